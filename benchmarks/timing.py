@@ -1,0 +1,31 @@
+"""Side-by-side timing. Benchmarks report ratios, which carry over between machines."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+PANELORE = str(Path(sys.executable).with_name("panelore"))
+
+
+def process(argv, env):
+    """A job that runs a whole process, which must succeed."""
+    return lambda: subprocess.run(argv, env=env, stdout=subprocess.DEVNULL, check=True)
+
+
+def compare(title, ours, theirs, target, rounds=15):
+    """Time two jobs in turn after a warm-up, and print the ratio of their medians."""
+    times = {ours: [], theirs: []}
+    for _ in range(rounds + 1):
+        for job, taken in times.items():
+            start = time.perf_counter()
+            job()
+            taken.append(time.perf_counter() - start)
+    first, second = (statistics.median(taken[1:]) for taken in times.values())
+    verdict = "met" if first / second <= target else "MISSED"
+    print(
+        f"{title}: {first * 1000:.1f} ms / {second * 1000:.1f} ms = {first / second:.3f}"
+        f" (target: at most {target}, {verdict})"
+    )
+    return first / second

@@ -1,0 +1,75 @@
+"""Fixtures for every test. No test sees the home or the tmux of whoever runs it."""
+
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from panelore import lab
+
+AMBIENT = ("TMUX", "CMUX_", "CLAUDE", "CODEX_", "XDG_", "ZDOTDIR", "BASH_ENV")
+
+
+def skip_without(what):
+    """Skip for want of a program or of the samples, unless PANELORE_NO_SKIPS forbids it."""
+    (pytest.fail if os.environ.get("PANELORE_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            if not shutil.which(program):
+                skip_without(program)
+
+
+@pytest.fixture(autouse=True)
+def empty_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(AMBIENT)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("TMUX_TMPDIR", str(home))
+    return home
+
+
+@pytest.fixture
+def world():
+    with lab.world() as new:
+        yield new
+
+
+@pytest.fixture
+def fleet():
+    with lab.fleet() as new:
+        yield new
+
+
+@pytest.fixture(params=["tmux", "other-tmux"])
+def tmux_bin(request):
+    """The tmux on PATH (as None), then the second build that PANELORE_OTHER_TMUX names."""
+    if request.param == "tmux":
+        return None
+    return os.environ.get("PANELORE_OTHER_TMUX") or skip_without("PANELORE_OTHER_TMUX")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of files that real users' tools wrote."""
+    return Path(os.environ.get("PANELORE_SAMPLES") or skip_without("PANELORE_SAMPLES"))
+
+
+@pytest.fixture(scope="session")
+def transcripts(samples, tmp_path_factory):
+    """A function from a sample set's name to its unpacked config folder. Do not change it."""
+    root = tmp_path_factory.mktemp("transcripts")
+
+    def unpack(name):
+        if not (root / name).exists():
+            with tarfile.open(samples / "transcripts" / f"{name}.tar.xz") as archive:
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                archive.extractall(root)
+        return root / name
+
+    return unpack

@@ -1,0 +1,59 @@
+"""Helpers that tests import."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PANELORE = [sys.executable, "-m", "panelore"]
+
+SECRET = "MARKER-s3cret"
+HOSTILE = [
+    "<img src=x onerror=alert(1)>",
+    "\x1b[2J\x1b]0;owned\x07",
+    "two\nlines",
+    "$(touch pwned)`touch pwned`",
+    "#{pane_id}#(touch pwned)",
+    r"$x$ $\frac$",
+    "=1+1",
+    '[bold]it\'s "café"[bold]',
+]
+
+
+def cli(machine, *words, stdin="", **env):
+    """Run the real command in a lab's environment."""
+    return subprocess.run(
+        [*PANELORE, *map(str, words)],
+        env=machine.env.changed(**env),
+        cwd=machine.home,
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+
+
+def cli_json(machine, *words, **options):
+    """The exit status and the object that a command prints with --json."""
+    done = cli(machine, words[0], "--json", *words[1:], **options)
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def codes(result, *severities):
+    """The codes of a result's findings: all, or those of the given severities."""
+    return [f.code for f in result.findings if not severities or f.severity in severities]
+
+
+def every_form(result):
+    """Everything that a result can show, as one string."""
+    from panelore.views.markup import html
+    from panelore.views.pages import tables_of
+    from panelore.views.terminal import text
+
+    names = [table.name for table in tables_of(result)]
+    frames = [result.to_frame(name).to_csv() for name in [*names, "findings"]]
+    fields = [repr(getattr(result, name)) for name in result.__struct_fields__]
+    wide = text(result, brief=False, width=10_000)
+    return "\n".join([wide, repr(result), result.to_json(), html(result), *frames, *fields])
