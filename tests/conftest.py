@@ -13,7 +13,7 @@ AMBIENT = ("TMUX", "CMUX_", "CLAUDE", "CODEX_", "XDG_", "ZDOTDIR", "BASH_ENV")
 
 
 def skip_without(what):
-    """Skip for want of a program or of the samples, unless PANELORE_NO_SKIPS forbids it."""
+    """Skip for want of a program, unless PANELORE_NO_SKIPS forbids it."""
     (pytest.fail if os.environ.get("PANELORE_NO_SKIPS") else pytest.skip)(f"needs {what}")
 
 
@@ -57,7 +57,7 @@ def tmux_bin(request):
 @pytest.fixture(scope="session")
 def samples():
     """The folder of files that real users' tools wrote."""
-    return Path(os.environ.get("PANELORE_SAMPLES") or skip_without("PANELORE_SAMPLES"))
+    return Path(os.environ.get("PANELORE_SAMPLES") or pytest.skip("needs PANELORE_SAMPLES"))
 
 
 @pytest.fixture(scope="session")

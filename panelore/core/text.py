@@ -23,7 +23,8 @@ def quote(word: object) -> str:
     text = str(word)
     body = text.rstrip("\n")  # $(...) would drop trailing newlines
     if not ACTIVE.search(body):
-        return shlex.quote(text)
+        plain = shlex.quote(text)
+        return f"'{plain}'" if plain.startswith("=") else plain  # zsh expands a leading =
     spelled = ACTIVE.sub(_octal, body.replace("\\", "\\\\"))
     tail = text[len(body) :]
     return f'"$(printf %b {shlex.quote(spelled)})"' + (tail and shlex.quote(tail))
@@ -50,17 +51,17 @@ def shorten_command(line: str, home: str) -> str:
     """A command that means the same as `line`, and does not spell the home directory."""
     if not home.strip("/"):
         return line
-    quoted = rf"'[^']*'|\"'\"|(?<= ){re.escape(home)}(?=[/ ]|$)"
+    whole = rf"(?<![\w./-]){re.escape(home)}(?=[/:' ]|$)"
 
     def rewrite(found: re.Match[str]) -> str:
         piece, starts_word = found[0], line[: found.start()][-1:] in ("", " ")
         if piece == home:
-            return "~"
+            return "~" if starts_word and line[found.end() :][:1] in "/ " else '"$HOME"'
         if starts_word and piece.startswith(f"'{home}/"):
             return "~/'" + piece[len(home) + 2 :]
-        return re.sub(rf"(?<![\w./-]){re.escape(home)}(?=[/' ])", "'\"$HOME\"'", piece)
+        return re.sub(whole, "'\"$HOME\"'", piece)
 
-    return re.sub(quoted, rewrite, line)
+    return re.sub(rf"'[^']*'|\"'\"|{whole}", rewrite, line)
 
 # %% ../../nbs/core/02_text.ipynb #aedb78be
 def count(number: int, noun: str, plural: str = "") -> str:

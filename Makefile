@@ -1,0 +1,63 @@
+# Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
+.PHONY: demo test test-release notebook export outputs lint docs bench tools
+.DEFAULT_GOAL := demo
+
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+CANDIDATES = $(or $(PYTHON),python3 python3.14 python3.13 python3.12 python3.11)
+FOUND_PYTHON = $(shell for p in $(CANDIDATES); do $$p $(NEW_ENOUGH) && echo $$p && break; done)
+NO_PYTHON = Python 3.11 or later is missing: install it, or pass PYTHON=/path/to/python
+require = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
+
+BIN = .venv/bin
+# A temporary home, no tmux of yours, and PANELORE_LAB=1.
+IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
+HAND_WRITTEN = panelore/__init__.py panelore/__main__.py panelore/lab/__init__.py
+
+demo: tools .venv/with-base
+	@$(IN_LAB) panelore demo
+
+test: tools .venv/with-dev
+	$(IN_LAB) nbdev-test --n-workers 2
+	$(IN_LAB) pytest -n auto
+
+test-release: tools docs .venv/with-browser
+	$(IN_LAB) pytest -n auto -m release
+
+notebook: .venv/with-jupyter
+	$(BIN)/jupyter lab nbs/diagnose.ipynb
+
+export: .venv/with-dev
+	env -u IN_TEST $(BIN)/nbdev-export
+
+outputs: tools export
+	$(IN_LAB) python tools/refresh.py $(NBS)
+
+lint: .venv/with-dev
+	$(BIN)/ruff check . $(HAND_WRITTEN)
+	$(BIN)/ruff format --check . $(HAND_WRITTEN)
+	$(BIN)/mypy
+	PATH="$$PWD/$(BIN):$$PATH" sh tools/check_export.sh
+
+# Without quarto on PATH, nbdev would try to install it with sudo.
+docs: .venv/with-dev
+	$(call require,quarto,install it from quarto.org or conda-forge)
+	rm -rf _proc _docs
+	$(IN_LAB) nbdev-docs
+
+bench: tools .venv/with-dev
+	for name in $(or $(ONLY),identity hops restore scanner doctor); do \
+	  $(IN_LAB) python benchmarks/$$name.py || exit; done
+
+tools:
+	$(call require,tmux,install it with `brew install tmux` or `apt install tmux`)
+	$(call require,git,install it with `brew install git` or `apt install git`)
+	@:
+
+$(BIN)/pip:
+	@$(or $(FOUND_PYTHON),$(error $(NO_PYTHON))) -m venv .venv
+
+.PRECIOUS: .venv/with-%
+.venv/with-%: settings.ini setup.py pyproject.toml | $(BIN)/pip
+	@echo "Installing panelore into .venv ($*) ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.$(if $(filter-out base,$*),[$*])'
+	@touch $@

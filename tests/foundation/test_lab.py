@@ -1,0 +1,49 @@
+"""A lab always cleans up."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from panelore import lab
+from panelore.host.processes import process
+
+OWNER = """
+import time
+from panelore import lab
+with lab.fleet() as fleet:
+    agent = fleet.agent("api")
+    print(fleet.root, agent.pid, fleet.tmux("display", "-p", "#{pid}"), flush=True)
+    time.sleep(300)
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_lab_goes_when_its_owner_is_ended(how):
+    with subprocess.Popen(
+        [sys.executable, "-c", OWNER], stdout=subprocess.PIPE, text=True
+    ) as owner:
+        root, *pids = owner.stdout.readline().split()
+        assert Path(root).is_dir() and all(process(int(pid)) for pid in pids)
+        owner.send_signal(how)
+    assert lab.wait_for(lambda: not Path(root).exists())
+    assert lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
+
+
+def test_a_stopped_server_is_ended_too():
+    with lab.fleet() as fleet:
+        pid = int(fleet.tmux("display", "-p", "#{pid}"))
+        os.kill(pid, signal.SIGSTOP)
+    assert lab.wait_for(lambda: process(pid) is None)
+    assert not fleet.root.exists()
+
+
+def test_a_lab_never_starts_its_server_through_a_shim(world, monkeypatch):
+    shim = world.write("shim/tmux", f"#!/bin/sh\ntouch {world.home}/ran\n", executable=True)
+    monkeypatch.setenv("PATH", str(shim.parent), prepend=":")
+    with lab.fleet() as fleet:
+        assert fleet.ask("%0", "tmux display -p -t %0 '#{socket_path}'") == fleet.socket
+    assert not (world.home / "ran").exists()
