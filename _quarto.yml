@@ -1,3 +1,63 @@
+# The site's config. nbs/_quarto.yml is a link to this file, which is where nbdev looks.
 project:
   type: website
   output-dir: _docs
+
+format:
+  html:
+    theme: default  # the others fetch web fonts
+    css: site.css
+    toc: true
+    toc-depth: 2
+    code-overflow: wrap
+    code-copy: true
+    grid: { sidebar-width: 270px, body-width: 900px, margin-width: 190px }
+    html-math-method: plain  # MathJax would come from a CDN
+
+website:
+  title: panelore
+  favicon: favicon.svg
+  page-navigation: true
+  navbar:
+    background: "#16324f"
+    foreground: white
+    search: true
+    left:
+      - { text: Tutorial, href: identity/index.ipynb }
+      - { text: Diagnose, href: diagnose.ipynb }
+      - { text: Reference, href: reference/api.ipynb }
+  sidebar:
+    style: docked
+    collapse-level: 1
+    contents:
+      - { text: Overview, href: index.ipynb }
+      - text: "---"
+      - identity/index.ipynb
+      - hops/index.ipynb
+      - restore/index.ipynb
+      - scanner/index.ipynb
+      - diagnose.ipynb
+      - text: "---"
+      - reference/api.ipynb
+      - reference/findings.ipynb
+      - reference/recipes.ipynb
+      - reference/formats.ipynb
+      - reference/limits.ipynb
+      - reference/benchmarks.ipynb
+      - lab/index.ipynb
+      - text: "---"
+      - { section: Inside identity, contents: "identity/[0-9]*.ipynb" }
+      - { section: Inside hops, contents: "hops/[0-9]*.ipynb" }
+      - { section: Inside restore, contents: "restore/[0-9]*.ipynb" }
+      - { section: Inside the scanner, contents: "scanner/[0-9]*.ipynb" }
+      - section: Plumbing
+        contents:
+          - doctor.ipynb
+          - commands.ipynb
+          - cli.ipynb
+          - tutorial.ipynb
+          - { section: Core, contents: "core/*.ipynb" }
+          - { section: Host, contents: "host/*.ipynb" }
+          - { section: Agents, contents: "agents/*.ipynb" }
+          - { section: Views, contents: "views/*.ipynb" }
+          - { section: Lab, contents: "lab/[0-9]*.ipynb" }
