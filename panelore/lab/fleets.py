@@ -6,6 +6,7 @@
 __all__ = ['SHELL', 'StandIn', 'Fleet', 'fleet']
 
 # %% ../../nbs/lab/03_fleets.ipynb #19a800cb
+import json
 import os
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from ..core.errors import Unavailable
 from ..core.text import command, quote
 from ..host import programs, tmux
 from ..host.machine import StrPath
+from . import standin
 from .worlds import PATIENCE, World, building, wait_for
 
 # %% ../../nbs/lab/03_fleets.ipynb #72f30929
@@ -25,6 +27,12 @@ class StandIn(msgspec.Struct, frozen=True):
     name: str
     pane: str
     pid: int
+    inbox: Path
+
+    def received(self, at_least: int = 0) -> list[str]:
+        """The messages that it was given, once there are `at_least` that many."""
+        wait_for(lambda: self.inbox.read_bytes().count(b"\n") >= at_least, f"{self.name}'s inbox")
+        return [json.loads(line) for line in self.inbox.read_bytes().split(b"\n")[:-1]]
 
 
 class Fleet(World, frozen=True):
@@ -66,10 +74,16 @@ class Fleet(World, frozen=True):
         self.tmux("select-pane", "-t", pane, "-T", title.replace("#", "##"))
         return pane
 
+    def screen(self, pane: str) -> str:
+        """What a pane shows."""
+        return self.tmux("capture-pane", "-p", "-t", pane).rstrip()
+
     def ask(self, pane: str, line: str) -> str:
-        """Type a command into a pane's shell, and return what it prints."""
+        """Have a pane's shell or stand-in agent run a command, and return what it prints."""
         job = self.write(self.root / "jobs" / os.urandom(4).hex(), line + "\n")
         typed = f"sh {job} >{job}.tmp 2>&1; mv {job}.tmp {job}.out"
+        if standin.FOOTER in self.screen(pane):
+            typed = f"!{typed}"
         self.tmux("send-keys", "-t", pane, typed, "Enter")
         wait_for(Path(f"{job}.out").exists, f"an answer from {pane}")
         return Path(f"{job}.out").read_text(encoding="utf-8").removesuffix("\n")
@@ -84,11 +98,14 @@ class Fleet(World, frozen=True):
         **env: str,
     ) -> StandIn:
         """Open a pane with a stand-in agent in it. Keywords in capitals set its variables."""
-        settings = [f"{variable}={value}" for variable, value in env.items()]
+        inbox = self.write(self.root / "inboxes" / os.urandom(4).hex(), "")
+        variables = {"STANDIN_INBOX": inbox, **env}
+        settings = [f"{variable}={value}" for variable, value in variables.items()]
         line = command("exec", "env", *settings, self.home / ".local/bin" / kind, *arguments)
         pane = self.open(name, line, beside=beside, cwd=cwd)
-        wait_for(lambda: "stand-in" in self.tmux("capture-pane", "-p", "-t", pane), name)
-        return StandIn(name, pane, int(self.tmux("display", "-p", "-t", pane, "#{pane_pid}")))
+        wait_for(lambda: "stand-in" in self.screen(pane), name)
+        pid = int(self.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
+        return StandIn(name, pane, pid, inbox)
 
 # %% ../../nbs/lab/03_fleets.ipynb #88e8cd80
 SHELL = "PS1='$ ' exec /bin/sh"
