@@ -1,0 +1,68 @@
+"""The whole scan beside ccusage, which only counts tokens. `--large` adds a 5 GB history."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from corpus import replicate
+from timing import PANELORE, compare, process
+
+SCAN = [PANELORE, "scan", "--all", "--json"]
+CCUSAGE = ["ccusage", "claude", "daily", "--offline", "--json", "-z", "UTC"]
+COUNTERS = ("inputTokens", "outputTokens", "cacheCreationTokens", "cacheReadTokens")
+
+
+def history(home, megabytes):
+    """The environment of a user whose home holds this much history."""
+    replicate(Path(home, ".claude"), megabytes)
+    os.sync()
+    return {"HOME": home, "PATH": os.environ["PATH"], "CLAUDE_CONFIG_DIR": f"{home}/.claude"}
+
+
+def same_totals(env):
+    ours, theirs = (json.loads(subprocess.check_output(argv, env=env)) for argv in (SCAN, CCUSAGE))
+    assert list(ours["tokens"].values()) == [theirs["totals"][name] for name in COUNTERS]
+    print(f"both count {sum(ours['tokens'].values()):,} tokens in {ours['files']:,} files")
+
+
+def profile(label, argv, env):
+    """Print a run's time and peak memory, and return its CPU seconds."""
+    start, together = time.perf_counter(), 0
+    child = psutil.Popen(argv, env=env, stdout=subprocess.DEVNULL)
+    while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+        with suppress(psutil.Error):
+            family = [child, *child.children(recursive=True)]
+            together = max(together, sum(each.memory_info().rss for each in family))
+        time.sleep(0.05)
+    cpu = ended[2].ru_utime + ended[2].ru_stime
+    print(
+        f"{label}: {time.perf_counter() - start:.2f} s, {cpu:.2f} s of CPU,"
+        f" {together / 1e6:.0f} MB in all its processes together"
+    )
+    return cpu
+
+
+def main():
+    if not shutil.which("ccusage"):
+        sys.exit("needs ccusage")
+    with tempfile.TemporaryDirectory() as home:
+        env = history(home, 500)
+        same_totals(env)
+        compare("scan of 500 MB / ccusage daily", process(SCAN, env), process(CCUSAGE, env), 1.0)
+        profile("ccusage, 500 MB", CCUSAGE, env)
+        small = profile("scan, 500 MB", SCAN, env)
+    if "--large" in sys.argv:
+        with tempfile.TemporaryDirectory() as home:
+            large = profile("scan, 5 GB", SCAN, history(home, 5000))
+        print(f"ten times the history takes {large / small:.1f} times the CPU")
+
+
+if __name__ == "__main__":
+    main()
