@@ -114,7 +114,7 @@ def tmux_residents(servers: list[tmux.Server], table: ProcessTable) -> Iterator[
         socket, pane = homes[pid]
         yield msgspec.structs.replace(resident(table.by_pid[pid]), socket=socket, pane=pane)
         for child in table.children[pid]:
-            if child.pid not in homes and not table.by_pid[pid].name.startswith("tmux"):
+            if child.pid not in homes and not tmux.is_tmux(table.by_pid[pid]):
                 homes[child.pid] = homes[pid]
                 pending.append(child.pid)
 

@@ -95,7 +95,7 @@ class Input(msgspec.Struct, frozen=True):
     rows: range
     sign: str
     column: int
-    boxed: bool
+    of_agent: bool  # in a box, or after Codex's sign
 
 
 def find_input(screen: Screen) -> Input | None:
@@ -110,10 +110,10 @@ def find_input(screen: Screen) -> Input | None:
     for at in reversed(range(len(rows))):
         if at and RULE.match(rows[at - 1]) and (sign := BOXED.match(rows[at])):
             end = next((n for n in range(at, len(rows)) if RULE.match(rows[n])), at + 1)
-            return Input(range(at, end), sign[1], sign.end(), boxed=True)
+            return Input(range(at, end), sign[1], sign.end(), of_agent=True)
         sign = BARE.match(rows[at])
         if sign and (rows[at][0] == "\u203a" or (at == line and column >= sign.end(1))):
-            return Input(range(at, at + 1), sign[1], sign.end(), boxed=False)
+            return Input(range(at, at + 1), sign[1], sign.end(), of_agent=sign[1] == "\u203a")
     return None
 
 # %% ../../nbs/agents/03_screen.ipynb #050cc2dc

@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['USUAL_PLACES', 'MAGIC', 'FORMATS', 'is_real', 'binary', 'listener', 'server_binary', 'call', 'Pane', 'Server',
-           'read_server', 'ancestor_sockets', 'find_sockets']
+           'read_server', 'is_tmux', 'named_server', 'ancestor_sockets', 'socket_folder', 'find_sockets']
 
 # %% ../../nbs/host/03_tmux.ipynb #1e427d30
 import os
+import re
 import stat
 import struct
 import sys
@@ -160,20 +161,36 @@ def read_server(machine: Machine, socket: str) -> Server:
     return Server(socket, pid, started, tuple(panes.values()))
 
 # %% ../../nbs/host/03_tmux.ipynb #59137c34
+def is_tmux(process: processes.Process) -> bool:
+    """Whether a process is a tmux server or client. A script named `tmux-notify` is neither."""
+    return bool(re.fullmatch(r"\.?tmux(: .*|-wrapped|[-\d.]+[a-z]?)?", process.name))
+
+
+def named_server(variable: str) -> tuple[str, int | None]:
+    """The socket and the pid in a value of `TMUX`. cmux's make-believe value has no pid."""
+    found = re.fullmatch(r"(.+),(\d{1,10}),-?\d+", variable)
+    return (found[1], int(found[2]) or None) if found else (variable.rsplit(",", 2)[0], None)
+
+
 def ancestor_sockets(pid: int) -> Iterator[str]:
     """The sockets of the tmux servers above a process, nearest first."""
     for ancestor in processes.ancestry(pid)[1:]:
-        if ancestor.name.lstrip(".").startswith("tmux"):
+        if is_tmux(ancestor):
             with suppress(Unavailable):
                 yield from processes.sockets(ancestor.pid)
+
+
+def socket_folder(machine: Machine) -> Path:
+    """Where tmux puts its sockets."""
+    return Path(machine.env.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
 
 
 def find_sockets(machine: Machine) -> list[str]:
     """Every socket worth asking, the likeliest first."""
     if machine.socket:
         return [machine.socket]
-    folder = Path(machine.env.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
-    paths = [*ancestor_sockets(machine.pid), machine.env.get("TMUX", "").rsplit(",", 2)[0]]
+    folder = socket_folder(machine)
+    paths = [*ancestor_sockets(machine.pid), named_server(machine.env.get("TMUX", ""))[0]]
     with suppress(OSError):
         paths += map(str, sorted(folder.iterdir(), key=lambda path: (path.name != "default", path)))
     return list(dict.fromkeys(os.path.realpath(path) for path in paths if _is_socket(path)))
