@@ -23,9 +23,9 @@ def _bash() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse(script: str) -> Node:
+def parse(script: str | bytes) -> Node:
     """The syntax tree of `script`."""
-    data = script.encode("utf-8", "replace")
+    data = script if isinstance(script, bytes) else script.encode("utf-8", "replace")
     if len(data) > limits.SCRIPT_BYTES:
         raise LimitError(
             "script", f"larger than the limit of {limits.SCRIPT_BYTES // limits.MIB} MiB"

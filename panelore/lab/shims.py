@@ -8,6 +8,7 @@ __all__ = ['BUNDLED_CLI', 'CLI', 'Generation', 'OLD', 'NEW', 'SIBLING', 'PUSH', 
            'shim_trap']
 
 # %% ../../nbs/lab/10_shims.ipynb #b7291e0f
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -136,11 +137,13 @@ def launch(
         config = read_json(fleet.home / ".config/cmux/cmux.json", dict[str, Any])
         (surface,) = config["commands"][0]["workspace"]["layout"]["pane"]["surfaces"]
         steps = f". ~/.bash_profile; {surface['command']}"
-    settings = [f"{k}={v}" for k, v in (launcher_env(fleet, generation, pinned) | env).items()]
+    inbox = fleet.write(fleet.root / "inboxes" / os.urandom(4).hex(), "")
+    variables = {"STANDIN_INBOX": inbox, **launcher_env(fleet, generation, pinned), **env}
+    settings = [f"{variable}={value}" for variable, value in variables.items()]
     pane = fleet.open(name, f"{command('env', *settings, 'bash', '-c', steps)}; {SHELL}")
-    wait_for(lambda: "stand-in" in fleet.tmux("capture-pane", "-p", "-t", pane), name)
+    wait_for(lambda: "stand-in" in fleet.screen(pane), name)
     shell = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
-    return StandIn(name, pane, processes.ProcessTable().children[shell][0].pid)
+    return StandIn(name, pane, processes.ProcessTable().children[shell][0].pid, inbox)
 
 
 def install_startup(world: World) -> None:
