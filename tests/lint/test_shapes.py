@@ -1,0 +1,635 @@
+"""What people write, and what lint says of it.
+
+Each table holds cases under `=== name`. A line that ends in a mark must get that finding, and no
+other line may get any.
+"""
+
+import re
+
+import pytest
+
+import panelore
+
+MARKS = {
+    "ERROR": ("lint.bare-query", "error"),
+    "RACE": ("lint.bare-query", "warning"),
+    "NOTE": ("lint.bare-query", "info"),
+    "FALLBACK": ("lint.focus-fallback", "warning"),
+    "UNGUARDED": ("lint.unguarded-target", "warning"),
+    "UNTARGETED": ("lint.untargeted-command", "warning"),
+    "RENAMES": ("lint.untargeted-command", "info"),
+    "SESSION": ("lint.bare-session", "info"),
+}
+
+SHELL = r"""
+=== spellings of the bare query
+tmux display-message -p '#{pane_id}'  «ERROR
+me=$(tmux display -p "#D" 2>/dev/null || true)  «ERROR
+me=`tmux display -p '#S:#I.#P'`  «ERROR
+tmux display-m -pF '#{window_id}'  «ERROR
+tmux display -p -F '#{session_name}:#{window_index}'  «ERROR
+tmux display -p \#D  «ERROR
+tmux display -p #{pane_id}  «ERROR
+tmux display -p $'#D\t#W'  «ERROR
+tmux display -p '#{?pane_dead,,#{pane_id}}'  «ERROR
+tmux -S "$sock" display -p '#D'  «ERROR
+tmux -u -Lwork -f /dev/null display -p '#D'  «ERROR
+/opt/homebrew/bin/tmux display -p '#D'  «ERROR
+"$TMUX_BIN" display -p '#D'  «ERROR
+${MUX:-tmux} display -p '#D'  «ERROR
+"$(command -v tmux)" display -p '#D'  «ERROR
+timeout 2 env -u X command tmux display -p '#D' | tr -d %  «ERROR
+tmux refresh-client \; display -p '#D'  «ERROR
+tmux set -g @x 1 \; display -p '#D'  «ERROR
+export TMUX_PANE="$(tmux display -p '#D')"  «ERROR
+tmux display-message \  «ERROR
+  -p '#D'
+=== grades by what is asked
+tmux display -p '#S'  «SESSION
+tmux display -p '#{session_id}'  «SESSION
+tmux display -p '#{pane_current_path}'  «NOTE
+tmux display -p '#{version} #{pid} #{client_width} #{socket_path}'
+tmux display -p '##D'
+tmux display 'built in #D'
+tmux display -p -c "$client" '#D'
+tmux list-panes -a -F '#D'
+tmux split-window -dP -t %1 -F '#D'
+=== pinned in any spelling
+tmux display -p -t %3 '#D'
+tmux display -pt "${TMUX_PANE:?}" '#D'
+tmux display -t"$TMUX_PANE" -p '#D'
+tmux display -p '#D' -t "$TMUX_PANE"
+tmux send-keys -t "$(panelore whoami)" Enter
+=== pinned and unguarded
+tmux display -p -t "$TMUX_PANE" '#D'  «UNGUARDED
+tmux display -pt $TMUX_PANE '#D'  «UNGUARDED
+tmux display -p -t "${TMUX_PANE:-}" '#D'  «UNGUARDED
+tmux rename-window -t "$TMUX_PANE" busy  «UNGUARDED
+tmux kill-pane -t "$1"  «UNGUARDED
+tmux killp -t "${WORKER}"  «UNGUARDED
+tmux kill-window -t "$S:$W"  «UNGUARDED
+tmux respawn-pane -kt "$WORKER"  «UNGUARDED
+tmux paste-buffer -b x -t "$WORKER"  «UNGUARDED
+tmux send-keys -lt "$(cat pane.txt)" hello  «UNGUARDED
+tmux kill-pane -t ""  «UNGUARDED
+tmux capture-pane -p -t "$1"
+tmux send-keys -t "$S:build" make Enter
+=== values that cannot be empty
+name=work
+tmux send-keys -t "$name" make Enter
+other=${1:-work}
+tmux kill-session -t "$other"
+new=$(tmux split-window -dP -t %1 -F '#D')
+tmux send-keys -t "$new" make Enter
+for p in $(tmux list-panes -a -F '#D'); do tmux kill-pane -t "$p"; done
+tmux list-windows -F '#I' | while read -r w; do tmux kill-window -t "$w"; done
+: "${DEST:=work}"
+tmux send-keys -t "$DEST" Enter
+=== a guard that covers too little
+if [ -n "$P" ]; then echo found; fi
+tmux kill-pane -t "$P"  «UNGUARDED
+[ -z "$P" ] && echo "no pane" >&2
+tmux kill-pane -t "$P"  «UNGUARDED
+[ -n "$TMUX" ] || exit 0
+tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
+[ -n "$P" ] || [ -n "$Q" ] || exit
+tmux kill-pane -t "$P"  «UNGUARDED
+[ -z "$P" ] && tmux kill-pane -t "$P"  «UNGUARDED
+[ -n "$P" ] || exit
+P=$(cat next)
+tmux kill-pane -t "$P"  «UNGUARDED
+=== fallbacks
+me=${TMUX_PANE:-$(tmux display -p '#D')}  «FALLBACK
+tmux send-keys -t "$me" Enter
+tmux display -p ${TMUX_PANE:+-t "$TMUX_PANE"} '#D'  «FALLBACK
+if [ -n "$TMUX_PANE" ]; then
+  tmux display -p -t "$TMUX_PANE" '#I'
+else
+  tmux display -p '#I'  «FALLBACK
+fi
+pane=$TMUX_PANE
+[ -z "$pane" ] && pane=$(tmux display -p '#D')  «FALLBACK
+tmux display -p '#D'  «ERROR
+=== lists over several statements
+args=(display-message -p)
+[[ $TMUX_PANE ]] && args+=(-t "$TMUX_PANE")
+tmux "${args[@]}" '#D'  «FALLBACK
+bare=(tmux -L work)
+bare+=(display -p)
+"${bare[@]}" '#D'  «ERROR
+good=(-p -t "$TMUX_PANE")
+[ -n "$TMUX_PANE" ] || exit
+tmux display "${good[@]}" '#D'
+flags="-t $TMUX_PANE"
+tmux display -p $flags '#D'
+T="tmux -L work" format='#D'
+$T display -p "$format"  «ERROR
+tmux display -p "${elsewhere[@]}" '#D'
+=== helpers
+mux() { command tmux -L work "$@"; }
+ask() { tmux display -p "$1"; }  «ERROR
+mine() { local verb=$1; shift; tmux "$verb" -t "${TMUX_PANE:?}" "$@"; }
+mux display -p '#D'  «ERROR
+ask '#D'
+mine display-message -p '#D'
+from_library display-message -p '#D'  «ERROR
+tmux_do "display-message -p '#D'"  «ERROR
+in_pane "$pane" display-message -p '#D'
+=== a function's arguments are its callers'
+say_to() { local to=$1; tmux send-keys -t "$to" -l "$2"; }
+stop() { tmux kill-pane -t "$1"; }  «UNGUARDED
+spare() { tmux kill-pane -t "$1"; }  «UNGUARDED
+main() { say_to work:1 hello; stop "$1"; }
+main "$@"
+=== shell inside strings
+bash -c "tmux display -p '#D'"  «ERROR
+sh -lc 'tmux kill-pane -t "$X"'  «UNGUARDED
+eval "tmux display -p '#D'"  «ERROR
+trap 'tmux kill-pane -t "$SIDE"' EXIT  «UNGUARDED
+tmux send-keys -t %2 "from $(tmux display -p '#D'): done" Enter  «ERROR
+bash <<'END'
+tmux display -p '#D'  «ERROR
+END
+cat <<END
+I am $(tmux display -p '#D')  «ERROR
+END
+=== help text and comments
+# tmux display -p '#D'
+echo "Find the pane with: tmux display -p '#D'"
+echo tmux display -p '#D'
+printf '%s\n' 'run $(tmux display -p "#D")'
+echo "try \$(tmux display -p '#D')"
+cat <<'HELP'
+  watch $(tmux display -p '#D')
+HELP
+cat <<HELP
+  tmux display -p '#D' names the pane that you are looking at
+HELP
+grep -r "tmux display -p '#D'" .
+complain "tmux display -p '#D' failed"
+tmux send-keys -t %2 "tmux display -p '#D'" Enter
+tmux bind-key x run-shell "tmux display -p '#D'"
+tmux bind-key x kill-pane \; display -p '#D'
+ssh host tmux display -p '#D'
+display -p photo.png
+=== focus on purpose
+focused=$(tmux display -p '#D')  «NOTE
+tmux split-window -t %1
+new=$(tmux display -p '#D')  «RACE
+=== commands with no target
+tmux kill-pane  «UNTARGETED
+tmux send-keys "$message" Enter  «UNTARGETED
+tmux rename-window busy  «RENAMES
+tmux send-keys "$@"
+=== a layout script steers the focus itself
+tmux new-session -d -s dev
+tmux send-keys vim Enter
+tmux split-window -h
+tmux send-keys make Enter
+=== a sourced file may set any variable
+. ./settings.sh
+tmux kill-pane -t "$WORKER"
+tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
+=== ignore comments
+tmux display -p '#D'  # panelore: ignore
+# panelore: ignore (the user's pane is meant)
+tmux display -p '#D'
+tmux display -p '#D'  «ERROR
+true  # panelore: ignore
+tmux display -p '#D'  «ERROR
+=== ignoring a file
+tmux display -p '#D'
+# panelore: ignore-file
+"""
+
+PYTHON = r"""
+=== lists and strings
+subprocess.run(["tmux", "display-message", "-p", "#{pane_id}"], text=True).stdout.strip()  «ERROR
+check_output(("tmux", "-S", sock, "display", "-p", "#D"))  «ERROR
+run([shutil.which("tmux"), "display", "-p", "#D"])  «ERROR
+run(args=[TMUX, "display", "-p", "#D"])  «ERROR
+os.popen("tmux display -p '#D' 2>/dev/null").read()  «ERROR
+run(f"{TMUX} display -p '#{{pane_id}}'", shell=True)  «ERROR
+run("tmux -L {} display -p '#{{pane_id}}'".format(name), shell=True)  «ERROR
+run("tmux -L %s display -p '#D'" % name, shell=True)  «ERROR
+run(shlex.split("tmux display -p '#D'"))  «ERROR
+run("tmux display -p #S".split())  «SESSION
+run(" ".join(["tmux", "display", "-p", "'#D'"]), shell=True)  «ERROR
+run(["bash", "-lc", "cd x && tmux display -p '#D'"])  «ERROR
+asyncio.create_subprocess_exec("tmux", "display", "-p", "#D", stdout=PIPE)  «ERROR
+run(["tmux", "display", "-p", "-t", pane, "#D"])
+run(f"tmux display -p -t {shlex.quote(pane)} '#D'", shell=True)
+run(["tmux", "display", "-p", *where, "#D"])
+=== helpers from another file
+from .util import mux
+mux("display-message", "-p", "#{pane_id}")  «ERROR
+mux(["display-message", "-p", "#{pane_id}"], check=False)  «ERROR
+mux("display-message -p '#{pane_id}'")  «ERROR
+client.tmux("display -p #S")  «SESSION
+server.cmd("display-message", "-p", "#{pane_id}")  «ERROR
+pane.cmd("display-message", "-p", "#{pane_id}")
+mux("display-message", "-p", "#{pane_id}", target=me)
+mux("send-keys", "hello")
+=== helpers in this file
+def t(*words):
+    return run(["tmux", *words])
+def line(text):
+    return run("tmux " + text, shell=True)
+def mine(verb, *words):
+    return t(verb, "-t", os.environ["TMUX_PANE"], *words)
+class Client:
+    def ask(self, words):
+        return run([self.binary, "-L", self.name] + words)
+    def me(self):
+        return self.ask(["display", "-p", "#D"])  «ERROR
+t("display", "-p", "#D")  «ERROR
+line("display -p '#D'")  «ERROR
+mine("display-message", "-p", "#D")
+=== lists over several statements
+def good():
+    pane = os.environ.get("TMUX_PANE")
+    if not pane:
+        return None
+    argv = ["tmux", "display-message", "-p"]
+    argv += ["-t", pane]
+    argv.append("#{pane_id}")
+    return run(argv)
+def sometimes():
+    argv = ["tmux", "display-message", "-p"]
+    if pane := os.getenv("TMUX_PANE"):
+        argv.extend(["-t", pane])
+    return run([*argv, "#{pane_id}"])  «FALLBACK
+def never():
+    argv: list[str] = ["tmux"]
+    argv.extend(["display-message", "-p"])
+    argv.append(FORMAT)
+    return run(argv)  «ERROR
+def inserted(pane):
+    argv = ["tmux", "display-message", "-p", "#D"]
+    argv[2:2] = ["-t", pane]
+    return run(argv)
+FORMAT = "#{pane_id}"
+=== fallbacks
+me = os.getenv("TMUX_PANE") or mux("display-message", "-p", "#D")  «FALLBACK
+def find():
+    if "TMUX_PANE" in os.environ:
+        return os.environ["TMUX_PANE"]
+    try:
+        return check_output(["tmux", "display", "-p", "#D"])  «FALLBACK
+    except OSError:
+        return None
+=== unguarded
+pane = os.environ.get("TMUX_PANE", "").strip()
+run(["tmux", "display", "-p", "-t", pane, "#D"])  «UNGUARDED
+os.system(f"tmux kill-pane -t '{pane}'")  «UNGUARDED
+os.system('tmux send-keys -t "$WORKER" Enter')  «UNGUARDED
+run(["tmux", "kill-pane"])  «UNTARGETED
+run(["tmux", "kill-pane", "-t", os.getenv("WORKER", "work:1")])
+def stop(pane):
+    run(["tmux", "kill-pane", "-t", pane])
+=== text that is not run
+'''Find it with tmux display -p '#D'.'''
+# run(["tmux", "display", "-p", "#D"])
+print("tmux display -p '#D'")
+logger.warning("tmux display -p '#D' failed")
+parser.add_argument("--pane", help="see `tmux display -p '#D'`")
+HINT = "tmux display -p '#D'"
+fake.assert_called_with(["tmux", "display", "-p", "#D"])
+assert argv == ["tmux", "display", "-p", "#D"]
+ALLOWED = frozenset(["kill-pane", "send-keys"])
+run(["claude", "-p", "Never run tmux display -p '#D'"])
+raise RuntimeError("tmux display -p '#D' failed")
+=== ignore comments
+run(
+    ["tmux", "display", "-p", "#D"],  # panelore: ignore
+)
+"""
+
+TYPESCRIPT = r"""
+=== lists and strings
+execSync("tmux display-message -p '#{pane_id}'", { encoding: "utf8" }).trim();  «ERROR
+execSync(`${bin} display -p "#D"`).toString();  «ERROR
+execSync('tmux display -p \'#D\'');  «ERROR
+await execFileAsync("tmux", ["display-message", "-p", "#S:#I"], options);  «ERROR
+spawnSync(TMUX, ["-L", name, "display", "-p", "#D"] as const);  «ERROR
+await $`tmux display -p '#D'`.quiet().text();  «ERROR
+Bun.spawnSync({ cmd: ["tmux", "display", "-p", "#D"] });  «ERROR
+new Deno.Command("tmux", { args: ["display", "-p", "#D"] });  «ERROR
+require("child_process").execSync("tmux " + "display -p '#D'");  «ERROR
+spawn("sh", ["-c", "tmux display -p '#D'"]);  «ERROR
+execFile("tmux", ["display", "-p", "#S"], (error, out) => done(out));  «SESSION
+execSync(`tmux display -p -t ${quote(pane)} '#D'`);
+await $`tmux display -p -t ${pane} '#D'`;
+=== helpers from another file
+import { mux, tmuxShell } from "./util.js";
+mux(["display-message", "-p", "#{pane_id}"]);  «ERROR
+tmuxShell("display-message -p '#{pane_id}'");  «ERROR
+this.deps.query?.("display-message", "-p", "#{pane_id}");  «ERROR
+mux(["display-message", "-p", "#{pane_id}"], { target });
+=== helpers in this file
+const t = (...words: string[]) => execFileSync("tmux", words);
+function line(text: string) { return execSync(`tmux ${text}`); }
+export class Client {
+  private async go(words: string[]) { return exec(`tmux ${words.map(quote).join(" ")}`); }
+  async me() { return this.go(["display", "-p", "#D"]); }  «ERROR
+}
+export const me = () => t("display", "-p", "#D");  «ERROR
+export default function () { return line("display -p '#D'"); }  «ERROR
+=== lists over several statements
+export function good() {
+  const pane = process.env.TMUX_PANE?.trim();
+  if (!pane) return null;
+  const args = ["display-message", "-p"];
+  args.push("-t", pane);
+  args.push("#{pane_id}");
+  return execFileSync("tmux", args);
+}
+export function sometimes() {
+  const args = ["display-message", "-p"];
+  if (process.env.TMUX_PANE) args.push("-t", process.env.TMUX_PANE);
+  return execFileSync("tmux", args.concat(["#{pane_id}"]));  «FALLBACK
+}
+export function spread() {
+  const { TMUX_PANE: pane } = process.env;
+  return mux(["display", "-p", ...(pane ? ["-t", pane] : []), "#D"]);  «FALLBACK
+}
+export function piece() {
+  const where = process.env.TMUX_PANE ? `-t ${process.env.TMUX_PANE}` : "";
+  return execSync(`tmux display -p ${where} '#D'`);  «FALLBACK
+}
+=== fallbacks
+const me = process.env.TMUX_PANE ?? execSync("tmux display -p '#D'");  «FALLBACK
+=== unguarded
+const pane = process.env["TMUX_PANE"] || "";
+execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «UNGUARDED
+execSync(`tmux kill-pane -t "${process.env.WORKER!}"`);  «UNGUARDED
+app.on("stop", async () => { await mux(["send-keys", "-t", pane, "C-c"]); });  «UNGUARDED
+export function stop(pane: string) { execSync(`tmux kill-pane -t ${pane}`); }
+=== text that is not run
+// execSync("tmux display -p '#D'")
+console.log("tmux display -p '#D'");
+const help = `Run tmux display -p '#D' to see which pane has the focus`;
+expect(exec).toHaveBeenCalledWith("tmux", ["display-message", "-p", "#D"]);
+it("tmux display -p '#D' is never run", () => {});
+const verbs = new Set(["kill-pane", "send-keys"]);
+element.style.set("display", "#FFF");
+throw new Error("tmux display -p '#D' failed");
+=== JSX
+export const Me = () => <p className="me">{execSync("tmux display -p '#D'")}</p>;  «ERROR
+=== ignore comments
+// panelore: ignore
+execSync("tmux display -p '#D'");
+execSync("tmux display -p '#D'"); /* panelore: ignore */
+"""
+
+MARKDOWN = r"""
+=== prose that teaches the bare query
+Get your address with `tmux display -p '#{pane_id}'` and sign with it.  «ERROR
+
+Never guess. Run `tmux display -p '#D'` first.  «ERROR
+
+Don't forget to run `tmux display -p '#D'`.  «ERROR
+
+So that no reply goes to the wrong pane, run `tmux display -p '#D'`.  «ERROR
+
+If you do not know your pane, run `tmux display -p '#D'`.  «ERROR
+
+1. Read the task.
+2. Find your pane by running
+   tmux display-message -p '#{pane_id}' in the shell.  «ERROR
+
+- Pane: !`tmux display -p '#D'`  «ERROR
+
+| To | Run |
+|---|---|
+| see the focused pane | `tmux display -p '#D'` |
+| name yourself | `tmux display -p '#D'` |  «ERROR
+=== fences
+```bash
+me=$(tmux display -p '#D')  «ERROR
+```
+
+- In a list:
+
+  ```console
+  $ tmux display -p '#D'  «ERROR
+  %3
+  ```
+
+~~~python
+run(["tmux", "display", "-p", "#D"])  «ERROR
+~~~
+
+```json
+{"hooks": [{"type": "command",
+  "command": "tmux display -p '#D'"}]}  «ERROR
+```
+
+Or, indented:
+
+    tmux display -p '#D'  «ERROR
+
+```sh
+tmux display -p -t "$TMUX_PANE" '#D'  «UNGUARDED
+```
+=== what not to do
+Do **not** use `tmux display -p '#D'`.
+
+Use `$TMUX_PANE`, not `tmux display -p '#D'`.
+
+Read the variable instead of calling `tmux display -p '#D'`.
+
+`tmux display -p '#D'` returns the focused pane, which may be another agent's.
+
+Some skills say `tmux display -p '#D'`. That gives whichever pane is focused.
+
+Don't do this:
+
+```sh
+tmux display -p '#D'
+```
+
+Never run these:
+
+- `tmux display -p '#D'`
+- `tmux display -p '#P'`
+
+```sh
+# WRONG: follows the user around
+tmux display -p '#D'
+# Right
+tmux display -p '#P'  «ERROR
+tmux display -p '#D'  # ❌
+```
+
+## Wrong
+
+```sh
+tmux display -p '#D'
+```
+
+## Right
+
+```sh
+tmux display -p '#D'  «ERROR
+```
+=== examples that are fine
+To find the pane that the user is looking at, run `tmux display -p '#D'`.
+
+Text goes in with `tmux send-keys`, and `tmux display-message -p` prints a format.
+
+```sh
+tmux display -p -t <pane> '#D'
+tmux send-keys -t "$PANE" hello Enter
+tmux display -p -t "${TMUX_PANE:?}" '#D'
+```
+
+```tmux
+bind x run "tmux display -p '#D'"
+```
+
+<!-- tmux display -p '#D' -->
+
+<!-- panelore: ignore -->
+```sh
+cd work
+tmux display -p '#D'
+```
+
+Run `tmux display -p '#D'`. <!-- panelore: ignore -->
+"""
+
+JSON = r"""
+=== hooks and the status line
+{
+  // a comment: "command": "tmux display -p '#D'"
+  "permissions": {"allow": ["Bash(tmux display -p '#D')"]},
+  "statusLine": {"type": "command", "command": "tmux display -p '#S'"},  «SESSION
+  "hooks": {"Stop": [{"hooks": [
+    {"command": "notify \"$(tmux display -p '#{pane_id}')\""},  «ERROR
+    {"command": "true\ntmux kill-pane -t \"$TMUX_PANE\""},  «UNGUARDED
+    {"command": "[ -n \"$TMUX_PANE\" ] && tmux rename-window -t \"$TMUX_PANE\" idle"},
+    {"command": "tmux display -p '#D' # panelore: ignore"},
+  ]}]}
+}
+"""
+
+TABLES = {"a.sh": SHELL, "a.py": PYTHON, "a.ts": TYPESCRIPT, "SKILL.md": MARKDOWN, "a.json": JSON}
+CASES = [
+    pytest.param(file, case.partition("\n")[2], id=f"{file}: {case.splitlines()[0]}")
+    for file, table in TABLES.items()
+    for case in table.split("\n=== ")[1:]
+]
+
+
+def found(folder, file, text):
+    (folder / file).write_text(text, encoding="utf-8", newline="")
+    return [(f.line, f.code, f.severity) for f in panelore.lint(folder / file).findings]
+
+
+@pytest.mark.parametrize("saved", ["plainly", "by Windows"])
+@pytest.mark.parametrize(("file", "case"), CASES)
+def test_shape(tmp_path, file, case, saved):
+    lines = [line.partition("  «") for line in case.split("\n")]
+    expected = [(at, *MARKS[mark]) for at, (_, _, mark) in enumerate(lines, 1) if mark]
+    text = re.sub("  «.*", "", case)
+    if saved == "by Windows":
+        text = "\ufeff" + text.replace("\n", "\r\n")
+    assert found(tmp_path, file, text) == expected
+
+
+USES = {
+    "a.sh": ("P=$TMUX_PANE\n{}\n", 'tmux kill-pane -t "$P"'),
+    "a.py": ("def f():\n p = os.getenv('TMUX_PANE')\n {}\n", "run(['tmux', 'killp', '-t', p])"),
+    "a.js": ("function f() {{ const p = env.TMUX_PANE; {} }}", "run('tmux', ['killp', '-t', p])"),
+}
+GUARDS = {
+    "a.sh": [
+        '[ -n "$P" ] || exit 0; USE',
+        '[ -z "$P" ] && exit; USE',
+        '[ "$P" ] && USE',
+        '[ ! -z "$P" ] && USE',
+        '! [ -z "$P" ] && USE',
+        '[ -z "$P" ] || USE 2>/dev/null',
+        'test -n "${P:-}" || { echo no >&2; exit 1; }; USE',
+        "[[ -z ${P-} ]] && return; USE",
+        '[[ -z "$TMUX" || -z "$P" ]] && exit; USE',
+        '[ -z "$TMUX" ] || [ -z "$P" ] && exit; USE',
+        '[ -n "$TMUX" -a -n "$P" ] || exit; USE',
+        '[ -z "$TMUX" -o -z "$P" ] && exit; USE',
+        '[[ ! ( -n $P && -n $TMUX ) ]] && exit; USE',
+        '[ "$P" != "" ] && USE',
+        '[[ "$P" == "" ]] && exit; USE',
+        '[ "x$P" = x ] && exit; USE',
+        '[[ "x$P" != "x" ]] && USE',
+        "[ ${#P} -gt 0 ] && USE",
+        "[ ${#P} -eq 0 ] && exit; USE",
+        "[[ $P =~ ^%[0-9]+$ ]] || exit; USE",
+        "[[ ! $P =~ ^% ]] && exit; USE",
+        "[[ $P == %* ]] && USE",
+        'if [ -z "$P" ]; then echo no; exit 1; fi; USE',
+        'if [ -z "$P" ]; then echo no; elif true; then USE; fi',
+        'if [ -z "$P" ]; then P=work; fi; USE',
+        'case "$P" in "") exit;; esac; USE',
+        "case $P in %*) ;; *) exit;; esac; USE",
+        "case $P in ''|*[!%0-9]*) exit;; *) USE;; esac",
+        ': "${P:?no pane}"; USE',
+        ': "${TMUX_PANE:?}"; USE',
+        '[ -n "$TMUX_PANE" ] || die "no pane"; USE',
+        'quit() { echo "$1"; exit 1; }; [ -n "$P" ] || quit no; USE',
+        'inside() { [ -n "$TMUX_PANE" ]; }; inside || exit; USE',
+        'inside() { [ -z "$1" ] && return 1; return 0; }; if inside "$P"; then USE; fi',
+        'must() { [ -n "$1" ] || exit; }; must "$P"; USE',
+        'stop() { USE; }; [ -n "$P" ] && stop',
+        "require_pane; USE",
+        'is_alive "$P" && USE',
+        "tmux list-panes -a -F '#D' | grep -qx \"$P\" || exit; USE",
+        'until [ -n "$P" ]; do P=$(cat pane); done; USE',
+        'for x in a b; do [ -n "$P" ] || continue; USE; done',
+        "P=$(find_pane) || exit; USE",
+    ],
+    "a.py": [
+        "if not p: return\n USE",
+        "if p: USE",
+        "if p is None: raise ValueError\n USE",
+        "if p in (None, ''): sys.exit(1)\n USE",
+        "if p != '': USE",
+        "if len(p) == 0: return\n USE",
+        "if not (p and q): return\n USE",
+        "if not all([p, q]): return\n USE",
+        "if not p.startswith('%'): return\n USE",
+        "if not re.fullmatch('%[0-9]+', p or ''): return\n USE",
+        "if 'TMUX_PANE' not in os.environ: return\n USE",
+        "if not p: parser.error('no pane')\n USE",
+        "assert p, 'no pane'\n USE",
+        "p and USE",
+        "def inside(): return bool(os.getenv('TMUX_PANE'))\n if inside(): USE",
+    ],
+    "a.js": [
+        "if (!p) return; USE",
+        "if (!p) { console.error('no'); process.exit(1) } USE",
+        "if (p === undefined || p === '') throw new Error(); USE",
+        "if (typeof p !== 'string' || !p.length) return; USE",
+        "if (p != null) USE",
+        "if (!/^%\\d+$/.test(p)) return; USE",
+        "if (p?.startsWith('%')) USE",
+        "if (!('TMUX_PANE' in process.env)) return; USE",
+        "p && USE",
+        "return p ? USE : null",
+        "assert(p); USE",
+    ],
+}
+
+
+@pytest.mark.parametrize(("file", "guard"), [(f, g) for f, each in GUARDS.items() for g in each])
+def test_guard(tmp_path, file, guard):
+    frame, use = USES[file]
+    assert [code for _, code, _ in found(tmp_path, file, frame.format(use))] == [
+        "lint.unguarded-target"
+    ]
+    assert found(tmp_path, file, frame.format(guard.replace("USE", use))) == []
+
+
+def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
+    text = "Print an id: `tmux display -p '#D'`\n\nFind your own pane: `tmux display -p '#D'`\n"
+    assert found(tmp_path, "README.md", text) == [(1, *MARKS["NOTE"]), (3, *MARKS["ERROR"])]
