@@ -19,12 +19,13 @@ Action = Literal["added", "moved", "removed"]
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """A line that added, moved or removed an entry. It is not `certain` if it may not run."""
+    """A line that added, moved or removed an entry."""
 
     file: str
     line: int | None
     action: Action
-    certain: bool = True
+    in_front: bool = False  # it put the entry before some that were there already
+    certain: bool = True  # false if the line may not run
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -81,10 +82,11 @@ def replay(start: str, steps: Sequence[Step], gaps: Sequence[Gap] = ()) -> Login
     for step, following in zip(steps, [*steps[1:], None], strict=False):
         if following is None or (following.file, following.line) != (step.file, step.line):
             before, path = path, step.path.split(":")
-            changes += [
-                (entry, Origin(step.file, step.line, action, step.certain))
-                for entry, action in differences(before, path)
-            ]
+            for entry, action in differences(before, path):
+                in_front = entry in path and not _ahead(entry, path) >= {*before} - {entry}
+                changes.append(
+                    (entry, Origin(step.file, step.line, action, in_front, step.certain))
+                )
     return Login(tuple(path), tuple(changes), tuple(dict.fromkeys(gaps)))
 
 # %% ../../nbs/hops/20_changes.ipynb #e88ed819
