@@ -98,21 +98,28 @@ def parse_json(text: str, source: object) -> Any:
 
 
 def _without_nulls(value: Any, depth: int) -> Any:
-    if depth < 0:
+    if depth <= 0:
         raise RecursionError
-    if isinstance(value, dict):
-        return {k: _without_nulls(item, depth - 1) for k, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item, depth - 1) for item in value if item is not None]
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    for item in items:
+        if isinstance(item, (dict, list)):
+            _without_nulls(item, depth - 1)
+    if None in items:  # in place: a copy would double the memory that a large file takes
+        if isinstance(value, list):
+            value[:] = [item for item in value if item is not None]
+        else:
+            for key in [key for key, item in value.items() if item is None]:
+                del value[key]
     return value
 
 
 def convert(value: object, shape: type[T], source: object) -> T:
-    """Plain values as the record `shape`. Unknown keys are ignored."""
+    """Plain values as the record `shape`. Unknown keys are ignored; no error quotes a value."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(source, f"unexpected content: {error}") from None
+        cause = re.sub(r"(?s)^(Invalid (?:enum )?value) .*?( - at `[^`]*`)?\Z", r"\1\2", str(error))
+        raise InputError(source, f"unexpected content: {cause}") from None
 
 
 def read_json(path: StrPath, shape: type[T]) -> T:
