@@ -80,7 +80,8 @@ class Snapshot(Result, frozen=True, kw_only=True):
     def summary(self) -> str:
         agents = count(sum(pane.agent is not None for pane in self.panes), "agent")
         where = f" The file is {self.path}." if self.path else ""
-        return f"{count(len(self.panes), 'pane')} from {self.source}, with {agents}.{where}"
+        server = f' server "{self.socket.rpartition("/")[2]}"' if self.socket else ""
+        return f"{count(len(self.panes), 'pane')} from {self.source}{server}, with {agents}.{where}"
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, **Result.to_dict(self)}

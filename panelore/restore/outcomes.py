@@ -46,6 +46,8 @@ class Fate(msgspec.Struct, frozen=True, kw_only=True):
     directory: str
     before: str | None = None  # where it was
     after: str | None = None  # where it is
+    id_before: str | None = None
+    id_after: str | None = None
     evidence: str | None = None
     notes: tuple[str, ...] = ()
     fix: str | None = None  # set when its agent is no longer anywhere
@@ -58,7 +60,7 @@ def fates_of(before: Snapshot, after: Snapshot, matching: Matching) -> list[Fate
 
     def fate(number: int, old: Pane) -> Fate:
         fix = None if old.session in running else bring_back(old)
-        lost = _fate(old, "dropped", before=before.place(old), fix=fix)
+        lost = _fate(old, "dropped", before=before.place(old), id_before=old.id, fix=fix)
         if number in matching.closed:
             return replace(lost, outcome="closed", evidence=matching.evidence[number], fix=None)
         if number in doubtful:
@@ -76,6 +78,7 @@ def fates_of(before: Snapshot, after: Snapshot, matching: Matching) -> list[Fate
             session=old.session or (None if differences else new.session),
             agent=old.agent or (None if differences else new.agent),
             after=after.place(new),
+            id_after=new.id,
             evidence=matching.evidence[number],
             notes=(*differences, *gained, *moved),
             fix=None if same_agent else fix,
@@ -85,7 +88,7 @@ def fates_of(before: Snapshot, after: Snapshot, matching: Matching) -> list[Fate
     fresh = [pane for number, pane in enumerate(after.panes) if number not in taken]
     return [
         *(fate(number, pane) for number, pane in enumerate(before.panes)),
-        *(_fate(pane, "new", after=after.place(pane)) for pane in fresh),
+        *(_fate(pane, "new", after=after.place(pane), id_after=pane.id) for pane in fresh),
     ]
 
 

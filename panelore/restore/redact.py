@@ -19,19 +19,24 @@ from ..core.privacy import digest
 # %% ../../nbs/restore/01_redact.ipynb #6bcf48eb
 def hash_arguments(argv: Sequence[str], agent: str | None, session: str | None) -> str | None:
     """A hash of the arguments other than the session's, or `None` if there are none."""
-    naming = (*KINDS[agent].resume, session) if agent in KINDS and session else (session,)
+    flags = KINDS[agent].resume if agent in KINDS and session else ()
+    naming = {session, *flags, *(f"{flag}={session}" for flag in flags)}
     words = " ".join(argv).split()[1:]  # tmux-resurrect keeps no quotes, so none count
-    rest = [word for word in words if not all(part in naming for part in word.split("=", 1))]
+    rest = [word for word in words if word not in naming]
     return digest(rest) if rest else None
 
 # %% ../../nbs/restore/01_redact.ipynb #46d61ecf
 SETTING_UP = {"cd", "[", "test", "export", "unset", "printf", "true", ":"}
-LONGEST_COMMAND = 64 * 1024
+LONGEST_COMMAND = 4096
 
 
 def commands_in(line: str, depth: int = 3) -> Iterator[list[str]]:
-    """The commands that do a line's work. A program that is only named at run time is `?`."""
-    for words in shell.commands(shell.parse(line[:LONGEST_COMMAND])):
+    """The commands that do a line's work. A program that cannot be told is `?`."""
+    root = shell.parse(line) if len(line) <= LONGEST_COMMAND else None
+    if root is None or root.has_error:
+        yield ["?", line]  # only good for a hash
+        return
+    for words in shell.commands(root):
         argv = [words[0].text if words[0].literal else "?", *(word.text for word in words[1:])]
         if depth and len(argv) > 2 and argv[0].endswith("sh") and re.fullmatch(r"-\w*c", argv[1]):
             yield from commands_in(argv[2], depth - 1)
@@ -48,14 +53,14 @@ WELL_KNOWN = frozenset(
 )
 LONGEST_TITLE = 200
 URL = re.compile(r"\b[a-z][a-z0-9+.-]*://\S*", re.I)
-COMMAND_START = re.compile(r"(?:^|: | [-|–—] |[$%>❯] )(?=(\S+) +(\S.*))", re.S)  # noqa: RUF001
+COMMAND_START = re.compile(r"(?:^\s*|(?:[:$%>❯]|\s[-|–—])\s+)(?=(\S+)\s+(\S.*))", re.S)  # noqa: RUF001
 SHELL_SYNTAX = re.compile(r"""(?:^|\s)(?:--?[A-Za-z]|["']|\$[\w({]|[\w.]+=|\w+://)""")
 
 # %% ../../nbs/restore/01_redact.ipynb #18339d06
 def safe_title(title: str, argv: Sequence[str] = (), directory: str = "") -> str:
     """`title` without URLs, and without the arguments of any command line in it."""
     title = title[:LONGEST_TITLE]
-    words = " ".join(argv).split()
+    words = " ".join(argv).split(maxsplit=LONGEST_TITLE)
     follows = {os.path.basename(word): following for word, following in pairwise(words)}
     for found in COMMAND_START.finditer(title):
         first, rest = found.groups()

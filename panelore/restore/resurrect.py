@@ -35,7 +35,7 @@ WINDOW = re.compile(r"window\t([^\t]*)\t(\d{1,10})\t(?::([^\t]*)\t)?[01]\t:[^\t]
 # %% ../../nbs/restore/03_resurrect.ipynb #f0c53dff
 def foreground(command: str, lines: list[str]) -> tuple[str | None, list[str]]:
     """The agent in a pane, if any, and the command line of what runs there."""
-    candidates = [line.split() for line in lines if line.strip()]
+    candidates = [line.split(maxsplit=1000) for line in lines if line.strip()]
     agent = recognise(command)
     for argv in candidates if agent or INTERPRETER.fullmatch(command) else candidates[:1]:
         if found := recognise("", argv):
@@ -118,7 +118,7 @@ def _option_in_files(machine: Machine) -> str:
     for path in (machine.home / ".tmux.conf", config):
         with suppress(InputError):
             lines = read_text(path, limits.SCRIPT_BYTES).split("\n")
-            script = "\n".join(line for line in lines if "@resurrect-dir" in line)
+            script = "\n".join(line for line in lines if "@resurrect-dir" in line)[-4096:]
             for words in shell.commands(shell.parse(script)) if script else ():
                 if len(words) > 2 and words[-2].text == "@resurrect-dir":
                     value = words[-1].text

@@ -50,7 +50,7 @@ DRAWN_PANES = 24
 
 
 def before_and_after(diff: RestoreDiff) -> "Chart":
-    """One row for each pane: where it was, where it is, and what joins the two."""
+    """One row for each pane: the start of its id on each side, and what joins the two."""
     from panelore.views.figures import ACCENT, BAD, CAUTION, GOOD, INK, MUTED, canvas, label
 
     colours = dict(zip(URGENCY, (BAD, CAUTION, CAUTION, MUTED, ACCENT, GOOD), strict=True))
@@ -60,26 +60,28 @@ def before_and_after(diff: RestoreDiff) -> "Chart":
     chart, (plot,) = canvas(diff.summary().partition(". ")[0].rstrip("."), 0.9 + 0.4 * rows)
     plot.set(xlim=(0, 100), ylim=(rows - 0.4, -1.2))
     plot.axis("off")
-    for x, heading in ((33, "before"), (70, "after")):
+    for x, heading in ((35, "before"), (69, "after")):
         plot.text(x, -0.85, heading, ha="center", color=MUTED, fontsize=10)
     for y, pane in enumerate(panes):
-        colour = colours[pane.outcome]
-        name = (
-            f"{label(pane.before or pane.after, diff.home, 14)}  {label(pane.title, diff.home, 16)}"
-        )
-        plot.text(31, y, name, ha="right", va="center", color=INK, fontsize=9)
-        if pane.before and pane.after:
-            plot.plot([33, 70], [y, y], color=colour, linewidth=1.5)
-            plot.text(51.5, y - 0.1, pane.evidence or "", ha="center", color=MUTED, fontsize=8.5)
-        elif pane.before:
-            plot.plot([33, 70], [y, y], color=colour, linewidth=1, linestyle=":")
+        colour, place = colours[pane.outcome], label(pane.before or pane.after, diff.home, 14)
+        plot.text(0, y, place, va="center", color=MUTED, fontsize=9)
+        plot.text(15, y, label(pane.title, diff.home, 16), va="center", color=INK, fontsize=9)
         if pane.before:
-            plot.plot(33, y, "o", color=colour)
-        plot.plot(70, y, "o" if pane.after else "x", color=colour)
-        outcome = label(", ".join([pane.outcome, *pane.notes[:1]]))
-        plot.text(72, y, outcome, va="center", color=colour, fontsize=9)
+            plot.plot([35, 69], [y, y], "-" if pane.after else ":", color=colour, linewidth=1.3)
+            plot.text(52, y - 0.12, pane.evidence or "", ha="center", color=MUTED, fontsize=8)
+        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": colour}
+        for x, there, pane_id in (
+            (35, pane.before, pane.id_before),
+            (69, pane.after, pane.id_after),
+        ):
+            if there and pane_id:
+                plot.text(x, y, label(pane_id[:4]), ha="center", va="center", fontsize=8, bbox=box)
+            elif there or pane.before:
+                plot.plot(x, y, "o" if there else "x", color=colour)
+        outcome = ", ".join([pane.outcome, *pane.notes[:1]])
+        plot.text(73.5, y, outcome, va="center", color=colour, fontsize=9)
     if hidden:
-        plot.text(51.5, len(panes), f"and {hidden:,} more", ha="center", color=MUTED, fontsize=9)
+        plot.text(52, len(panes), f"and {hidden:,} more", ha="center", color=MUTED, fontsize=9)
     return chart
 
 

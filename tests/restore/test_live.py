@@ -1,0 +1,144 @@
+"""Snapshots of real tmux servers, which are then really killed."""
+
+import os
+import signal
+import stat
+
+import pytest
+from support import PANELORE, cli, cli_json, codes
+
+from panelore import NothingToCheck, Unavailable, diff_restore, lab, read_snapshot, snapshot
+from panelore.core.text import command
+from panelore.lab.restarts import plant_restart, reboot
+
+
+def run_fix(fleet, title, fix):
+    pane = fleet.open(title, fix)
+    lab.wait_for(lambda: "stand-in" in fleet.tmux("capture-pane", "-p", "-t", pane), title)
+
+
+def test_a_server_rebuilt_with_a_pane_missing(tmux_bin):
+    with lab.fleet(tmux_bin) as fleet:
+        folder = fleet.write("it's $(here)/file", "").parent
+        fleet.agent("api", "--resume", "af7a51b7", cwd=folder)
+        fleet.agent("web", "resume", "4fbeaa03", kind="codex")
+        assert cli(fleet, "snapshot", "-o", "before.json").returncode == 0
+        assert stat.S_IMODE((fleet.home / "before.json").stat().st_mode) == 0o600
+        reboot(fleet)
+        assert fleet.agent("web", "resume", "4fbeaa03", kind="codex").pane == "%1"  # once api's
+
+        status, found = cli_json(fleet, "restore", "before.json")
+        assert (status, found["restart"], found["ids"]) == (1, True, {})
+        assert [(pane["title"], pane["session"], pane["outcome"]) for pane in found["panes"]] == [
+            ("shell", None, "restored"),
+            ("api", "af7a51b7", "dropped"),
+            ("web", "4fbeaa03", "restored"),
+        ]
+        run_fix(fleet, "anything", found["findings"][0]["fix"])
+        assert not diff_restore("~/before.json", machine=fleet).findings
+
+
+def test_an_agent_that_came_back_as_a_shell(fleet):
+    fleet.agent("api", "--session-id", "af7a51b7")
+    before = snapshot(machine=fleet)
+    reboot(fleet)
+    pane = fleet.open("api")
+    (finding,) = diff_restore(before, machine=fleet).findings
+    assert finding.code == "restore.changed-agent"
+    fleet.tmux("send-keys", "-t", pane, finding.fix, "Enter")
+    lab.wait_for(lambda: "stand-in" in fleet.tmux("capture-pane", "-p", "-t", pane))
+    assert not diff_restore(before, machine=fleet).findings
+
+
+def test_the_same_server_gives_only_information(fleet):
+    gone, _ = fleet.agent("twin"), fleet.agent("twin")
+    before = snapshot("~/a.json", fleet)
+    fleet.tmux("kill-pane", "-t", gone.pane)
+    diff = diff_restore(before.path, snapshot("~/b.json", fleet).path, fleet)
+    assert [fate.outcome for fate in diff.panes] == ["restored", "dropped", "restored"]
+    assert not diff.restart and codes(diff) == codes(diff, "info") == ["restore.dropped-agent"]
+
+
+def test_what_snapshot_prints_is_a_snapshot_and_nothing_is_written(fleet):
+    fleet.agent("api", "--resume", "af7a51b7")
+    listing = sorted(fleet.home.rglob("*"))
+    printed = [cli(fleet, "snapshot", *options).stdout for options in ([], ["--json"])]
+    assert sorted(fleet.home.rglob("*")) == listing
+    for text in printed:
+        assert read_snapshot(fleet.write("piped", text)).panes == snapshot(machine=fleet).panes
+
+
+def test_a_snapshot_does_not_record_itself(fleet):
+    line = f"{command(*PANELORE)} snapshot -o own.json; echo status=$?"
+    fleet.tmux("send-keys", "-t", "%0", line, "Enter")
+    lab.wait_for(lambda: "status=0" in fleet.tmux("capture-pane", "-p", "-t", "%0"))
+    assert read_snapshot(fleet.home / "own.json").panes == snapshot(machine=fleet).panes
+
+
+def test_a_healthy_fleet_of_fifty(fleet):
+    def fill():
+        for number in range(4):
+            fleet.agent(f"agent {number}", *["--resume", f"af7a-{number}"] * (number % 2))
+        for pane in [fleet.open("worker") for _ in range(45)]:
+            lab.wait_for(lambda pane=pane: "$" in fleet.tmux("capture-pane", "-p", "-t", pane))
+
+    fill()
+    before = snapshot(machine=fleet)
+    reboot(fleet)
+    fill()
+    diff = diff_restore(before, machine=fleet)
+    assert diff.summary() == "50 of 50 panes restored."
+    assert not diff.findings and not codes(before, "warning", "error")
+
+
+def test_a_removed_directory_is_predicted(fleet):
+    (fleet.home / "tree").mkdir()
+    fleet.agent("api", cwd="tree")
+    (fleet.home / "tree").rmdir()
+    taken = snapshot(machine=fleet)
+    assert taken.panes[1].directory == str(fleet.home / "tree")
+    assert codes(taken, "warning") == ["restore.directory-gone"]
+
+
+def test_which_program_is_the_subject(fleet):
+    plant_restart(fleet)
+    assert cli_json(fleet, "snapshot")[1]["source"] == "tmux"
+    assert (
+        cli_json(fleet, "snapshot", "-o", "cmux.json", CMUX_SURFACE_ID="A")[1]["source"] == "cmux"
+    )
+    assert diff_restore("~/cmux.json", machine=fleet).summary() == "7 of 7 panes restored."
+
+
+def test_no_server_is_not_everything_dropped(fleet, world):
+    before = snapshot(machine=fleet)
+    fleet.tmux("kill-server")
+    with pytest.raises(Unavailable):
+        diff_restore(before, machine=fleet)
+    with pytest.raises(NothingToCheck, match="No tmux server"):
+        snapshot(machine=world)
+
+
+def test_a_stopped_server_is_named_and_the_old_file_kept(fleet):
+    plant_restart(fleet)
+    kept, pid = fleet.write("kept.json", "old"), int(fleet.tmux("display", "-p", "#{pid}"))
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        done = cli(fleet, "snapshot", "-o", kept)
+        assert len(diff_restore(machine=fleet).panes) == 7
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert done.returncode == 2 and "stopped" in done.stderr and kept.read_text() == "old"
+
+
+def test_a_failed_write_leaves_the_old_file(fleet, monkeypatch):
+    kept = fleet.write("out/kept.json", "old")
+    done = fleet.run(f"ulimit -f 0; {command(*PANELORE)} snapshot -o out/kept.json")
+    assert done.status == 2 and "kept.json: file too large" in done.stderr
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        snapshot(kept, fleet)
+    assert list(kept.parent.iterdir()) == [kept] and kept.read_text() == "old"

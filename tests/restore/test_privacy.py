@@ -1,0 +1,121 @@
+"""No secret reaches an output, and hostile text stays text."""
+
+import json
+
+import pytest
+from support import HOSTILE, SECRET, every_form
+
+from panelore import InputError, diff_restore, forecast_restore, read_snapshot, snapshot
+from panelore.core.text import ACTIVE
+from panelore.lab.restarts import Tab
+from panelore.restore.redact import safe_title
+
+API, WEB = Tab("a", "api", "shop", "/srv", "af7a51b7"), Tab("w", "web", "shop", "/srv", "4fbeaa03")
+
+
+def assert_private(before, after, machine):
+    results = [before, diff_restore(before, after, machine), forecast_restore(before, machine)]
+    assert "restore.dropped-agent" in [finding.code for finding in results[1].findings]
+    assert SECRET not in "".join(map(every_form, results))
+
+
+def test_cmux_files(files, world):
+    def plant(workspaces):
+        (workspace,) = workspaces
+        agent, shell = workspace["panels"]
+        private = {"environment": {"TOKEN": SECRET, "CLAUDE_CONFIG_DIR": SECRET}}
+        workspace.update(private, processTitle=f"mysql -p{SECRET}", customTitle=None)
+        agent["terminal"].update(scrollback=SECRET, textBoxDraft=SECRET, tmuxStartCommand=SECRET)
+        agent["terminal"]["agent"]["launchCommand"] = {"arguments": ["claude", SECRET], **private}
+        agent["terminal"]["resumeBinding"].update(
+            private, name=SECRET, command=f"KEY={SECRET} claude -r af7a51b7 '{SECRET}'"
+        )
+        agent.update(title=f"✳ {SECRET}", notifications=[{"body": SECRET}])
+        shell.update(title=f"deploy {SECRET}")
+        shell["terminal"] = {"resumeBinding": {"command": f"env A={SECRET} deploy {SECRET}"}}
+        browser = {"urlString": f"https://example.com/{SECRET}"}
+        workspace["panels"].append({"id": "B", "type": "browser", "title": SECRET, **browser})
+
+    world.write(".claude.json", json.dumps({"key": SECRET, "projects": {SECRET: {"x": SECRET}}}))
+    before = read_snapshot(files.cmux([API, WEB], 0, edit=plant))
+    assert_private(before, files.cmux([Tab("x", "x", "x", "/x", "0ther")]), world)
+
+
+def test_resurrect_saves(files, world):
+    agent = (1, f"app: claude {SECRET}", "/srv", f"claude {SECRET}\n{SECRET} spilled")
+    job = (2, f"job {SECRET[:9]}...", "/srv", f"job {SECRET}")
+    before = read_snapshot(files.save("a", agent, job))
+    assert [pane.title for pane in before.panes] == ["app: claude …", "job …"]
+    assert_private(before, files.save("b", (9, "x", "/x", "zsh")), world)
+
+
+def test_a_live_server(fleet):
+    agent = fleet.agent(f"claude {SECRET}", "--resume", "af7a51b7", SECRET, TOKEN=SECRET)
+    fleet.tmux("send-keys", "-t", "%0", f"# {SECRET}", "Enter")
+    before = snapshot("~/before.json", fleet)
+    fleet.tmux("kill-pane", "-t", agent.pane)
+    assert SECRET not in (fleet.home / "before.json").read_text()
+    assert_private(before, None, fleet)
+
+
+def test_errors_do_not_quote_the_file(world):
+    own = {"format": "panelore-snapshot", "source": SECRET, "workspaces": [], "panes": []}
+    values = [{"version": SECRET, "windows": []}, {"version": 1, "windows": SECRET}, own]
+    for text in (SECRET, f'{{"a": {SECRET}', f"pane\t{SECRET}", *map(json.dumps, values)):
+        with pytest.raises(InputError) as caught:
+            read_snapshot(world.write("bad", text))
+        assert SECRET not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "curl X",
+        "~/a: git push X",
+        "tool X --now",
+        "dev@mac: tool 'X'",
+        "A_KEY=X b",
+        "on http://a/X",
+    ],
+)
+def test_a_command_line_is_cut_from_a_title(title):
+    assert "X" not in safe_title(title)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "api server",
+        "Fix the --force flag",
+        "dev@mac: ~/my app",
+        "claude worker 1",
+        "a - b",
+        *HOSTILE,
+    ],
+)
+def test_other_titles_are_kept(title):
+    assert safe_title(title, ["claude", "--resume", "af7a51b7"]) == title
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_hostile_text_stays_text(files, world, text):
+    folder = world.write(f"in {text}/file", "").parent
+    diff = files.diff([Tab("a", text, text, str(folder), text), WEB], [WEB])
+    assert "<img" not in diff._repr_html_() and not ACTIVE.search(str(diff).replace("\n", ""))
+    assert "\n=" not in diff.to_frame().to_csv(index=False) and diff.plot()._repr_png_()
+    world.write(".local/bin/claude", '#!/bin/sh\nprintf "%s|" "$PWD" "$@"', executable=True)
+    assert world.run(diff.findings[0].fix).stdout == f"{folder}|--resume|{text}|"
+    assert not list(world.root.rglob("pwned"))
+
+
+@pytest.mark.parametrize(
+    "record", [{"kind": "reboot", "sessionId": "af7a"}, {"kind": "claude", "sessionId": "--yolo"}]
+)
+def test_a_file_cannot_choose_the_program_or_its_options(files, world, record):
+    def edit(workspaces):
+        workspaces[0]["panels"][0]["terminal"] = {"agent": record}
+
+    (finding,) = diff_restore(
+        files.cmux([API, WEB], 0, edit=edit), files.cmux([WEB]), world
+    ).findings
+    assert (finding.severity, finding.fix) == ("error", None)
