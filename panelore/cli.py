@@ -95,6 +95,8 @@ def _show(result: Any, options: Options) -> int:
         print(result.to_json())
     else:
         print(_text(result, brief=not getattr(options, "verbose", False)))
+    if options.command == "snapshot" and not (options.output or options.json):
+        _complain(each.message for each in result.findings if each.severity != "info")
     if getattr(options, "html", None):
         from panelore.core.files import write_private
         from panelore.views.markup import page

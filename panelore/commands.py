@@ -64,7 +64,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "nargs": "?",
         "help": "the earlier snapshot (default: find a pair)",
     },
-    "after": {"metavar": "AFTER", "nargs": "?", "help": "the later snapshot"},
+    "after": {
+        "metavar": "AFTER",
+        "nargs": "?",
+        "help": "the later snapshot (default: the present)",
+    },
     "file": {"metavar": "FILE", "nargs": "?", "help": "a snapshot (default: the current state)"},
     "dirs": {"metavar": "DIR", "nargs": "*", "help": "config folders or files (default: your own)"},
     "folder": {"metavar": "DIR", "help": "where the copy goes"},

@@ -9,31 +9,42 @@ __all__ = ['Status', 'CRASHED', 'SERIOUS', 'Check', 'run_check', 'describe_bug',
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib import import_module
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-import msgspec
-
 from .agents.census import take_census
 from .core.errors import InputError, NothingToCheck, PaneloreError
-from .core.findings import Code, Finding, Result, Severity, worst
+from .core.findings import Code, Result, Severity, worst
 from .core.text import count
+from .hops import checkup as hops
 from .host.machine import Machine, StrPath, scope
+from .identity import checkup as identity
+from .identity import linter
+from .restore import checkup as restore
+from .scanner import checkup as scanner
 
 # %% ../nbs/doctor.ipynb #0a14e80a
 Status = Severity | Literal["ok", "skipped", "crashed"]
 
 
-class Check(msgspec.Struct, frozen=True):
+class Check(Result, frozen=True, kw_only=True):
     """One check's outcome, and the chapter's own results behind it."""
+
+    kind: ClassVar[str] = "check"
+    unlisted: ClassVar[tuple[str, ...]] = ("results", "reason")
 
     name: str
     status: Status
-    summary: str
-    findings: tuple[Finding, ...] = ()
     results: tuple[Result, ...] = ()
+    reason: str = ""  # why there are no results
+
+    def summary(self) -> str:
+        return self.reason or " ".join(result.summary() for result in self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        results = [{"kind": result.kind, **result.to_dict()} for result in self.results]
+        return {**Result.to_dict(self), "summary": self.summary(), "results": results}
 
 
 CRASHED = Code(
@@ -44,19 +55,19 @@ CRASHED = Code(
 )
 
 
-def run_check(name: str, look: Callable[[], Sequence[Result]]) -> Check:
+def run_check(name: str, look: Callable[[], Sequence[Result]], home: str = "") -> Check:
     """Run one check. Whatever goes wrong in it stays in it."""
+    check = partial(Check, name=name, home=home)
     try:
         results = tuple(look())
     except NothingToCheck as reason:
-        return Check(name, "skipped", str(reason))
+        return check(status="skipped", reason=str(reason))
     except Exception as error:
         cause = str(error) if isinstance(error, PaneloreError) else describe_bug(error)
-        finding = CRASHED.found(f"The {name} check did not finish: {cause}", check=name)
-        return Check(name, "crashed", cause, (finding,))
+        finding = CRASHED.found(f"The {name} check did not finish: {cause}.", check=name)
+        return check(status="crashed", reason=f"{cause}.", findings=(finding,))
     findings = tuple(finding for result in results for finding in result.findings)
-    summary = " ".join(result.summary() for result in results)
-    return Check(name, worst(findings), summary, findings, results)
+    return check(status=worst(findings), results=results, findings=findings)
 
 
 def describe_bug(error: Exception) -> str:
@@ -84,20 +95,10 @@ class Report(Result, frozen=True, kw_only=True):
     def summary(self) -> str:
         seen = Counter(finding.severity for finding in self.findings)
         problems = [count(seen[level], level) for level in SERIOUS if seen[level]]
-        notes = f" {count(seen['info'], 'note')} (--verbose shows them)." if seen["info"] else ""
-        return f"{' and '.join(problems) or 'No problems found'}.{notes}"
+        return f"{' and '.join(problems) or 'No problems found'}."
 
     def to_dict(self) -> dict[str, Any]:
-        checks = [
-            {
-                "name": check.name,
-                "status": check.status,
-                "summary": check.summary,
-                "results": {result.kind: result.to_dict() for result in check.results},
-            }
-            for check in self.checks
-        ]
-        return {**Result.to_dict(self), "checks": checks}
+        return {**Result.to_dict(self), "checks": [check.to_dict() for check in self.checks]}
 
 
 SERIOUS: tuple[Severity, ...] = ("error", "warning")
@@ -114,16 +115,13 @@ def diagnose(
     here = scope(machine, socket=socket, home=home)
     census = cache(lambda: take_census(here))
 
-    def load(module: str) -> Any:
-        return import_module(f"panelore.{module}")
-
     looks: dict[str, Callable[[], Sequence[Result]]] = {
-        "identity": lambda: load("identity.checkup").check(here, census()),
-        "lint": lambda: load("identity.linter").check(here),
-        "hops": lambda: load("hops.checkup").check(here, census()),
-        "restore": lambda: load("restore.checkup").check(here),
-        "scanner": lambda: load("scanner.checkup").check(here, days),
+        "identity": lambda: identity.check(here, census()),
+        "lint": lambda: linter.check(here),
+        "hops": lambda: hops.check(here, census()),
+        "restore": lambda: restore.check(here),
+        "scanner": lambda: scanner.check(here, days),
     }
-    checks = tuple(run_check(name, look) for name, look in looks.items())
+    checks = tuple(run_check(name, look, str(here.home)) for name, look in looks.items())
     findings = tuple(finding for check in checks for finding in check.findings)
     return Report(checks=checks, findings=findings, home=str(here.home))

@@ -40,7 +40,7 @@ def frame(result: Result, name: str | None) -> "DataFrame":
 
 def plot(result: Result, name: str | None) -> "Figure":
     """`result.plot(name)`."""
-    return _choose(figures_of(result), name, "figure")(result)
+    return _choose(figures_of(result), name, "figure")()
 
 
 def html(result: Result) -> str:

@@ -12,5 +12,5 @@ from .tables import Table
 # %% ../../nbs/views/10_report.ipynb #26b0a7b8
 def tables(report: Report) -> list[Table]:
     """The checks."""
-    rows = [(check.name, check.status, check.summary) for check in report.checks]
+    rows = [(check.name, check.status, check.summary()) for check in report.checks]
     return [Table("checks", ("check", "status", "summary"), rows)]

@@ -17,7 +17,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ..core.findings import Finding, Result
-from ..core.text import inert, shorten_command
+from ..core.text import count, inert, shorten_command
 from .pages import Section, sections
 from .tables import Table, cell, cells
 
@@ -83,7 +83,7 @@ def _section(console: Console, part: Section, home: str) -> None:
         head = Text.assemble(
             (f"{part.status:<8}", STYLES[part.status]), (f"{part.name:<10}", "bold")
         )
-    summary = _wrapped(cell(part.summary, home), console.width, len(head), len(head))
+    summary = _wrapped(cell(part.result.summary(), home), console.width, len(head), len(head))
     console.print(head + Text(summary), soft_wrap=True)
     for table in part.tables:
         console.print()
@@ -110,5 +110,7 @@ def text(result: Result, *, brief: bool = True, width: int = 80, colour: bool = 
     for part in sections(result, brief):
         _section(console, part, result.home)
     if result.kind == "report":
-        console.print(Text(result.summary(), "bold"))
+        notes = sum(finding.severity == "info" for finding in result.findings) * brief
+        hint = f" --verbose adds {count(notes, 'note')}." if notes else ""
+        console.print(Text.assemble((result.summary(), "bold"), hint))
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

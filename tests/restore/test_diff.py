@@ -32,7 +32,7 @@ def test_the_story():
     assert found["ids"]["id"] == {"before": 7, "after": 7, "shared": 0}
     assert found["id_verdicts"]["stableId"] == "absent"
     assert codes(report) == ["restore.binding-gained", "restore.trust-prompt"]
-    assert report.summary == "7 of 7 panes restored. No ids shared, 1 binding gained."
+    assert report.summary() == "7 of 7 panes restored. No ids shared, 1 binding gained."
 
 
 @pytest.mark.parametrize("release", GENERATIONS)
