@@ -130,7 +130,7 @@ class Setting(msgspec.Struct, frozen=True):
     name: str
     whose: str
     env: Environment
-    home: str
+    home: str  # that owner's own
 
     @property
     def path(self) -> list[str]:
@@ -216,7 +216,7 @@ def _missing(stop: Broken, chain: Chain, setting: Setting) -> Finding:
         code, seen = NOT_FOUND, f"`{name}` {lack}."
     elif stop.file and is_shim(stop.file) and name != "tmux":
         seen += " Teammate spawns will fail with what looks like a tmux error."
-    elif name.endswith(" ..."):
+    elif name.endswith(" ...") and stop.line == 1:
         seen += " Its options were taken as part of its name; a shebang needs `env -S` for them."
     elif chain.hops:
         seen += f" So `{setting.name}` fails, although `which` finds it."

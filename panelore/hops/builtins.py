@@ -28,6 +28,7 @@ class Notes:
 
     choices: list[bool]  # the way taken at each condition that is unknown
     deadline: float
+    explores: bool = False  # whether other passes will take the other ways
     doubts: list[Unknown] = field(default_factory=list)
     last: Call | Unknown | None = None  # the last program that it ran
     forwarded: bool = False  # whether that program was given the script's arguments
@@ -154,6 +155,8 @@ def cd(shell: State, words: list[Value]) -> Status:
         raise Unknown("it depends on CDPATH or on an earlier directory")
     if not os.path.isdir(path := shell.locate(goal)):
         return 1
+    if "P" not in flags and not os.path.isdir(os.path.normpath(path)):
+        raise Unknown("it climbs out of a linked folder, which shells do differently")
     shell.cwd = os.path.realpath(path) if "P" in flags else os.path.normpath(path)
     shell.assign("OLDPWD", shell.variables.get("PWD", EMPTY))
     shell.assign("PWD", Text(shell.cwd, goal.veil or (shell.get("PWD") or EMPTY).veil))
@@ -255,6 +258,14 @@ def _getopts(shell: State, words: list[Value]) -> Status:
     return 1
 
 
+def _shopt(shell: State, words: list[Value]) -> Status:
+    shell.needs_bash("`shopt`")
+    flags, names = take_flags(words, "su")
+    if not flags or {known(name).value for name in names} - {"extglob", "checkwinsize"}:
+        raise Unknown("it sets a shell option that panelore does not evaluate")
+    return 0
+
+
 def _hash(shell: State, words: list[Value]) -> Status:
     return int(not all(shell.find(known(name)) for name in take_flags(words, "r")[1]))
 
@@ -290,6 +301,7 @@ BUILTINS: dict[str, Builtin] = {
     "read": _read,
     "set": set_options,
     "shift": _shift,
+    "shopt": _shopt,
     "test": _test,
     "type": look_up,
     **{word: _leave(word) for word in (*ENDINGS, "break", "continue")},
@@ -301,7 +313,7 @@ RESERVED = {
     *"""
     . [ [[ alias autoload bg bind builtin caller command compgen complete coproc declare dirs
     emulate enable eval exec export fc fg help history jobs kill let local logout mapfile popd print
-    pushd readarray readonly select setopt shopt source suspend times typeset unset unsetopt whence
+    pushd readarray readonly select setopt source suspend times typeset unset unsetopt whence
     zmodload
     """.split(),  # noqa: SIM905
 }

@@ -8,6 +8,7 @@ __all__ = ['EMPTY', 'Fault', 'Value', 'DEFAULT_PATH', 'Text', 'veiled', 'Stop', 
 
 # %% ../../nbs/hops/00_calls.ipynb #8a61e182
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -82,7 +83,11 @@ class Broken(Stop):
         missing: str | None = None,
     ) -> None:
         super().__init__(reason, file, line)
-        self.fault, self.missing = fault, missing
+        # Arguments that were quoted together with a name may be private.
+        arguments = (
+            r"(?s)\s+(-|\S*=).*" if "/" in (missing or "").partition(" ")[0] else r"(?s)\s.*"
+        )
+        self.fault, self.missing = fault, missing and re.sub(arguments, " ...", missing)
 
 
 Value = Text | Unknown

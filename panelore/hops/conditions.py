@@ -12,6 +12,7 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -67,7 +68,7 @@ class Condition:
 
     def of_words(self, words: Sequence[Text]) -> bool:
         """Whether `test` succeeds with these arguments."""
-        self.terms = [Term(each.value, each.__copy__) for each in words]  # type: ignore[attr-defined]
+        self.terms = [Term(each.value, partial(known, each)) for each in words]
         return self._whole() if words else False
 
     def of_node(self, node: Node) -> bool:
@@ -132,7 +133,7 @@ class Condition:
         return bool(operand.value and FILE_TESTS[sign](self.locate(operand, sign)))
 
     def _compare(self, left: Text, sign: str, right: Term) -> bool:
-        if sign == "==":
+        if sign == "==" and not right.pattern:
             self.scope.needs_bash("==")
         if sign in ("=", "==", "!="):
             if right.pattern:

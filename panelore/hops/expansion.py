@@ -19,7 +19,7 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from ..core.shell import parse
+from ..core.shell import parse_exactly
 from .calls import EMPTY, Broken, Text, Unknown, Value, known
 
 # %% ../../nbs/hops/01_expansion.ipynb #76891d5c
@@ -114,10 +114,10 @@ def _literal(text: str, scope: Scope, quoted: bool) -> Iterator[Piece]:
     bare = re.sub(r"(?s)\\.", "", text)
     if re.search(r"\$[\w{(@*#?]|`" + ("" if quoted else "|['\"]"), bare):
         # The grammar leaves patterns unparsed, so they are parsed again as a value.
-        root = parse(os.fsencode(f"x={text}"))
-        value = root.children[0].child_by_field_name("value")
+        root = parse_exactly(os.fsencode(f"x={text}"))
+        value = root.children[0].child_by_field_name("value") if root.child_count == 1 else None
         parsed = value and (value.type in ACTIVE | COMPUTED or any(_active(value)))
-        if root.has_error or not value or not parsed or spelled(value) != text:
+        if root.has_error or not value or not parsed or value.end_byte != root.end_byte:
             raise Unknown("it uses quoting that panelore does not evaluate")
         yield from _pieces(value, scope, quoted)
     elif quoted and text:
@@ -130,6 +130,8 @@ def _literal(text: str, scope: Scope, quoted: bool) -> Iterator[Piece]:
 
 def _pieces(node: Node, scope: Scope, quoted: bool = False) -> Iterator[Piece]:
     text = spelled(node).lstrip()
+    if node.type in ("expansion", "simple_expansion"):
+        yield Piece(EMPTY, "expanded")  # it holds its place in the word even when it is unset
     if node.type == "string":
         if not re.fullmatch(r'"\$(@|\{(@|\w+\[@\])(:[\d:]+)?\})"', text):  # these may be no word
             yield Piece(EMPTY, "quoted")
@@ -205,6 +207,8 @@ def _braced(node: Node, scope: Scope, quoted: bool) -> Iterator[Piece]:
             return
         if operator[-1] == "?":
             raise Broken("gives-up", f"stops because ${name} is not set")
+        if quoted and not re.fullmatch(r'"[^"]*"|[^"\\]*', spelled(node, start, end)):
+            raise Unknown("it nests quotes in a way that shells read differently")
         operand = _tilde(_span(node, start, end, scope, quoted), scope)
         if operator[-1] == "=":
             scope.assign(name, value := _join(operand))
@@ -261,16 +265,20 @@ def _edit(text: Text, operator: str, node: Node, start: int, scope: Scope) -> Te
 
 
 def _tilde(pieces: Iterable[Piece], scope: Scope, assigning: bool = False) -> Iterator[Piece]:
-    for at, piece in enumerate(pieces):
+    pending = iter(pieces)
+    for at, piece in enumerate(pending):
         starts = ([] if at else ["^"]) + (["(?<=:)"] if assigning else [])
         if piece.kind != "written" or not starts or "~" not in piece.text.value:
             yield piece
             continue
-        for odd, part in enumerate(re.split(f"(?:{'|'.join(starts)})(~[^/:]*)", piece.text.value)):
+        following = list(islice(pending, 1))  # `~"text"` is no home directory
+        prefix = f"(?:{'|'.join(starts)})(~[^/{':' * assigning}]*+)" + "(?=.)" * len(following)
+        for odd, part in enumerate(re.split(prefix, piece.text.value)):
             home = scope.get("HOME") if odd % 2 else EMPTY
             if home is None or (odd % 2 and part != "~"):
                 raise Unknown("it names a home directory that HOME does not give")
             yield Piece(home, "quoted") if odd % 2 else Piece(Text(part), "written")
+        yield from following
 
 
 def _join(pieces: Iterable[Piece]) -> Text:
@@ -324,7 +332,8 @@ def glued(nodes: Iterable[Node]) -> list[list[Node]]:
     """Nodes as words. The grammar sometimes cuts one word into neighbours."""
     words: list[list[Node]] = []
     for node in nodes:
-        if words and words[-1][-1].end_byte == node.start_byte:
+        gap = node.start_byte - words[-1][-1].end_byte if words else None
+        if gap == 0 or (gap == 2 and node.start_point[1] == 0):  # or a backslash and a newline
             words[-1].append(node)
         else:
             words.append([node])

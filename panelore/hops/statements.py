@@ -7,11 +7,13 @@ __all__ = ['UNREAD', 'REDIRECTS', 'SIMPLE', 'Statements']
 
 # %% ../../nbs/hops/05_statements.ipynb #dee187c1
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Self
 
 from tree_sitter import Node
@@ -74,7 +76,7 @@ class Statements(State):
             self.depth -= 1
         self.variables["?"] = self.placed(Text(str(status)) if isinstance(status, int) else status)
         checked = node.type in (*SIMPLE, "pipeline", "subshell") or spelled(node)[:2] == "(("
-        fatal = checked and "e" in self.options and not self.tested
+        fatal = checked and "e" in self.options and not self.tested and spelled(node)[:1] != "!"
         if fatal and isinstance(status, int) and status:
             raise Leave("exit", status)
         return status
@@ -95,12 +97,14 @@ class Statements(State):
         """Whether a condition succeeds."""
         with self.testing():
             status = self.block(nodes)
-        if isinstance(status, int):
-            return status == 0
-        if self.captured:
-            raise status
+        return status == 0 if isinstance(status, int) else self.suppose(status)
+
+    def suppose(self, doubt: Unknown) -> bool:
+        """The way that this pass takes at a condition that is unknown."""
         notes = self.notes
-        notes.doubts.append(status)
+        if self.captured or not notes.explores:
+            raise doubt
+        notes.doubts.append(doubt)
         notes.choices += [True] * (len(notes.doubts) - len(notes.choices))
         return notes.choices[len(notes.doubts) - 1]
 
@@ -140,19 +144,18 @@ class Statements(State):
         if node.type == "arithmetic_expansion":
             return calculate(node, self)
         child = self.branch()
-        child.stdout, child.captured = [], True
-        child.fixed_line = True
+        child.stdout, child.captured, child.fixed_line = [], True, True
+        status: Status = 0
         child.options -= {"e"} if self.dialect == "bash" else set()
         try:
-            if spelled(node).lstrip().startswith("`") and "\\" in spelled(node):
+            if spelled(node).lstrip().startswith("`") and re.search(r'\\[\\$`"]', spelled(node)):
                 raise Unknown(UNREAD)
             if redirect := node.child_by_field_name("redirect"):
                 self.needs_bash("$(<file)")
                 with child.redirected([redirect]):
-                    child.stdout, status = child.stdin, 0
                     printed = child.stdin
             else:
-                status, printed = child.enclose(node.children), child.stdout  # type: ignore[assignment]
+                status, printed = child.enclose(node.children), child.stdout
         except Unknown as unknown:
             self.variables["?"] = unknown
             raise
@@ -232,7 +235,8 @@ class Statements(State):
 
     def _pipeline(self, node: Node, redirects: Sequence[Node]) -> Status:
         stages = [child for child in node.named_children if child.type != "comment"]
-        if any(stage.type in ("list", "negated_command") for stage in stages[1:]):
+        bodies = [stage.child_by_field_name("body") or stage for stage in stages]
+        if any(body.type == "list" for body in bodies):  # the grammar has grouped it wrongly
             raise Unknown(UNREAD)
         flowing, statuses, calls = self.stdin, [], [self.notes.last]
         for stage in stages:
@@ -247,9 +251,9 @@ class Statements(State):
         status = statuses[-1]
         if "|" in self.options:
             status = next((each for each in reversed(statuses) if each != 0), 0)
-        if stages[0].type == "negated_command":  # the grammar reads `! a | b` as `(! a) | b`
-            status = Unknown(UNREAD) if "|" in self.options else status
-            return int(not status) if isinstance(status, int) and status else Unknown(UNREAD)
+        if bodies[0].type == "negated_command":  # the grammar reads `! a | b` as `(! a) | b`
+            plain = isinstance(status, int) and "|" not in self.options
+            return int(not status) if plain else Unknown(UNREAD)
         return status
 
     def _subshell(self, node: Node) -> Status:
@@ -284,10 +288,17 @@ class Statements(State):
         return 0
 
     def _case_statement(self, node: Node) -> Status:
-        subject = expand_joined([_child(node, "value")], self).value
+        try:
+            subject: Value = expand_joined([_child(node, "value")], self)
+        except Unknown as unknown:
+            subject = self.placed(unknown)
         for item in (child for child in node.children if child.type == "case_item"):
             patterns = glued(item.children_by_field_name("value"))
-            if any(matches(subject, pattern, self) for pattern in patterns):
+            if isinstance(subject, Text):
+                fits = any(matches(subject.value, pattern, self) for pattern in patterns)
+            else:
+                fits = self.suppose(subject) or spelled(patterns[-1][0]) == "*"
+            if fits:
                 if item.child_by_field_name("fallthrough"):
                     raise Unknown(UNREAD)
                 return self.block(_after(item, ")"))
@@ -299,7 +310,7 @@ class Statements(State):
         listed = any(child.type == "in" for child in node.children)
         values = fields(node.children_by_field_name("value"), self) if listed else self.items("@")
         name = spelled(_child(node, "variable"))
-        return self._loop(node, (self.assign(name, known(value)) for value in list(values)))
+        return self._loop(node, map(self.assign, repeat(name), map(known, list(values))))
 
     def _while_statement(self, node: Node) -> Status:
         def rounds() -> Iterator[None]:

@@ -54,7 +54,7 @@ class Trace(Result, frozen=True, kw_only=True):
         )
 
 
-def judge(chain: Chain, setting: Setting) -> Trace:
+def judge(chain: Chain, setting: Setting, machine: Machine) -> Trace:
     """A chain as a result, with its findings."""
     stop = chain.stop
     return Trace(
@@ -74,7 +74,7 @@ def judge(chain: Chain, setting: Setting) -> Trace:
             *advice.judge_leftover(chain, setting),
             *advice.judge_path(setting),
         ),
-        home=setting.home,
+        home=str(machine.home),
     )
 
 # %% ../../nbs/hops/12_tracer.ipynb #6413f932
@@ -86,6 +86,10 @@ def _pane_process(machine: Machine, pane: str) -> int:
             return next((each.process.pid for each in agents), found.pid)
     causes = "".join(f"; {finding.message.rstrip('.')}" for finding in census.findings[:1])
     raise InputError(f"pane {pane}", f"no such live pane{causes}")
+
+
+def _several(given: StrPath | Sequence[StrPath]) -> list[str]:
+    return [str(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def describe(pid: int) -> str:
@@ -127,20 +131,22 @@ def trace(
         raise InputError("pane", "give a pid or a pane, not both")
     here = scope(machine, socket=socket, pid=pid)
     here = here if pane is None else scope(here, pid=_pane_process(here, pane))
-    if cwd is not None and not os.path.isdir(cwd := os.path.abspath(here.expand(cwd))):
-        raise InputError(cwd, "no such directory")
+    folder = None if cwd is None else os.path.abspath(here.expand(cwd))
+    if folder and not os.path.isdir(folder):
+        raise InputError(folder, "no such directory")
     own = pid is None and pane is None
     whose = "this process" if own and machine is None else describe(here.pid)
     whose = "the given environment" if own and (env is not None or path is not None) else whose
-    words = [args] if isinstance(args, str) else map(os.fspath, args)
-    given = tuple(Text(word, f"${at}") for at, word in enumerate(words, 1))
+    given = tuple(Text(word, f"${at}") for at, word in enumerate(_several(args), 1))
     try:
         variables = here.process_env() if env is None else Environment(env)
         if path is not None:
-            folders = [path] if isinstance(path, str | os.PathLike) else path
-            variables = variables.changed(PATH=":".join(map(os.fspath, folders)))
-        start = Call(Text(name), given, veiled(variables), cwd or directory_of(here.pid, variables))
+            variables = variables.changed(PATH=":".join(_several(path)))
+        start = Call(
+            Text(name), given, veiled(variables), folder or directory_of(here.pid, variables)
+        )
     except Unavailable as error:
         chain = Chain((), Call(Text(name), (), {}, "/"), stop=Unknown(str(error)))
-        return judge(chain, Setting(name, whose, Environment(), str(here.home)))
-    return judge(follow(start), Setting(name, whose, variables, str(here.home)))
+        return judge(chain, Setting(name, whose, Environment(), str(here.home)), here)
+    home = variables.get("HOME") or str(here.home)
+    return judge(follow(start), Setting(name, whose, variables, home), here)

@@ -202,7 +202,8 @@ def shim_trap(stage: str = "hop-one", generation: Generation = "old") -> ShimTra
     """A fleet whose agent fails on `hop-one`, fails on `hop-two`, or is `healthy`."""
     if stage not in STAGES:
         raise InputError(stage, f"no such stage; there are: {', '.join(STAGES)}")
-    trap = ShimTrap(*msgspec.structs.astuple(fleet()), generation, generation == "new", [])
+    parts = msgspec.structs.asdict(fleet())
+    trap = ShimTrap(**parts, generation=generation, pinned=generation == "new", launches=[])
     try:
         install_startup(trap)
         if stage != "hop-one":

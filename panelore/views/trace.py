@@ -26,7 +26,8 @@ def reached_by(hop: Hop) -> str:
         cause = f"{hop.via}: {os.path.basename(hop.file or '')}" if chose else hop.via
     else:
         cause = "" if hop.via == "start" else hop.via
-    return ", ".join(filter(None, [cause, hop.position and f"PATH entry {hop.position}"])) or "path"
+    entry = f"PATH entry {hop.position}" if hop.position else ""
+    return ", ".join(filter(None, [cause, entry])) or "its path"
 
 
 def tables(result: Trace) -> list[Table]:

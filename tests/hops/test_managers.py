@@ -1,0 +1,244 @@
+"""Real installs trace to what really runs. asdf, Volta and Nix are stand-ins of their layouts."""
+
+import json
+import os
+import shutil
+import sys
+import zipfile
+
+import pytest
+from support import SECRET, codes, every_form
+
+from panelore import trace
+from panelore.core.text import command
+
+SAYS_ITS_NAME = '#!/bin/sh\necho "$0"\n'
+
+
+def install(world, *paths):
+    return [world.write(path, SAYS_ITS_NAME, executable=True) for path in paths][-1]
+
+
+def agree(world, name, cwd="", args=(), **env):
+    """Trace a command, run it, and check that the two tell the same story."""
+    result = trace(name, env=world.env.changed(**env), cwd=world.home / cwd, args=args)
+    ran = world.run(command(name, *args), cwd=cwd, **env)
+    really = os.path.realpath(ran.stdout.strip()) if ran.status == 0 else None
+    assert (result.status, result.target) == ("ok" if really else "broken", really), ran.stderr
+    return result
+
+
+def with_shims(world, manager, shims):
+    """A PATH with a manager's shims, a system copy of `tool`, and the manager itself."""
+    (world.root / "bin" / manager).symlink_to(os.path.realpath(shutil.which(manager)))
+    install(world, ".local/bin/tool")
+    return f"{world.home / shims}:{world.env['PATH']}"
+
+
+@pytest.fixture
+def pyenv(world):
+    for version in ("3.11.2", "3.12.4", "3.12.10"):
+        install(world, f".pyenv/versions/{version}/bin/python")
+    install(world, ".pyenv/versions/3.11.2/bin/tool", ".pyenv/versions/3.11.2/bin/old")
+    path = with_shims(world, "pyenv", ".pyenv/shims")
+    assert world.run("pyenv rehash").status == 0
+    world.write(".pyenv/version", "3.12.4\n")
+    return path
+
+
+@pytest.mark.needs("pyenv")
+@pytest.mark.parametrize(
+    ("name", "local", "env", "ends"),
+    [
+        ("python", None, {}, "3.12.4/bin/python"),
+        ("python", "3.11.2", {}, "3.11.2/bin/python"),
+        ("python", "# pinned\r\n\r\n  3.12 \r\n", {}, "3.12.10/bin/python"),
+        ("python", "3.11.2\n", {"PYENV_VERSION": "3.12.10"}, "3.12.10/bin/python"),
+        ("old", "3.12.4\n3.11.2\n", {}, "3.11.2/bin/old"),
+        ("tool", "system\n", {}, ".local/bin/tool"),
+        ("tool", None, {}, ".local/bin/tool"),
+        ("old", None, {}, None),
+        ("old", "3.9.1\n", {}, None),
+    ],
+)
+def test_pyenv(world, pyenv, name, local, env, ends):
+    world.write("app/src/keep", "")
+    if local:
+        world.write("app/.python-version", local)
+    result = agree(world, name, "app/src", PATH=pyenv, **env)
+    if ends:
+        assert result.target.endswith(ends)
+    else:
+        assert codes(result, "error") == ["hops.missing-version"]
+        assert result.file.endswith("version") and result.line == 1
+
+
+@pytest.mark.needs("pyenv")
+def test_pyenv_is_unknown_with_a_strange_hook_or_a_byte_order_mark(world, pyenv):
+    for path, text in [(".python-version", "\ufeff3.11.2"), (".pyenv/pyenv.d/which/x.bash", ":")]:
+        file = world.write(path, text)
+        result = trace("python", world, path=pyenv, cwd=world.home)
+        assert (result.status, result.file) == ("unknown", str(file))
+
+
+@pytest.mark.needs("rbenv")
+def test_rbenv_follows_files_variables_and_arguments(world):
+    install(world, ".rbenv/versions/3.1.0/bin/ruby", ".rbenv/versions/3.3.0/bin/ruby")
+    install(world, ".rbenv/versions/3.1.0/bin/tool")
+    path = with_shims(world, "rbenv", ".rbenv/shims")
+    assert world.run("rbenv rehash").status == 0
+    world.write(".rbenv/version", "3.3.0\n")
+    world.write("old/.ruby-version", "ruby-3.1.0\r\n")
+    world.write("old/job.rb", "")
+    assert "3.3.0" in agree(world, "ruby", PATH=path).target
+    assert "3.1.0" in agree(world, "ruby", "old", PATH=path).target
+    assert "3.1.0" in agree(world, "ruby", args=["old/job.rb"], PATH=path).target
+    assert ".local" in agree(world, "tool", PATH=path, RBENV_VERSION="system").target
+    assert agree(world, "tool", PATH=path).status == "broken"
+    assert agree(world, "ruby", PATH=path, RBENV_VERSION="2.0.0").status == "broken"
+
+
+@pytest.mark.needs("mise")
+def test_mise_chooses_a_version_or_quietly_steps_aside(world):
+    installs = ".local/share/mise/installs/node"
+    for version in ("20.1.0", "22.3.0", "22.10.0"):
+        install(world, f"{installs}/{version}/bin/node")
+    env = {"PATH": with_shims(world, "mise", ".local/share/mise/shims"), "MISE_OFFLINE": "1"}
+    system = install(world, ".local/bin/node")
+    assert world.run("mise reshim", **env).status == 0
+    assert agree(world, "node", **env).target == str(system)
+    world.write(".config/mise/config.toml", '[tools]\nnode = "22"\n')
+    assert "22.10.0" in agree(world, "node", **env).target
+    world.write("old/.tool-versions", "nodejs 20.1.0 # for now\n")
+    assert "20.1.0" in agree(world, "node", "old", **env).target
+    assert "22.3.0" in agree(world, "node", "old", MISE_NODE_VERSION="22.3.0", **env).target
+    project = world.write("old/mise.toml", '# ours\n[tools]\nnode = { version = "22.3" }\n')
+    here = {"env": world.env.changed(**env), "cwd": project.parent}
+    assert trace("node", **here).status == "unknown"
+    assert world.run("mise trust", cwd="old", **env).status == 0
+    chosen = agree(world, "node", "old", **env)
+    assert "22.3.0" in chosen.target
+    assert [(hop.file, hop.line) for hop in chosen.hops if hop.via == "mise"] == [(str(project), 3)]
+    world.write("old/mise.toml", '[tools]\nnode = "18"\n')
+    assert trace("node", **here).status == "unknown"  # mise would fetch it
+
+
+@pytest.mark.needs("npm", "node")
+def test_an_npm_bin_is_its_script_and_needs_node(world):
+    package = {"name": "greet", "version": "1.0.0", "bin": {"greet": "cli.js"}}
+    world.write("greet/package.json", json.dumps(package))
+    world.write("greet/cli.js", "#!/usr/bin/env node\nconsole.log(__filename)\n")
+    node = world.home / ".nvm/versions/node/v22.3.0/bin/node"
+    node.parent.mkdir(parents=True)
+    node.symlink_to(shutil.which("node"))
+    path = f"{world.env['PATH']}:{node.parent}"
+    line = command(shutil.which("npm"), "install", "-g", "--offline", "--no-audit", "./greet")
+    done = world.run(line, PATH=path, npm_config_prefix=f"{world.home}/.local")
+    assert done.status == 0, done.stderr
+    assert agree(world, "greet", PATH=path).target.endswith("cli.js")
+    without = f"{world.home}/.local/bin"
+    broken = agree(world, "greet", PATH=without)
+    assert broken.missing == "node" and str(node) in broken.findings[0].fix
+    world.run(broken.findings[0].fix)
+    assert agree(world, "greet", PATH=without).status == "ok"
+
+
+@pytest.mark.parametrize("folder", ["venv", "my venv"])
+def test_a_pip_script_is_its_own_target_until_its_python_goes(world, folder):
+    wheel, info = world.home / "greet-1-py3-none-any.whl", "greet-1.dist-info"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("greet.py", "import sys\ndef main():\n    print(sys.argv[0])\n")
+        archive.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/entry_points.txt", "[console_scripts]\ngreet = greet:main\n")
+        archive.writestr(f"{info}/RECORD", "")
+    python = world.home / folder / "bin/python"
+    assert world.run(command(sys.executable, "-m", "venv", "--without-pip", folder)).status == 0
+    pip = (sys.executable, "-m", "pip", "--python", python, "install", "--no-index", wheel)
+    done = world.run(command(*pip))
+    assert done.status == 0, done.stderr
+    path = f"{python.parent}:/usr/bin:/bin"
+    assert agree(world, "greet", PATH=path).target == str(python.with_name("greet"))
+    python.unlink()
+    assert agree(world, "greet", PATH=path).missing == str(python)
+
+
+@pytest.mark.needs("update-alternatives")
+def test_debian_alternatives_show_each_link(world):
+    real, link = install(world, "opt/vim"), world.home / ".local/bin/editor"
+    folders = "--altdir ~/alternatives --admindir ~/admin --log ~/log"
+    line = f"update-alternatives {folders} --install {link} editor {real} 10"
+    assert world.run(f"mkdir ~/alternatives ~/admin && {line}").status == 0
+    hops = [hop.path for hop in agree(world, "editor").hops if not hop.interpreter]
+    assert hops == [str(link), f"{world.home}/alternatives/editor", str(real)]
+    assert trace("awk", world).target == os.path.realpath(shutil.which("awk", path="/usr/bin"))
+
+
+def test_homebrew_scripts_set_variables_before_they_exec(world):
+    java, cellar = install(world, "jdk/bin/java"), world.home / "Cellar/tool/1.0"
+    line = f'JAVA_HOME="${{JAVA_HOME:-{world.home}/jdk}}" exec "{cellar}/libexec/tool"  "$@"'
+    world.write(cellar / "bin/tool", f"#!/bin/bash\n{line}\n", executable=True)
+    inner = '#!/bin/sh\nexec "$JAVA_HOME/bin/java" -jar tool.jar "$@"\n'
+    world.write(cellar / "libexec/tool", inner, executable=True)
+    (world.home / ".local/bin/tool").symlink_to("../../Cellar/tool/1.0/bin/tool")
+    assert agree(world, "tool").target == str(java)
+    broken = agree(world, "tool", JAVA_HOME=f"/{SECRET}")
+    assert broken.missing == "$JAVA_HOME/bin/java" and SECRET not in every_form(broken)
+
+
+def test_nix_compiled_wrappers_are_read_from_their_embedded_text(world):
+    real = install(world, "store/git/bin/git")
+    wrapped = world.write("store/.gh-wrapped", '#!/bin/sh\nexec git "$@"\n', executable=True)
+    text = (
+        f"\x7fELF\0\n# generated with:\nmakeCWrapper '{wrapped}' \\\n    --inherit-argv0 \\\n"
+        f"    --prefix 'PATH' ':' '{real.parent}' \\\n    --set 'TOKEN' '{SECRET}'\n\n# more\0"
+    )
+    world.write(".local/bin/gh", text, executable=True)
+    result = trace("gh", world)
+    assert result.target == str(real) and SECRET not in every_form(result)
+
+
+def test_asdf_needs_asdf_on_path_and_then_reads_tool_versions(world):
+    shim = "#!/usr/bin/env bash\n# asdf-plugin: nodejs 20.1.0\n# asdf-plugin: nodejs 22.3.0\n"
+    world.write(".asdf/shims/node", f'{shim}exec asdf exec "node" "$@"\n', executable=True)
+    for version in ("20.1.0", "22.3.0"):
+        install(world, f".asdf/installs/nodejs/{version}/bin/node")
+    system = install(world, ".asdf/bin/asdf", ".local/bin/node")
+    path = f"{world.home}/.asdf/shims:{world.env['PATH']}"
+
+    def node(cwd="", **env):
+        return trace("node", env=world.env.changed(PATH=path, **env), cwd=world.home / cwd)
+
+    trapped = agree(world, "node", PATH=path)
+    assert trapped.missing == "asdf"
+    world.run(trapped.findings[0].fix)
+    assert codes(node(), "error") == ["hops.missing-version"]
+    world.write(".tool-versions", "ruby 3.3.0\nnodejs 19.0.0 22.3.0\n")
+    world.write("old/.tool-versions", "nodejs 20.1.0\r\n")
+    assert "22.3.0" in node().target and "20.1.0" in node("old").target
+    assert node(ASDF_NODEJS_VERSION="system").target == str(system)
+    assert SECRET not in every_form(node(ASDF_NODEJS_VERSION=SECRET))
+
+
+def test_volta_reads_pins_and_honours_its_recursion_guard(world):
+    for version in ("20.1.0", "22.3.0"):
+        install(world, f".volta/tools/image/node/{version}/bin/node")
+    script = world.write(
+        ".volta/tools/image/packages/greet/bin/greet", "#!/usr/bin/env node\n", executable=True
+    )
+    record = {"package": "greet", "platform": {"node": "20.1.0", "npm": None}}
+    world.write(".volta/tools/user/bins/greet.json", json.dumps(record))
+    world.write(".volta/tools/user/platform.json", '{"node": {"runtime": "22.3.0", "npm": null}}')
+    world.write("old/package.json", '\ufeff{"volta": {"node": "20.1.0"}}')
+    shims = install(world, ".volta/bin/volta-shim").parent
+    for name in ("node", "greet"):
+        (shims / name).symlink_to("volta-shim")
+
+    def volta(name, cwd="", **env):
+        return trace(name, env=world.env.changed(PATH=str(shims), **env), cwd=world.home / cwd)
+
+    assert "22.3.0" in volta("node").target and "20.1.0" in volta("node", "old").target
+    greet = volta("greet")
+    assert greet.target == str(script) and any("20.1.0" in hop.path for hop in greet.hops)
+    guarded = volta("node", _VOLTA_TOOL_RECURSION="1")
+    assert guarded.missing == "node" and "_VOLTA_TOOL_RECURSION" in guarded.findings[0].message

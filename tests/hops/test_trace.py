@@ -1,0 +1,341 @@
+"""`trace` on single chains: the story, each finding and its fix, privacy, damage and limits."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
+
+from panelore import InputError, lab, trace
+from panelore.core import limits
+from panelore.core.text import command
+from panelore.host import processes
+from panelore.lab import shims
+
+LEAF = "#!/bin/sh\necho ran\n"
+
+
+def tool(world, text, name="tool"):
+    return world.write(f".local/bin/{name}", text, executable=True)
+
+
+def finding(result, code):
+    (found,) = (each for each in result.findings if each.code == code)
+    return found
+
+
+def env_after(world, fix, env):
+    """The variables that a shell has after it runs a fix."""
+    printed = world.run(f"{fix} && env -0", **env).stdout
+    return dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
+
+
+def test_the_story_on_a_live_agent():
+    with lab.shim_trap() as trap:
+        shim = f"{trap.home}/.cmuxterm/claude-teams-bin/tmux"
+        assert not codes(trace("tmux", trap, pane="%0"), "error", "warning")
+        status, first = cli_json(trap, "which", "tmux", "--pid", trap.lead.pid)
+        assert status == 1 and first["shadowed"][0] == shim
+        assert first["findings"][0]["code"] == "hops.shadowed"
+        env = dict(processes.environment(trap.lead.pid))
+        mended = trace("tmux", env=env_after(trap, first["findings"][0]["fix"], env))
+        assert codes(mended, "error") == ["hops.missing-dependency"]
+
+        trap.mend_hop_one()
+        pane = trap.relaunch().pane
+        status, second = cli_json(trap, "which", "tmux", "--pane", pane)
+        assert (status, second["status"], second["missing"]) == (1, "broken", "cmux")
+        (broken, *_) = second["findings"]
+        assert (broken["file"], broken["line"], second["target"]) == (shim, 3, None)
+        assert trap.spawn_teammate().status == 127
+
+        trap.run(broken["fix"])
+        healed = trace("tmux", trap, pid=trap.lead.pid)
+        assert healed.target == str(trap.home / shims.BUNDLED_CLI)
+        assert not (trap.home / "cmux-calls.log").exists()  # nothing has been run so far
+        assert not codes(healed, "error", "warning") and trap.spawn_teammate().status == 0
+
+
+@pytest.mark.parametrize("generation", ["old", "new", "omo", "omx", "omc"])
+def test_each_generation_of_shim(world, generation):
+    env = world.env.changed(**shims.launcher_env(world, generation, pinned=True))
+    healthy = trace("tmux", env=env)
+    assert healthy.target == str(world.home / shims.BUNDLED_CLI)
+    assert not codes(healthy, "error", "warning")
+    unpinned = shims.launcher_env(world, generation, pinned=False)
+    unpinned["PATH"] += f":{world.root}/bin"
+    result = trace("tmux", env=world.env.changed(**unpinned))
+    expected = "hops.shadowed" if generation == "new" else "hops.missing-dependency"
+    assert codes(result, "error") == [expected]
+    fixed = env_after(world, finding(result, expected).fix, unpinned)
+    assert trace("tmux", env=fixed).target == healthy.target
+
+
+def test_the_new_shim_steps_aside_outside_teams_mode(world):
+    shim = shims.install_shim(world, "new")
+    passing = trace("tmux", world, path=f"{shim.parent}:{shim.parent}/:{world.env['PATH']}")
+    assert passing.target == os.path.realpath(world.root / "bin/tmux")
+    assert not codes(passing, "error", "warning")
+    for name in ("bash", "dirname"):
+        (world.home / ".local/bin" / name).symlink_to(shutil.which(name))
+    alone = trace("tmux", world, path=[shim.parent, world.home / ".local/bin"])
+    assert (alone.status, alone.missing) == ("broken", "tmux")
+
+
+def test_a_leftover_shim_is_a_note_with_a_fix(world):
+    shims.install_shim(world, "old")
+    env = world.env.changed(**shims.launcher_env(world, "new", pinned=True))
+    note = finding(trace("tmux", world, env=env), "hops.leftover-shim")
+    assert note.severity == "info"
+    world.run(note.fix)
+    assert "hops.leftover-shim" not in codes(trace("tmux", world, env=env))
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "missing"),
+    [
+        ("#!/no/such/python\n", "hops.missing-interpreter", "/no/such/python"),
+        ("#!/usr/bin/env absent\n", "hops.missing-dependency", "absent"),
+        ("#!/usr/bin/env -S A=1 absent --flag\n", "hops.missing-dependency", "absent"),
+        ("#!/usr/bin/env bash\r\necho\r\n", "hops.crlf", None),
+        ('#!/bin/sh\nabsent "$@"\n', "hops.missing-dependency", "absent"),
+        ("#!/bin/sh\nset -e\nabsent\nexec true\n", "hops.missing-dependency", "absent"),
+        ("#!/bin/sh\n. /no/lib.sh\nexec true\n", "hops.missing-dependency", "/no/lib.sh"),
+        ("#!/bin/sh\nexec perl /no/tool.pl\n", "hops.missing-dependency", "/no/tool.pl"),
+        ('#!/bin/sh\nset -u\nexec "$TOOL"\n', "hops.gives-up", None),
+        ('#!/bin/sh\nexec "$TOOL"\n', "hops.gives-up", None),
+        ("#!/bin/sh -e\ncd /nowhere\nexec true\n", "hops.gives-up", None),
+    ],
+)
+def test_broken_scripts_really_fail(world, text, code, missing):
+    file = tool(world, text)
+    result = trace("tool", world)
+    assert (result.status, result.missing, result.target) == ("broken", missing, None)
+    assert finding(result, code).file == str(file)
+    assert world.run("tool").status != 0
+
+
+@pytest.mark.parametrize(("text", "mode"), [(LEAF, 0o644), (LEAF.replace("\n", "\r\n"), 0o755)])
+def test_a_fix_mends_a_mode_or_line_ends(world, text, mode):
+    tool(world, text).chmod(mode)
+    world.run(trace("tool", world).findings[0].fix)
+    assert trace("tool", world).status == "ok" and world.run("tool").stdout == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LEAF,
+        "",
+        "echo no shebang\n",
+        "#!/usr/bin/env perl\nexec 'absent';\n",
+        '#!/bin/sh\n[ $# -gt 0 ] || { echo usage; exit 2; }\nexec absent "$@"\n',
+        '#!/bin/sh\ncat <<END\nexec absent\nEND\nmkdir -p "$HOME/x"\n',
+    ],
+)
+def test_a_script_that_hands_over_to_nothing_is_the_target(world, text):
+    file = tool(world, text)
+    assert trace("tool", world).target == str(file)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'eval "$(helper)"',
+        'exec "$(helper)"',
+        "helper && exec true; exec false",
+        "helper | helper",
+        "helper --install ~/new; exec ~/new/tool",
+        "echo : >~/made; exec ~/made",
+        "exec bash -lc true",
+        "if then fi (",
+        "exec true\r\n",
+    ],
+)
+def test_what_needs_a_run_is_unknown_at_its_line_and_nothing_runs(world, lines):
+    tool(world, '#!/bin/sh\ntouch "$HOME/ran"\n', "helper")
+    file = tool(world, f"#!/bin/sh\n# a comment\n{lines}\n")
+    before = sorted(world.home.rglob("*"))
+    result = trace("tool", world)
+    assert (result.status, result.target, result.file, result.line) == (
+        "unknown",
+        None,
+        str(file),
+        3,
+    )
+    assert sorted(world.home.rglob("*")) == before
+
+
+@pytest.mark.needs("zsh")
+def test_a_zsh_wrapper_reads_zshenv_and_does_not_split(world):
+    real = world.write("my tools/real", LEAF, executable=True)
+    world.write(".zshenv", 'REAL="$HOME/my tools/real"\n')
+    tool(world, f'#!{shutil.which("zsh")}\nexec $REAL "$@"\n')
+    assert trace("tool", world).target == str(real) and world.run("tool").stdout == "ran\n"
+
+
+@pytest.mark.parametrize(
+    "line", ['exec tool "$@"', 'exec tool -2 "$@"', 'PATH=/x:$PATH exec twin "$@"']
+)
+def test_wrappers_that_find_each_other_are_a_loop(world, line):
+    tool(world, f"#!/bin/sh\n{line}\n")
+    tool(world, '#!/bin/sh\nexec tool "$@"\n', "twin")
+    result = trace("tool", world)
+    assert codes(result, "error") == ["hops.loop"] and len(result.hops) < 10
+
+
+def test_odd_files_on_path(world):
+    folder = world.home / ".local/bin"
+    os.mkfifo(folder / "fifo", 0o755)
+    (folder / "folder").mkdir()
+    (folder / "ring").symlink_to("ring")
+    (folder / "dangling").symlink_to("/no/file")
+    tool(world, "\ufeff#!/bin/sh\n", "marked")
+    tool(world, "\0\1\2", "blob")
+    tool(world, "#!/bin/sh\n. ~/.local/bin/fifo\n", "sources")
+    seen = {name: codes(trace(name, world))[0] for name in os.listdir(folder)}
+    assert seen == {
+        "fifo": "hops.not-found",
+        "folder": "hops.not-found",
+        "ring": "hops.loop",
+        "dangling": "hops.missing-dependency",
+        "marked": "hops.unknown",
+        "blob": "hops.unknown",
+        "sources": "hops.unknown",
+    }
+
+
+def test_shadowed_files_keep_their_positions_and_are_only_notes(world):
+    first, second = (world.write(f"{each}/tool", LEAF, executable=True) for each in "ab")
+    result = trace("tool", world, path=[first.parent, "/nowhere", first.parent, second.parent])
+    assert result.shadowed == (str(second),)
+    assert result.to_frame("shadowed")["position"].tolist() == [4]
+    assert codes(result, "info") == codes(result) == ["hops.other-candidates", "hops.idle-entry"]
+
+
+@pytest.mark.parametrize("entry", ["", ".", "../here"])
+def test_relative_entries_count_from_the_directory_and_are_a_warning(world, entry):
+    file, path = world.write("here/tool", LEAF, executable=True), f"{entry}:/usr/bin"
+    result = trace("tool", world, path=path, cwd="~/here")
+    assert result.target == str(file) and codes(result, "warning") == ["hops.relative-entry"]
+    fixed = env_after(world, result.findings[0].fix, {"PATH": path})
+    assert not codes(trace("env", env=fixed), "warning")
+
+
+@pytest.mark.parametrize("folder", ["new/bin", None])
+def test_the_fix_copes_without_an_existing_writable_folder(world, folder):
+    world.write("bin/real", LEAF, executable=True)
+    file = world.write("opt/tool", "#!/bin/sh\nexec real\n", executable=True)
+    env = {"PATH": f"{world.home}/{folder}:/usr/bin:/bin" if folder else "/usr/bin:/bin"}
+    fix = trace(file, world, path=env["PATH"]).findings[0].fix
+    assert trace(file, env=env_after(world, fix, env)).status == "ok"
+
+
+def test_a_process_is_traced_in_its_own_directory_or_not_at_all(world):
+    file = world.write("my app/tool", LEAF, executable=True)
+    pid = world.spawn([shutil.which("cat")], cwd="my app")
+    assert trace("./tool", world, pid=pid).target == str(file)
+    erased = world.spawn([shutil.which("cat")], **dict.fromkeys(world.env))
+    result = trace("sh", world, pid=erased)
+    assert result.status == "unknown" and "unreadable" in result.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"name": ""}, {"name": "a\0"}, {"pid": 2**30}, {"pane": "%9"}, {"cwd": "/nowhere"}],
+)
+def test_a_question_that_cannot_be_asked(world, wrong):
+    with pytest.raises(InputError):
+        trace(**{"name": "sh", "machine": world, **wrong})
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'exec "$TOKEN"',
+        'exec "/opt/${TOKEN#M}/tool"',
+        'exec "$(basename "$TOKEN")"',
+        'exec "$(echo "$TOKEN" | tr M m)"',
+        'exec "$(cat ~/token)"',
+        'exec "$1"',
+        'eval "exec $TOKEN"',
+        'exec env "$TOKEN"',
+        'exec sh -c "$TOKEN"',
+        'command -v "$TOKEN" || exit 1',
+        '[ -x "/$TOKEN" ] || exit 1',
+        '. "/$TOKEN"',
+        'PATH="/$TOKEN:$PATH" exec absent',
+        f"KEY={SECRET} exec absent --key {SECRET}",
+        f'exec "absent --key {SECRET}"',
+        f'exec "$(curl -H {SECRET})"',
+        f"exec true {SECRET} $TOKEN",
+        f"if {SECRET} (",
+    ],
+)
+def test_secrets_reach_no_output(world, lines):
+    world.write("token", SECRET)
+    tool(world, f"#!/bin/sh\n{lines}\n")
+    result = trace("tool", world, env=world.env.changed(TOKEN=SECRET), args=[SECRET])
+    assert SECRET[1:] not in every_form(result)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS splits a shebang's arguments")
+def test_a_shebang_without_env_s_keeps_its_options_private(world):
+    tool(world, f"#!/usr/bin/env sh --key {SECRET}\n")
+    result = trace("tool", world)
+    assert "env -S" in result.findings[0].message and SECRET not in every_form(result)
+
+
+def test_a_private_variable_that_names_a_real_file_is_a_hop(world):
+    real = world.write("opt/real", LEAF, executable=True)
+    tool(world, '#!/bin/sh\nexec "${MY_TOOL:-absent}"\n')
+    assert trace("tool", env=world.env.changed(MY_TOOL=str(real))).target == str(real)
+
+
+@pytest.mark.parametrize("text", [each for each in HOSTILE if "/" not in each] + ["caf\udce9"])
+def test_hostile_folder_names_stay_text(world, text):
+    world.write("bin/real", LEAF, executable=True)
+    folder = world.write(f"{text}/tool", "#!/bin/sh\nexec real\n", executable=True).parent
+    result = trace("tool", world, path=[folder, "/usr/bin"])
+    assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
+    assert result.plot()._repr_png_()
+    assert world.run(result.findings[0].fix).status == 0
+    assert trace("tool", world, path=[folder, "/usr/bin"]).status == "ok"
+    assert not (world.home / "pwned").exists()
+
+
+def test_a_c_locale_gives_the_same_answer(world):
+    real = world.write("café au lait/real", LEAF, executable=True)
+    tool(world, f"#!/bin/sh\n{command('exec', real)}")
+    assert cli_json(world, "which", "tool", LANG="C", LC_ALL="C")[1]["target"] == str(real)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "while :; do :; done",
+        "f() { f; }; f",
+        '. "$0"',
+        'x=ab; while :; do x=$x$x; done; exec "$x"',
+        "set -- a; while :; do set -- $@ $@; done",
+        "( " * 5000 + ":" + " )" * 5000,
+        "exec " + "${a:-" * 3000 + "}" * 3000,
+        "#" * limits.SCRIPT_BYTES,
+        "".join(f"[ -t {n} ] && x=$x{n}\n" for n in range(40)) + "exec true",
+    ],
+    ids=range(9),
+)
+def test_past_a_limit_the_answer_is_unknown(world, lines):
+    tool(world, f"#!/bin/sh\n{lines}\n")
+    done = world.run("ulimit -v 1000000; ulimit -t 20; panelore which tool")
+    assert (done.status, done.stderr) == (0, "") and "hops.unknown" in done.stdout
+
+
+def test_a_very_long_chain_names_the_limit_and_still_draws(world):
+    for number in range(limits.HOPS + 5):
+        tool(world, f"#!/bin/sh\nexec tool{number + 1}\n", f"tool{number}")
+    result = trace("tool0", world)
+    assert result.status == "unknown" and str(limits.HOPS) in result.findings[0].message
+    assert result.plot()._repr_png_() and trace("absent", world).plot()._repr_png_()
+    assert cli(world, "which", "absent").returncode == 1

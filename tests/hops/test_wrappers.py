@@ -1,0 +1,206 @@
+"""The wrapper reader against real shells: the same script must hand over the same arguments."""
+
+import random
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from panelore import PaneloreError, trace
+from panelore.hops.calls import Call, Text, Unknown, known, veiled
+from panelore.hops.handovers import Script, handover
+from panelore.lab import shims
+
+ENV = {
+    "PATH": "/usr/bin:/bin",
+    "HOME": "/home/dev",
+    "a": "one/two.tar.gz",
+    "b": " x  y ",
+    "c": "p:q::r:",
+    "e": "",
+    "g": "*",
+}
+ARGS = ("first", "two words", "")
+SHOW = "exec /usr/bin/printf '<%s>' start"
+
+
+def dialect_of(shell):
+    return "bash" if shell == "bash" else "sh"
+
+
+def read(text, shell, cwd):
+    """What the script would print, by reading it. None if that is unknown."""
+    args = tuple(map(Text, ARGS))
+    script = Script(text, "script", None, dialect_of(shell), frozenset(), Text("dir/script"), args)
+    try:
+        call = handover(script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 9)
+        if not isinstance(call, Call):
+            return ""
+        return "".join(f"<{known(word).value}>" for word in call.args[1:])
+    except Unknown:
+        return None
+    except PaneloreError:
+        return ""
+
+
+def run(text, shell, cwd):
+    argv = [shutil.which(shell), "-c", text, "dir/script", *ARGS]
+    done = subprocess.run(
+        argv, env=ENV, cwd=cwd, capture_output=True, stdin=subprocess.DEVNULL, text=True
+    )
+    return done.stdout
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "file.sh").write_text("v=sourced\nreturn 0\nv=late\n")
+    (tmp_path / "link").symlink_to("sub")
+    return tmp_path.resolve()
+
+
+PORTABLE = [
+    "v=$a:$1",
+    "v=$a/$e/$a-$1.$a",
+    "x=1 v=2\nv=${v}3",
+    "v=1\n\\set -- z\nv=$1",
+    "v=1 &&\n\\set -- z\nv=$1",
+    "v=1; v=2 true",
+    "v=1; (v=2); echo 3 | read v; { v=4; } &",
+    "f() { local v=inner; w=$v; }; v=outer; f; v=$v$w",
+    'f() { [ "$1" = go ] || return 3; v=went; }; f stay; v=$?',
+    "for v in a b c; do [ $v = b ] && break; done",
+    "for x in 1 2; do for y in a b; do v=$v$x$y; continue 2; done; done",
+    'while [ $# -gt 1 ]; do v="$v$1"; shift; done',
+    'until [ "$v" = xx ]; do v=x$v; done',
+    "false && v=1 || v=2",
+    "v=$(true || echo 1 && echo 2; echo 3 && echo 4 >/dev/null)",
+    "if ! echo a | grep -q b; then v=absent; fi",
+    "if ! echo a | grep -q a; then v=absent; else v=present; fi",
+    "case $a in */x) v=1;; one/*.gz | z) v=2;; *) v=3;; esac",
+    'case $a in "$g") v=quoted;; $g) v=pattern;; esac',
+    'case "" in "") v=empty;; esac',
+    '[ ! -d sub -o -h link ] && [ "$e" = "" -a -n "$a" ] && v=yes',
+    '[ "$e" ] || [ x$e != x ] || v=no',
+    "[ -n ] && v=one-word",
+    ". ./file.sh",
+    "cd link && v=$(basename $(pwd))-$(basename $(pwd -P))",
+    "cd nowhere 2>/dev/null || v=stayed",
+    "set -e; false || true; if false; then :; fi; ! true; false && true; v=lived",
+    "set -e; v=$(false); v=lived",
+    "set -u; v=$nothing",
+    "v=${nothing:?}",
+    "v=$(exit 4); v=$?",
+    "v=$(echo a; echo b >&2; echo c >/dev/null; echo d)",
+    "v=$(command -v sh)$(command -v nothing)$(command -v cd)",
+    'v=$(echo "$c" | tr : "\\n" | grep -v "^q$" | sed "s/p/P/" | head -n 3 | paste -sd, -)',
+    'v=$(expr "$(ls -ld link)" : ".*-> \\(.*\\)$")',
+    "v=$(expr abc : '/.*')",
+    "v=$(dirname a)$(dirname /a)$(dirname a/b/)$(basename a/b.c .c)$(readlink link)",
+    'IFS=:; set -- $c; v="$#$*"',
+    'v=$(echo "$b" | { read -r x y; echo "$y-$x"; })',
+    "v=$((2 + 3 * 4 - 1))",
+    "export v=$b; unset a; v=$v${a-gone}",
+    "v=~/x:~/y",
+    "eval 'v=$'a",
+    'v=`echo "$a"`',
+]
+BASH_ONLY = [
+    'x=(a "b c"); x+=("$@"); v="${x[1]}${#x[@]}${x[*]}"',
+    "v=${a//o/0}${a/\\//-}${a:4:3}",
+    "v=${c/':''q'':'/'/'}",
+    'IFS=: read -r -a x <<<"$c"; v=${#x[@]}${x[3]}',
+    '[[ $a == one* && ! ( -z $b || $a == "one*" ) ]] && v=yes',
+    "if (( ${#a} > 3 )); then v=long; fi",
+    "v=$'a\\tb'; v+=c",
+    "v=$(<file.sh)",
+    "f() { declare v=inner; }; v=outer; f",
+    "set -o pipefail; false | true || v=failed",
+    'v="$(type -P sh)"',
+]
+
+
+@pytest.mark.needs("bash")
+@pytest.mark.parametrize(
+    ("shell", "lines"),
+    [(shell, each) for each in PORTABLE for shell in ("sh", "bash")]
+    + [("bash", each) for each in BASH_ONLY],
+)
+def test_statements_do_what_a_real_shell_does(shell, lines, folder):
+    text = f'{lines}\n{SHOW} "$v"\n'
+    assert read(text, shell, folder) == run(text, shell, folder)
+
+
+@pytest.mark.parametrize("lines", BASH_ONLY)
+def test_bash_features_are_unknown_in_another_shell(lines, folder):
+    assert read(f'{lines}\n{SHOW} "$v"\n', "sh", folder) is None
+
+
+def random_word(rng, depth=0):
+    def part():
+        name = rng.choice(["a", "b", "c", "e", "g", "u", "1", "2", "3"])
+        inner = random_word(rng, depth + 1) if depth < 2 else "z"
+        operator = rng.choice([":-", "-", ":+", "+", "#", "##", "%", "%%"])
+        return rng.choice(
+            [
+                *[
+                    "x",
+                    "/",
+                    ":",
+                    ".",
+                    "-",
+                    "*",
+                    "~",
+                    "\\ ",
+                    "\\$",
+                    "''",
+                    "'q r'",
+                    "'$a'",
+                    "=",
+                    "s?b",
+                ],
+                *[f"${name}", f"${{{name}}}", f'"${name}"', f'"${name} ${name}/"', f"${{#{name}}}"],
+                *["$@", '"$@"', '"$*"', '"<$@>"', "$#", '" "', f'"$(echo ${name})"'],
+                *[f"${{{name}{operator}{inner}}}", f'"${{{name}{operator}{inner}}}"'] * 3,
+            ]
+        )
+
+    return "".join(part() for _ in range(rng.randint(1, 3 - bool(depth))))
+
+
+@pytest.mark.needs("bash")
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_random_words_expand_as_in_a_real_shell(shell, folder):
+    rng, answered, wrong = random.Random(shell), 0, []
+    for _ in range(400):
+        word = random_word(rng)
+        text = rng.choice([f"{SHOW} {word}\n", f'v={word}\n{SHOW} "$v"\n'])
+        if (ours := read(text, shell, folder)) is not None:
+            answered += 1
+            if ours != (real := run(text, shell, folder)):
+                wrong.append(f"{text!r}: {ours!r}, really {real!r}")
+    assert not wrong, "\n".join(wrong)
+    assert answered > 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_scripts_never_crash_the_reader(seed, world):
+    rng = random.Random(seed)
+    sources = [shims.OLD, shims.NEW, shims.SIBLING, shims.CLI]
+    sources += [f'#!/bin/bash\n{each}\nexec "$v"\n' for each in PORTABLE + BASH_ONLY]
+    noise = [*(bytes([each]) for each in b"\0\xff\n\r\\\"'`$(){}[]<>|&;#!*~= "), b"$((", b"<<"]
+    file, statuses = world.write(".local/bin/tool", "", executable=True), set()
+    for _ in range(400):
+        data = bytearray(rng.choice(sources).encode())
+        for _ in range(rng.randint(1, 3)):
+            at, other = rng.randrange(len(data) + 1), rng.choice(sources).encode()
+            start = rng.randrange(len(other))
+            data[at : at + rng.choice([0, 1, 9])] = rng.choice([*noise, *[other[start:][:20]] * 9])
+        if b"while" in data or b"until" in data:  # may be endless, which has a test of its own
+            continue
+        file.write_bytes(data)
+        result = trace("tool", env={**ENV, **world.env}, cwd=world.home)
+        statuses.add(result.status)
+        result.to_json()
+    assert statuses == {"ok", "broken", "unknown"}
