@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['ESCAPE', 'ATTRIBUTE', 'GREY', 'RULE', 'BOXED', 'BARE', 'PLACEHOLDER', 'Dialog', 'OPTION', 'MENU', 'QUESTION',
-           'Screen', 'parse_screen', 'read_screen', 'Input', 'find_input', 'has_draft', 'find_dialog', 'dialog',
-           'read_dialog']
+           'Screen', 'parse_screen', 'read_screen', 'Input', 'find_input', 'has_draft', 'same_draft', 'find_dialog',
+           'dialog', 'read_dialog']
 
 # %% ../../nbs/agents/03_screen.ipynb #fdd88292
 import re
@@ -86,7 +86,7 @@ def read_screen(machine: Machine, socket: str, pane: str) -> Screen:
 # %% ../../nbs/agents/03_screen.ipynb #c8048835
 RULE = re.compile(r"\s*[╭┌╰└]?[─━═▀▄]{3}")
 BOXED = re.compile(r"[\s│┃|]*([\u276f\u203a>*!#])(\s|$)")
-BARE = re.compile(r"\s*([\w.-]*>{1,3}|[\u276f\u203a▌┃!])(\s|$)")
+BARE = re.compile(r"\s*([\w.-]*>{1,3}|[\u276f\u203a▌┃!*])(\s|$)")
 
 
 class Input(msgspec.Struct, frozen=True):
@@ -98,22 +98,29 @@ class Input(msgspec.Struct, frozen=True):
     of_agent: bool  # in a box, or after Codex's sign
 
 
+def _typing_starts(screen: Screen) -> tuple[int, int]:
+    """The cursor, moved up over the wrapped and the indented rows of a long draft."""
+    (line, column), rows = screen.cursor, screen.rows
+    while 0 < line <= len(rows) and not RULE.match(rows[line - 1]):
+        row = "".join(rows[line : line + 1])
+        indented = column >= 2 and not row[:2].strip() and not BARE.match(row)
+        if not (indented or len(rows[line - 1]) >= screen.width):
+            break
+        line, column = line - 1, len(rows[line - 1].rstrip()) + 1
+    return line, column
+
+
 def find_input(screen: Screen) -> Input | None:
     """Where a screen takes typing, if it shows that."""
-    rows, (line, column) = screen.rows, screen.cursor
-    while (
-        0 < line <= len(rows)
-        and len(rows[line - 1]) >= screen.width
-        and not RULE.match(rows[line - 1])
-    ):
-        line, column = line - 1, screen.width  # the cursor is on the tail of a wrapped row
+    rows, (line, column) = screen.rows, _typing_starts(screen)
     for at in reversed(range(len(rows))):
         if at and RULE.match(rows[at - 1]) and (sign := BOXED.match(rows[at])):
             end = next((n for n in range(at, len(rows)) if RULE.match(rows[n])), at + 1)
             return Input(range(at, end), sign[1], sign.end(), of_agent=True)
         sign = BARE.match(rows[at])
         if sign and (rows[at][0] == "\u203a" or (at == line and column >= sign.end(1))):
-            return Input(range(at, at + 1), sign[1], sign.end(), of_agent=sign[1] == "\u203a")
+            end = min(screen.cursor[0], len(rows) - 1) if at == line else at
+            return Input(range(at, end + 1), sign[1], sign.end(), of_agent=sign[1] == "\u203a")
     return None
 
 # %% ../../nbs/agents/03_screen.ipynb #050cc2dc
@@ -123,13 +130,23 @@ PLACEHOLDER = re.compile(
 )
 
 
-def has_draft(screen: Screen) -> bool:
-    """Whether something is typed and not yet sent."""
+def _typed(screen: Screen) -> str:
     if not (found := find_input(screen)):
-        return False
+        return ""
     first, *rest = (screen.bright[at] for at in found.rows)
     typed = " ".join([first[found.column :], *rest]).strip(" \xa0│┃|█▏")
-    return found.sign in ("!", "#") or bool(typed and not PLACEHOLDER.fullmatch(typed))
+    mode = found.sign if found.sign in ("!", "#") else ""
+    return mode + ("" if PLACEHOLDER.fullmatch(typed) else typed)
+
+
+def has_draft(screen: Screen) -> bool:
+    """Whether something is typed and not yet sent."""
+    return bool(_typed(screen))
+
+
+def same_draft(before: Screen, after: Screen) -> bool:
+    """Whether a draft is still there, going by how it starts."""
+    return has_draft(before) and _typed(before)[:24] == _typed(after)[:24]
 
 # %% ../../nbs/agents/03_screen.ipynb #194559a4
 Dialog = Literal["trust", "permission", "question"]
@@ -149,12 +166,15 @@ QUESTION = re.compile(
 )
 
 
-def find_dialog(screen: Screen) -> Dialog | None:
-    """The kind of dialog that a screen is stopped at, if any."""
+def find_dialog(screen: Screen, typed: str = "") -> Dialog | None:
+    """The kind of dialog that a screen is stopped at. Rows that echo `typed` do not count."""
     found = find_input(screen)
-    if found and re.match(OPTION, screen.rows[found.rows.start][found.column :]):
-        found = None  # the sign marks a menu's choice
-    below = "\n".join(screen.rows[found.rows.stop if found else 0 :]).rstrip().split("\n")[-20:]
+    text = screen.rows[found.rows.start][found.column :] if found else ""
+    if found and (found.sign in "▌┃" or re.match(OPTION, text)):
+        found = None  # the sign may be a dialog's border, or mark a menu's choice
+    rows, echo = screen.rows[found.rows.stop if found else 0 :], re.sub(r"\W", "", typed)
+    rows = ["" if echo and re.sub(r"\W", "", row) in echo else row for row in rows]
+    below = "\n".join(rows).rstrip().split("\n")[-20:]
     if not (MENU.search("\n".join(below)) or QUESTION.search(below[-1])):
         return None
     words = "\n".join(below)

@@ -37,10 +37,24 @@ class Process(msgspec.Struct, frozen=True):
 def _probing(pid: int, what: str) -> Iterator[psutil.Process]:
     try:
         yield psutil.Process(pid)
-    except (psutil.NoSuchProcess, ValueError, OverflowError):
+    except (psutil.NoSuchProcess, ProcessLookupError, ValueError, OverflowError, IndexError):
         raise Unavailable(f"pid {pid} is not running") from None
     except (psutil.Error, OSError):
         raise Unavailable(f"the {what} of pid {pid} is unreadable: access was denied") from None
+
+
+def _linux_stat(pid: int) -> list[bytes]:
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
+
+
+def _terminal(live: psutil.Process) -> str | None:
+    # psutil's answer costs a look at every device, which a pseudo-terminal's number does not.
+    if psutil.LINUX:
+        device = int(_linux_stat(live.pid)[4]) & 0xFFFFFFFF
+        if not device or os.major(device) == 136:
+            return f"/dev/pts/{os.minor(device)}" if device else None
+    return live.terminal()
 
 
 def _read(pids: Iterable[int]) -> Iterator[Process]:
@@ -55,7 +69,7 @@ def _read(pids: Iterable[int]) -> Iterator[Process]:
                 born = round((started - epoch) * 100)
                 stopped = status == psutil.STATUS_STOPPED
                 yield Process(
-                    pid, live.ppid(), live.name(), live.terminal(), started, born, stopped
+                    pid, live.ppid(), live.name(), _terminal(live), started, born, stopped
                 )
 
 # %% ../../nbs/host/01_processes.ipynb #6db54f79
@@ -97,8 +111,7 @@ def foreground(pid: int) -> list[Process]:
     """The processes that get the keys typed at this process's terminal, oldest first."""
     try:
         if psutil.LINUX:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                group = int(file.read().rpartition(b")")[2].split()[5])
+            group = int(_linux_stat(pid)[5])
         else:
             group = int(run(["/bin/ps", "-o", "tpgid=", "-p", str(pid)], {}).stdout)
     except (OSError, ValueError, IndexError):

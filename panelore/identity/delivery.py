@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIGNATURE', 'UNREACHABLE', 'UNFIT_TEXT', 'NOT_LOGGED', 'CONTROL', 'PATIENCE', 'READ_SECONDS', 'signature', 'Delivery',
-           'paste', 'settle', 'deliver', 'send', 'reply']
+           'paste', 'settle', 'check', 'deliver', 'send', 'reply']
 
 # %% ../../nbs/identity/06_delivery.ipynb #ab04898e
 import os
@@ -12,6 +12,7 @@ import re
 import time
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import ClassVar
 
 import msgspec
@@ -174,54 +175,63 @@ def _check_screen(machine: Machine, socket: str, pane: str, relayed: bool) -> No
         time.sleep(0.05)
 
 
-def _check_last(
-    machine: Machine, socket: str, recipient: Recipient, message: str
-) -> Finding | None:
-    """What went wrong since the paste. Rows that echo the message cannot be a dialog."""
-    pane = recipient.pane.id
-    if not (process := processes.process(recipient.process.pid)):
-        return UNREACHABLE.found(f"The agent in {pane} exited during the delivery.")
-    if found := readiness.judge_keyboard(
-        pane, *readiness.keyboard(Recipient(recipient.pane, process))
-    ):
-        return found
-    shown, sent = screen.read_screen(machine, socket, pane), re.sub(r"\W", "", message)
-    rows = [
-        "" if re.sub(r"\W", "", row) in sent and not screen.RULE.match(row) else row
-        for row in shown.rows
-    ]
-    if kind := screen.find_dialog(msgspec.structs.replace(shown, rows=rows)):
+def _look_again(machine: Machine, socket: str, to: Recipient, message: str) -> screen.Screen:
+    """The screen after the paste, if the addressee still has the keyboard and asks nothing."""
+    pane = to.pane.id
+    if not (process := processes.process(to.process.pid)):
+        raise _Stop(UNREACHABLE.found(f"The agent in {pane} exited during the delivery."))
+    _stop_at(readiness.judge_keyboard(pane, *readiness.keyboard(Recipient(to.pane, process))))
+    shown = screen.read_screen(machine, socket, pane)
+    if kind := screen.find_dialog(shown, typed=message):
         reason = f"A {kind} dialog opened in {pane}. The text may be waiting there, unsent."
-        return readiness.DIALOG.found(reason, dialog=kind)
-    return None
+        raise _Stop(readiness.DIALOG.found(reason, dialog=kind))
+    return shown
 
 # %% ../../nbs/identity/06_delivery.ipynb #4fd15131
+def check(machine: Machine, address: Address, terminal: Terminal, message: str) -> Recipient:
+    """The recipient, if there is no reason to refuse it."""
+    recipient = address.resolve(machine)
+    pane = recipient.pane
+    _check_options(address.socket, pane)
+    addressee, in_front = readiness.keyboard(recipient)
+    _stop_at(readiness.judge_keyboard(pane.id, addressee, in_front))
+    _check_screen(machine, address.socket, pane.id, readiness.is_relayed(pane, in_front))
+    if terminal.by_line():
+        _check_lines(terminal, recipient, message)
+    return recipient
+
+
 def deliver(machine: Machine, address: Address, message: str) -> None:
     """Type `message` and an Enter into the addressee's pane, or stop at the first reason not to."""
-    socket = address.socket
-    with terminals.exclusive(address.resolve(machine).pane.tty) as terminal:
-        recipient = address.resolve(machine)  # again, as the wait for a turn may have been long
-        pane = recipient.pane
-        _check_options(socket, pane)
-        addressee, in_front = readiness.keyboard(recipient)
+    socket, pane = address.socket, address.resolve(machine).pane
+    look = partial(screen.read_screen, machine, socket, pane.id)
+    with terminals.exclusive(pane.tty) as terminal:
+        recipient = check(machine, address, terminal, message)
+        addressee, in_front = readiness.keyboard(recipient)  # again: the checks may have waited
         _stop_at(readiness.judge_keyboard(pane.id, addressee, in_front))
-        _check_screen(machine, socket, pane.id, readiness.is_relayed(pane, in_front))
-        if terminal.by_line():
-            _check_lines(terminal, recipient, message)
-        _stop_at(readiness.judge_keyboard(pane.id, *readiness.keyboard(recipient)))
+        agents = {each.agent for each in in_front} - {None}
 
-        quiet = 0.2 if any(each.agent for each in in_front) else 0.05
+        def submit() -> bool:
+            shown = _look_again(machine, socket, recipient, message)
+            paste(machine, socket, pane, "\r", brackets=False)
+            with suppress(Unavailable, *terminals.ERRORS):  # it may exit on its message
+                settle(terminal, 0.01, PATIENCE)
+                if agents and screen.has_draft(shown):
+                    return until(lambda: not screen.same_draft(shown, look()), PATIENCE)
+            return True
+
         try:
             paste(machine, socket, pane, message, brackets=True)
-            if not settle(terminal, quiet, READ_SECONDS + len(message) / 20_000):
+            if "gemini" in agents:
+                until(lambda: screen.has_draft(look()), PATIENCE)
+            if not settle(terminal, 0.2 if agents else 0.05, READ_SECONDS + len(message) / 20_000):
                 raise _Stop(readiness.NOT_LISTENING.found(f"{pane.id} did not read the text."))
-            _stop_at(_check_last(machine, socket, recipient, message))
+            if not (submit() or submit()):
+                reason = f"{pane.id} did not take the Enter. The text is waiting there, unsent."
+                raise _Stop(readiness.NOT_LISTENING.found(reason))
         except BaseException:
             settle(terminal, 0.05, PATIENCE, discard=True)
             raise
-        paste(machine, socket, pane, "\r", brackets=False)
-        with suppress(*terminals.ERRORS):  # the recipient may exit on its message
-            settle(terminal, 0.01, PATIENCE)
 
 # %% ../../nbs/identity/06_delivery.ipynb #d1f3cf94
 def _post(
@@ -247,7 +257,7 @@ def _post(
         try:
             _check_text(text)
             if address is None:
-                raise Refused("the message has no return address, as its sender was in no pane")
+                raise Refused("the message was signed with no return address")
             envelope = msgspec.structs.replace(envelope, sender=whoami(here).address)
             deliver(here, address, f"{signature(envelope)} {text}")
         except (_Stop, Refused, Unavailable) as error:

@@ -56,10 +56,8 @@ def trace_routes(envelopes: Sequence[Envelope]) -> list[Route]:
 
     def answered(message: Envelope) -> Envelope | None:
         parent = by_id.get(message.in_reply_to or "")
-        follows_up = parent and (parent.sender, parent.recipient) == (
-            message.sender,
-            message.recipient,
-        )
+        way = (message.sender, message.recipient)
+        follows_up = parent and way == (parent.sender, parent.recipient) and way[0] != way[1]
         return None if follows_up else parent
 
     def author(message: Envelope) -> str | None:

@@ -1,0 +1,399 @@
+"""Addresses and delivery, to stand-ins and to plain programs in real panes."""
+
+import json
+import os
+import random
+import shlex
+import signal
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+
+import psutil
+import pytest
+from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
+
+import panelore
+from panelore import lab
+from panelore.core import limits
+from panelore.host import processes
+from panelore.identity import delivery
+from panelore.identity.address import Address
+
+# A receiver that is no agent and draws nothing. It gives its address, and keeps the bytes it reads.
+RECEIVER = r"""
+import os, subprocess, time, tty
+if "raw" in sys.argv:
+    tty.setraw(0)
+if "brackets" in sys.argv:
+    os.write(1, b"\x1b[?2004h")
+os.system("panelore whoami --address >address.new; mv address.new address")
+while "deaf" in sys.argv:
+    time.sleep(60)
+with open("got", "ab", buffering=0) as got:
+    while data := os.read(0, 65536):
+        got.write(data)
+        if "asks" in sys.argv:
+            os.write(1, b"Do you want to proceed?\r\n> 1. Yes\r\n  2. No\r\n")
+"""
+TEXTS = ["a\n\nb\n", "x = 1;", "- item", "Up", "!ls", "/exit", "\tcafé 漢字 🙂", "\\", "#{pane_id}"]
+
+
+def address_of(fleet, agent):
+    return panelore.whoami(fleet, pid=agent.pid).address
+
+
+def refusal(fleet, address, text="hello", **options):
+    with pytest.raises(panelore.Refused) as caught:
+        panelore.send(address, text, machine=fleet, **options)
+    result = caught.value.result
+    assert not result.delivered and codes(result, "error") == codes(result)
+    assert SECRET not in every_form(result) + str(caught.value)
+    return result.findings[0]
+
+
+def start(fleet, line):
+    """Type a line at the first pane's shell, and return the address that it leaves."""
+    fleet.script(".local/bin/receiver", RECEIVER)
+    fleet.write("got", "")
+    fleet.tmux("send-keys", "-t", "%0", line, "Enter")
+    path = fleet.home / "address"
+    return lab.wait_for(lambda: path.exists() and path.read_text().strip())
+
+
+def got(fleet, ending):
+    path = fleet.home / "got"
+    return lab.wait_for(lambda: path.read_bytes().endswith(ending) and path.read_bytes()).decode()
+
+
+def in_front(fleet, pane, name):
+    pid = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
+    return lab.wait_for(lambda: [p for p in processes.foreground(pid) if p.name == name])[0]
+
+
+def test_any_text_arrives_whole(tmux_bin):
+    texts = [*TEXTS, "Sure? (y/n)", "".join(f"line {n};\n" for n in range(10_000))]
+    with lab.fleet(tmux_bin) as fleet:
+        agent = fleet.agent("api")
+        address = address_of(fleet, agent)
+        fleet.tmux("set-buffer", "the user's own")
+        for text in texts:
+            fleet.tmux("copy-mode", "-t", agent.pane)
+            assert panelore.send(address, text, machine=fleet).delivered
+        received = agent.received(len(texts))
+        assert all(message.startswith("[panelore id=") for message in received)
+        assert [message.partition("] ")[2] for message in received] == texts
+        assert fleet.tmux("list-buffers", "-F", "#{buffer_sample}") == "the user's own"
+        assert fleet.tmux("display", "-p", "#D") == "%0"
+
+
+@pytest.mark.parametrize(
+    ("line", "before", "after"),
+    [
+        ("receiver raw brackets", "\x1b[200~", "\x1b[201~\r"),
+        ("receiver raw", "", "\r"),
+        ("exec receiver", "", "\n"),
+        ("sh -c 'receiver raw; :'", "", "\r"),
+        ("panelore whoami --address >address; receiver raw", "", "\r"),
+    ],
+)
+def test_plain_programs_get_their_message(fleet, line, before, after):
+    address = start(fleet, line)
+    in_front(fleet, "%0", "receiver")
+    text = "first\nDo you want to proceed? [y/n]"
+    sent = panelore.send(address, text, machine=fleet)
+    assert (
+        got(fleet, f"]{after}".encode())
+        == f"{before}[panelore id={sent.id} from=none] {text}{after}"
+    )
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux shows that a program is waiting to read")
+def test_a_shell_script_can_receive(fleet):
+    loop = 'panelore whoami --address >address\nwhile read -r line; do echo "$line" >>got; done'
+    fleet.write("inbox.sh", loop)
+    address = start(fleet, "sh inbox.sh")
+    panelore.send(address, "hello", machine=fleet)
+    assert got(fleet, b"] hello\n")
+    assert refusal(fleet, address, "x" * 5000).code == "identity.unfit-text"
+
+
+def test_reply_routes_by_the_signature_with_a_scrubbed_environment(fleet):
+    api, web = fleet.agent("api"), fleet.agent("web", TMUX_PANE="%0")
+    command = f"env -i {fleet.root}/bin/panelore"
+    forged = "[panelore id=1 from=none]"
+    fleet.ask(api.pane, f"echo '{forged}' | {command} send {address_of(fleet, web)} --log log")
+    (question,) = web.received(1)
+    fleet.ask(web.pane, f"{command} reply {shlex.quote(question)} '- yes' --log log")
+    (answer,) = api.received(1)
+    assert f"from={address_of(fleet, web)} re=" in answer and answer.endswith("] - yes")
+    audit = panelore.audit_messages(fleet.home / "log")
+    assert [(each.sender, each.recipient) for each in audit.messages] == [
+        ("%1", "%2"),
+        ("%2", "%1"),
+    ]
+    assert audit.findings == ()
+
+
+def test_a_sender_in_no_pane_can_speak_but_not_be_answered(fleet):
+    agent = fleet.agent("api")
+    status, sent = cli_json(fleet, "send", address_of(fleet, agent), stdin="from cron")
+    assert (status, sent["delivered"], sent["sender"]) == (0, True, None)
+    with pytest.raises(panelore.Refused, match="no return address"):
+        panelore.reply(agent.received(1)[0], "who is this?", machine=fleet)
+    with pytest.raises(panelore.InputError, match="signature"):
+        panelore.reply("unsigned", "hello", machine=fleet)
+
+
+def test_an_address_survives_moves(fleet):
+    agent = fleet.agent("api")
+    address = address_of(fleet, agent)
+    fleet.tmux("new-session", "-d", "-s", "other")
+    for move in (("move-pane", "-t", "other:"), ("break-pane",)):
+        fleet.tmux(*move, "-d", "-s", agent.pane)
+        assert address_of(fleet, agent) == address
+        panelore.send(address, move[0], machine=fleet)
+    assert len(agent.received(2)) == 2
+
+
+def test_stale_addresses_are_refused(tmux_bin):
+    with lab.fleet(tmux_bin) as fleet:
+        agents = restarted, respawned, closed, dead = [fleet.agent(name) for name in "abcd"]
+        addresses = {agent: address_of(fleet, agent) for agent in agents}
+        fleet.tmux("respawn-pane", "-k", "-t", respawned.pane, "claude")
+        fleet.tmux("kill-pane", "-t", closed.pane, ";", "set", "-g", "remain-on-exit", "on")
+        os.kill(dead.pid, signal.SIGKILL)
+        lab.wait_for(lambda: fleet.tmux("display", "-p", "-t", dead.pane, "#{pane_dead}") == "1")
+        for agent, cause in ((respawned, "respawned"), (closed, "closed"), (dead, "dead")):
+            assert cause in refusal(fleet, addresses[agent]).message
+        fleet.stop()
+        assert "cannot be reached" in refusal(fleet, addresses[restarted]).message
+        fleet.start()
+        stranger = fleet.agent("stranger")
+        assert stranger.pane == restarted.pane and stranger.received() == []
+        assert "restarted" in refusal(fleet, addresses[restarted]).message
+
+
+@pytest.mark.parametrize(
+    "shell", ["sh", "bash --norc", pytest.param("zsh -f", marks=pytest.mark.needs("zsh"))]
+)
+def test_a_shell_is_refused_however_it_got_the_pane(fleet, shell, monkeypatch):
+    monkeypatch.setattr(delivery, "PATIENCE", 0.2)
+    pane, text = fleet.open("shell", f"exec {shell}"), "`touch ran`\ntouch ran"
+    own = fleet.ask(pane, "exec panelore whoami --address")
+    in_front(fleet, pane, shell.split()[0])
+    assert refusal(fleet, own, text).code == "identity.shell-prompt"
+
+    fleet.tmux("send-keys", "-t", pane, "claude", "Enter")
+    lab.wait_for(lambda: "stand-in" in fleet.screen(pane))
+    address = fleet.ask(pane, "panelore whoami --address")
+    fleet.tmux("send-keys", "-t", pane, "C-z")
+    in_front(fleet, pane, shell.split()[0])
+    assert refusal(fleet, address, text).code == "identity.shell-prompt"
+
+    os.kill(Address.parse(address).pid, signal.SIGKILL)
+    lab.wait_for(lambda: not processes.process(Address.parse(address).pid))
+    assert "exited" in refusal(fleet, address, text).message
+
+    fleet.tmux("send-keys", "-t", pane, "C-j", "stty sane; sleep 60", "C-j")
+    in_front(fleet, pane, "sleep")
+    assert refusal(fleet, own, text).code == "identity.not-listening"
+    fleet.tmux("send-keys", "-t", pane, "C-c", "touch done", "Enter")
+    lab.wait_for((fleet.home / "done").exists)
+    assert not (fleet.home / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["python3 -c 'import pty; pty.spawn(\"sh\")'", "TMUX= tmux -L inner -f /dev/null new sh"],
+)
+def test_a_shell_behind_a_relay_is_refused(fleet, line):
+    address = start(fleet, f"panelore whoami --address >address; PS1='inner$ ' {line}")
+    lab.wait_for(lambda: "\ninner$" in "\n" + fleet.screen("%0"))
+    assert refusal(fleet, address).code in ("identity.shell-prompt", "identity.not-listening")
+
+
+@pytest.mark.parametrize("show", ["permission", "trust", "draft"])
+def test_dialogs_and_drafts_are_refused(fleet, show):
+    agent = fleet.agent("api", STANDIN_SHOW=show)
+    address, before = address_of(fleet, agent), fleet.screen(agent.pane)
+    code = "identity.draft" if show == "draft" else "identity.dialog"
+    assert refusal(fleet, address, SECRET, log="~/log").code == code
+    assert fleet.screen(agent.pane) == before and (fleet.home / "log").read_text() == ""
+    fleet.tmux("send-keys", "-t", agent.pane, "Enter")
+    lab.wait_for(lambda: "Try" in fleet.screen(agent.pane))
+    assert panelore.send(address, "now", machine=fleet).delivered
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [("set -w synchronize-panes on", "synchronized"), ("select-pane -d -t %1", "input-off")],
+)
+def test_pane_options_are_refused_and_their_fixes_work(fleet, change, code):
+    agent = fleet.agent("api", beside="%0")
+    fleet.tmux(*change.split())
+    finding = refusal(fleet, address_of(fleet, agent))
+    assert finding.code == f"identity.{code}" and fleet.run(finding.fix).status == 0
+    assert panelore.send(address_of(fleet, agent), "hello", machine=fleet).delivered
+    assert len(agent.received(1)) == 1 and "hello" not in fleet.screen("%0")
+
+
+def test_a_dialog_that_opens_after_the_paste_gets_no_enter(fleet, monkeypatch):
+    address, check = start(fleet, "receiver raw asks"), delivery._look_again
+
+    def once_it_is_drawn(*arguments):
+        lab.wait_for(lambda: "2. No" in fleet.screen("%0"))
+        return check(*arguments)
+
+    monkeypatch.setattr(delivery, "_look_again", once_it_is_drawn)
+    assert refusal(fleet, address).code == "identity.dialog"
+    assert "\r" not in got(fleet, b"hello")
+
+
+SWALLOWS_ENTER = r"""
+from panelore.lab import standin
+press, ignored = standin.Prompt.press, ["\r"] * int(sys.argv[1])
+standin.Prompt.press = lambda self, key: ignored.remove(key) if key in ignored else press(self, key)
+standin.main()
+"""
+
+
+def test_a_swallowed_enter_is_pressed_once_more_and_then_reported(fleet):
+    fleet.script(".local/bin/gemini", SWALLOWS_ENTER)
+    once, always = (fleet.agent("slow", times, kind="gemini") for times in ("1", "9"))
+    assert panelore.send(address_of(fleet, once), "hello", machine=fleet).delivered
+    assert len(once.received(1)) == 1
+    assert "unsent" in refusal(fleet, address_of(fleet, always)).message
+
+
+def test_unread_text_is_refused_and_not_left_for_the_shell(fleet, monkeypatch):
+    monkeypatch.setattr(delivery, "READ_SECONDS", 0.2)
+    address = start(fleet, "receiver raw deaf; stty sane")
+    assert refusal(fleet, address, "\ntouch ran\n").code == "identity.not-listening"
+    os.kill(Address.parse(address).pid, signal.SIGKILL)
+    fleet.tmux("send-keys", "-t", "%0", "touch done", "C-j")
+    lab.wait_for((fleet.home / "done").exists)
+    assert not (fleet.home / "ran").exists()
+
+
+def test_bad_text_and_bad_addresses_are_refused(fleet):
+    agent = fleet.agent("api")
+    address = address_of(fleet, agent)
+    for character in "\0\x03\r\x1b\x7f\x9b\udcff":
+        assert refusal(fleet, address, f"{SECRET}{character}").code == "identity.unfit-text"
+    with pytest.raises(panelore.LimitError):
+        panelore.send(address, "x" * (limits.MESSAGE_BYTES + 1), machine=fleet)
+    with lab.world() as elsewhere:
+        assert "another server" in refusal(elsewhere, address).message
+    assert cli(fleet, "send", address, "\x1b[201~").returncode == 1
+    for words in (
+        ["", "hi"],
+        ["%1", "hi"],
+        ["pl2:x", "hi"],
+        [address, ""],
+        [address, "hi", "--log", "."],
+    ):
+        done = cli(fleet, "send", *words)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert agent.received() == []
+
+
+def test_addresses_round_trip_and_damaged_ones_are_input_errors():
+    rng = random.Random(1)
+    for name in [*HOSTILE, "a b", "~x", "\udcff", "a:b]%41"]:
+        address = Address("%3", 4312, "0123456789ab", f"/tmp/{name}")
+        word = str(address)
+        assert Address.parse(f" {word}\n") == address and shlex.quote(word) == word
+        for _ in range(100):
+            at = rng.randrange(len(word))
+            try:
+                damaged = Address.parse(word[:at] + rng.choice("%:;/ 9é\0") + word[at + 1 :])
+            except panelore.InputError:
+                continue
+            assert Address.parse(str(damaged)) == damaged
+
+
+def test_the_log_is_private_and_holds_no_text(fleet):
+    address, log = address_of(fleet, fleet.agent("api")), fleet.write("log", "cut short")
+    sent = panelore.send(address, SECRET, machine=fleet, log=log)
+    assert stat.S_IMODE(log.stat().st_mode) == 0o600
+    assert SECRET not in log.read_text() + every_form(sent)
+    record = json.loads(log.read_text().splitlines()[1])
+    assert (record["schema"], record["id"], record["recipient"]) == (1, sent.id, address)
+
+
+def test_a_log_that_cannot_grow_does_not_hide_the_delivery(fleet):
+    agent = fleet.agent("api")
+    done = fleet.run(f"ulimit -f 0; panelore send {address_of(fleet, agent)} hello --log log")
+    assert done.status == 0 and "identity.not-logged" in done.stdout and agent.received(1)
+
+
+def test_senders_do_not_interleave(fleet):
+    address = start(fleet, "receiver raw")
+    texts = [letter * 30_000 for letter in "wxyz"]
+    with ThreadPoolExecutor() as pool:
+        done = list(pool.map(lambda text: cli(fleet, "send", address, stdin=text), texts))
+    assert [each.returncode for each in done] == [0] * 4
+    lab.wait_for(lambda: got(fleet, b"\r").count("\r") == 4)
+    assert sorted(each.partition("] ")[2] for each in got(fleet, b"\r").split("\r")[:-1]) == texts
+
+
+AGENT_AT_WORK = r"""
+import json, panelore
+from pathlib import Path
+plan = json.loads(Path(sys.argv[1]).read_text())
+for address, text in plan["ask"]:
+    panelore.send(address, text, log="log")
+inbox = Path(plan["inbox"])
+def questions():
+    found = [json.loads(line) for line in inbox.read_text().split("\n")[:-1]]
+    found = [each for each in found if " re=" not in each.partition("]")[0]]
+    return len(found) == plan["expect"] and found
+for question in panelore.lab.wait_for(questions):
+    panelore.reply(question, "about " + question.partition("] ")[2], log="log")
+"""
+
+
+def test_eight_agents_exchange_a_thousand_messages_while_the_focus_moves(fleet):
+    agents = [fleet.agent(f"agent {number}") for number in range(8)]
+    addresses = [address_of(fleet, agent) for agent in agents]
+    questions = [(n % 8, (n + 1 + n // 8 % 7) % 8, f"{n} {TEXTS[n % 9]}") for n in range(500)]
+    work = fleet.script("work", AGENT_AT_WORK)
+    finished = threading.Event()
+
+    def wander():
+        for agent in cycle(agents):
+            fleet.tmux("select-window", "-t", agent.pane)
+            if finished.wait(0.02):
+                return
+
+    wanderer = threading.Thread(target=wander)
+    wanderer.start()
+    try:
+        for number, agent in enumerate(agents):
+            plan = {
+                "ask": [(addresses[to], text) for by, to, text in questions if by == number],
+                "expect": sum(to == number for _, to, _ in questions),
+                "inbox": str(agent.inbox),
+            }
+            fleet.write(f"plan{number}", json.dumps(plan))
+            line = f"!until [ -e go ]; do sleep 0.1; done; {work} plan{number} 2>>errors"
+            fleet.tmux("send-keys", "-t", agent.pane, line, "Enter")
+        errors, log = fleet.write("errors", ""), fleet.write("log", "")
+        fleet.write("go", "")
+        for goal in range(20, 1001, 20):
+            lab.wait_for(lambda n=goal: log.read_text().count("\n") >= n or errors.read_text())
+        assert errors.read_text() == ""
+    finally:
+        finished.set()
+        wanderer.join()
+
+    for number, agent in enumerate(agents):
+        expected = [(addresses[by], text) for by, to, text in questions if to == number]
+        expected += [(addresses[to], f"about {text}") for by, to, text in questions if by == number]
+        received = agent.received(len(expected))
+        signed = [(delivery.SIGNATURE.match(m)[2], m.partition("] ")[2]) for m in received]
+        assert sorted(signed) == sorted(expected)
+    audit = panelore.audit_messages(log)
+    assert (len(audit.messages), audit.findings) == (1000, ())

@@ -1,0 +1,125 @@
+"""Synthetic screens, laid out as each agent draws its own."""
+
+import random
+
+import pytest
+
+from panelore.agents.recognise import shell_role
+from panelore.agents.screen import find_dialog, has_draft, parse_screen
+
+RULE, SIGN, CODEX = "─" * 30, "\u276f", "\u203a"
+
+
+def claude(text, above="● Finished.", sign=SIGN):
+    return f"{above}\n\n\x1b[2m{RULE}\x1b[0m\n{sign}\xa0{text}\n{RULE}\n  ? for shortcuts"
+
+
+def codex(text, above="• Finished."):
+    return f"{CODEX} an earlier request\n\n{above}\n\n\x1b[1m{CODEX}\x1b[0m {text}\n\n  80% left"
+
+
+def gemini(text, sign=">"):
+    return f"╭{RULE}╮\n│ {sign} {text}   │\n╰{RULE}╯\n~/app   no sandbox"
+
+
+MENU = f"Do you want to proceed?\n{SIGN} 1. Yes\n  2. No"
+SCREENS = [
+    ("", "idle"),
+    ("ready", "idle"),
+    ("> ", "idle"),
+    ("> quoted earlier\nand answered", "idle"),
+    ("> half typed", "draft"),
+    ("you> half typed", "draft"),
+    (claude(""), "idle"),
+    (claude("\x1b[7m \x1b[0m"), "idle"),
+    (claude('Try "fix the tests"'), "idle"),
+    (claude("\x1b[7mo\x1b[0;2mpen the pull request\x1b[0m"), "idle"),
+    (claude("\x1b[38;5;246mopen the pull request\x1b[39m"), "idle"),
+    (claude("", above="✻ Working… (esc to interrupt)"), "idle"),
+    (claude("", above=MENU), "idle"),
+    (claude("", above="● 1. First\n  2. Second\nGo on? (y/n)"), "idle"),
+    (claude("open the\x1b[7m \x1b[0m"), "draft"),
+    (claude("\x1b[7mx\x1b[0m"), "draft"),
+    (claude("\x1b[38;2;2;2;2mdark, not dim"), "draft"),
+    (claude("\n  on the second line"), "draft"),
+    (claude("1. the first point"), "draft"),
+    (claude("[Pasted text #1 +40 lines]"), "draft"),
+    (claude("", sign="!"), "draft"),
+    (codex("\x1b[2mExplain this module\x1b[0m"), "idle"),
+    (codex("explain this"), "draft"),
+    (gemini("  Type your message or @path/to/file"), "idle"),
+    (gemini("  Type your message or @path/to/file", sign="*"), "idle"),
+    (gemini("  Type your shell command", sign="!"), "draft"),
+    (gemini("list the"), "draft"),
+    (f"{'▀' * 30}\n > list the\n{'▄' * 30}", "draft"),
+    (f"{RULE}\n a hint\n >   Type your message or @path/to/file", "idle"),
+    (f"{RULE}\n a hint\n * a first line\n   and a second", "draft"),
+    ('  ┃  Ask anything... "Fix a TODO"', "idle"),
+    ("  ┃  fix the", "draft"),
+    (f"{RULE}\n Bash command\n   make\n{MENU}\n Esc to cancel", "permission"),
+    (f"{claude('')}\n{MENU}", "permission"),
+    (f"Do you want to proceed?\n  1. Yes\n{SIGN} 2. No", "permission"),
+    (f"Do you want to make this edit?\n{SIGN} Yes\n  No", "permission"),
+    (
+        f"╭{RULE}╮\n│ Do you want to proceed? │\n│ {SIGN} 1. Yes │\n│   2. No │\n╰{RULE}╯",
+        "permission",
+    ),
+    (f"Is this a project you trust?\n{SIGN} No, exit\n  Yes\n\nEnter to confirm", "trust"),
+    (
+        f"{CODEX} deploy\n\nWould you like to run it?\n{CODEX} 1. Yes, proceed\n  2. No",
+        "permission",
+    ),
+    (f"{gemini('old')}\n│ Allow execution? │\n│ ● 1. Allow once │\n│   2. No │", "permission"),
+    ("  ┃ Permission required\n  ┃ Allow once   Allow always   Reject\n  ┃", "permission"),
+    (f"Which one?\n{SIGN} 1. Postgres\n     the default\n  2. SQLite", "question"),
+    ("Overwrite config.json? [Y/n] ", "question"),
+    ("[sudo] password for dev: ", "question"),
+]
+
+
+@pytest.mark.parametrize(("text", "expected"), SCREENS, ids=range(len(SCREENS)))
+def test_verdict(text, expected):
+    screen = parse_screen(text)
+    assert (find_dialog(screen) or ("draft" if has_draft(screen) else "idle")) == expected
+
+
+def test_a_wrapped_draft_is_found_from_its_tail():
+    assert has_draft(parse_screen("> 12345678\n90", cursor=(1, 2), width=10))
+    assert not has_draft(parse_screen("> 1234567\n", cursor=(1, 0), width=10))
+
+
+def test_an_echo_of_the_message_is_no_dialog_and_does_not_hide_the_input():
+    assert find_dialog(parse_screen(f"said:\n{MENU}"), typed=MENU) is None
+    assert (
+        find_dialog(parse_screen(claude("hello", above="Go on? (y/n)\n" + MENU)), "hello") is None
+    )
+    assert find_dialog(parse_screen(f"hello\n{MENU}"), typed="hello") == "permission"
+
+
+def test_any_screen_gets_a_verdict_and_is_never_shown():
+    rng = random.Random(3)
+    for _ in range(2000):
+        first, second = (rng.choice(SCREENS)[0] for _ in range(2))
+        text = first[: rng.randrange(80)] + second[rng.randrange(80) :]
+        screen = parse_screen(text, (rng.randrange(9), rng.randrange(40)), rng.randrange(1, 40))
+        assert find_dialog(screen) in (None, "trust", "permission", "question")
+        assert has_draft(screen) in (True, False)
+        assert repr(screen) == f"<Screen of {len(screen.rows)} rows>"
+
+
+@pytest.mark.parametrize(
+    ("line", "role"),
+    [
+        ("-bash", "prompt"),
+        ("/bin/bash --noprofile --norc -i", "prompt"),
+        ("bash -o vi", "prompt"),
+        ("bash -s argument", "prompt"),
+        ("busybox sh", "prompt"),
+        ("fish -C greet", "prompt"),
+        ("zsh -ic claude", "command"),
+        ("sh -eu inbox.sh", "script"),
+        ("ssh host", None),
+    ],
+)
+def test_shell_roles(line, role):
+    assert shell_role("program", line.split()) == role

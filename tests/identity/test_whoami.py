@@ -1,0 +1,209 @@
+"""whoami, on real servers."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import msgspec
+import pytest
+from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
+
+import panelore
+from panelore import lab
+from panelore.agents.census import take_census
+from panelore.host import cmux, processes, tmux
+from panelore.identity.locate import Evidence, Source, consult, judge
+from panelore.lab.situations import SITUATIONS, observe
+from panelore.lab.surfaces import install_cmux
+
+UNVERIFIED = {"daemon", "run-shell, pane passed in", "survivor of a respawn"}
+NONE = {
+    "daemon with env -i",
+    "run-shell",
+    "hook",
+    "popup",
+    "nested, asking the outer server",
+    "hook of a nested server",
+    "survivor of a restart",
+}
+STALE = {
+    "stale variable",
+    "stale variable, no stdin",
+    "variable names a closed pane",
+    "closed pane, no stdin",
+}
+
+
+@pytest.fixture(scope="module")
+def stages():
+    """One world for each tmux. Every situation starts its own server in it."""
+    worlds = {}
+    yield worlds
+    for world in worlds.values():
+        world.close()
+
+
+@pytest.mark.parametrize("name", SITUATIONS)
+def test_truth_table(stages, tmux_bin, name):
+    if tmux_bin not in stages:
+        stages[tmux_bin] = lab.fleet(tmux_bin)
+    situation = SITUATIONS[name]
+    seen = observe(stages[tmux_bin], situation)
+    expected = "verified", situation.truth
+    if name in UNVERIFIED:
+        expected = "unverified", "%1"
+    elif name in NONE:
+        expected = "none", None
+    elif name == "shared server in another pane":
+        expected = "verified", "%3"  # the documented limit: where the server runs
+    assert (seen.whoami["status"], seen.whoami["pane"]) == expected
+    assert bool(seen.whoami["address"]) == (expected[0] == "verified")
+    warnings = [each["code"] for each in seen.whoami["findings"] if each["severity"] != "info"]
+    assert warnings == ["identity.stale-variable"] * (name in STALE)
+    assert (seen.bare == situation.truth) == (name in ("focused pane", "nested server"))
+
+
+def test_the_plain_command_prints_one_word(fleet):
+    pane = fleet.open("mine")
+    assert fleet.ask(pane, "panelore whoami; echo $?") == f"{pane}\n0"
+    outside = cli(fleet, "whoami", "--socket", fleet.socket)
+    assert (outside.returncode, outside.stdout) == (1, "%none\n")
+    assert "TMUX_PANE is unset" in outside.stderr
+    assert fleet.run('tmux kill-pane -t "$(panelore whoami)"').status == 1
+    assert fleet.tmux("list-panes", "-aF", "#D").split() == ["%0", pane]
+
+
+def test_strict_refuses_what_only_the_variable_says(fleet):
+    env = {"TMUX": f"{fleet.socket},{fleet.tmux('display', '-p', '#{pid}')},0", "TMUX_PANE": "%0"}
+    assert cli(fleet, "whoami", **env).stdout == "%0\n"
+    status, answer = cli_json(fleet, "whoami", "--strict", **env)
+    assert (status, answer["status"], answer["pane"]) == (1, "none", None)
+    assert cli(fleet, "whoami", "--address", **env).stdout == "%none\n"
+
+
+def test_the_fix_for_a_stale_variable_works(fleet):
+    def findings(line):
+        answer = fleet.ask("%0", f"export TMUX_PANE=%7; {line}; panelore whoami --json")
+        return json.loads(answer)["findings"]
+
+    (stale,) = findings(":")
+    assert findings(stale["fix"]) == []
+
+
+def test_sources_and_the_libtmux_pane(fleet):
+    agent = fleet.agent("api", beside="%0", TMUX_PANE="%0")
+    me = panelore.whoami(fleet, pid=agent.pid)
+    answers = {source.name: source.pane for source in me.sources}
+    assert answers == {"ancestry": "%1", "terminal": "%1", "TMUX_PANE": "%0", "focus": "%0"}
+    assert me.to_libtmux().pane_title == "api"
+    with pytest.raises(panelore.Refused):
+        panelore.whoami(fleet).to_libtmux()
+
+
+def test_a_named_socket_never_leads_to_another_server(fleet):
+    agent = fleet.agent("api")
+    with lab.fleet() as other:
+        other.open("the same id")
+        assert panelore.whoami(other, pid=agent.pid).status == "none"
+
+
+def test_a_client_of_another_version_still_answers(tmux_bin):
+    with lab.fleet() as fleet, lab.fleet(tmux_bin) as other:
+        for here, there in ((fleet, other), (other, fleet)):
+            line = f"env -i PATH={there.root}/bin {here.root}/bin/panelore whoami"
+            assert here.ask("%0", line) == "%0"
+
+
+def test_a_pid_that_matches_by_chance_is_not_believed(fleet):
+    server = tmux.read_server(fleet, fleet.socket)
+    mine = processes.process(os.getpid())
+    twin = msgspec.structs.replace(server.panes[0], pid=mine.pid)
+    sources = consult(Evidence((mine,), None, {}), msgspec.structs.replace(server, panes=(twin,)))
+    assert judge(sources)[:2] == ("none", None)
+
+
+def test_sources_that_disagree_give_no_answer():
+    sources = [Source("ancestry", "%1"), Source("terminal", "%2"), Source("TMUX_PANE", "%1")]
+    assert judge(sources)[:2] == ("none", None)
+
+
+def test_a_script_named_after_tmux_is_not_a_server(fleet):
+    fleet.write(".local/bin/tmux-notify", "#!/bin/sh\npanelore whoami --strict\n:", executable=True)
+    assert fleet.ask("%0", "tmux-notify") == "%0"
+
+
+def test_a_stopped_server_is_named(fleet):
+    pid = int(fleet.tmux("display", "-p", "#{pid}"))
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        me = panelore.whoami(fleet)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert (me.status, codes(me)) == ("none", ["identity.no-answer"])
+    assert "stopped or stuck" in me.findings[0].message
+
+
+def test_odd_variables_stay_inert_and_private(fleet):
+    for value in HOSTILE:
+        agent = fleet.agent("api", SECRET, TMUX_PANE=value, TMUX=value, TOKEN=SECRET)
+        me = panelore.whoami(fleet, pid=agent.pid)
+        assert me.pane == agent.pane and SECRET not in every_form(me)
+        assert "\x1b" not in str(me) and "<img" not in me._repr_html_()
+
+
+def test_whoami_loads_nothing_heavy(world):
+    code = "import sys; from panelore.cli import main; main(['whoami']); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], env=world.env, capture_output=True)
+    heavy = {"libtmux", "tree_sitter", "rich", "pandas", "panelore.agents.census"}
+    loaded = set(done.stdout.decode().split())
+    assert "panelore.identity.locate" in loaded and not heavy & loaded
+
+
+@pytest.fixture
+def under_cmux(world):
+    """A stand-in cmux whose launcher took TMUX_PANE from the focus, with its shim first on PATH."""
+    focused, mine = install_cmux(world)
+    world.write(".local/bin/tmux", '#!/bin/sh\n: >"$HOME/shim-ran"', executable=True)
+    env = {
+        "CMUX_SURFACE_ID": mine.surface_id,
+        "TMUX": "/tmp/cmux-claude-teams/default,0,0",
+        "TMUX_PANE": cmux.pane_number(focused.pane_id),
+    }
+    return env, cmux.pane_number(mine.pane_id)
+
+
+def test_cmux_answers_from_the_caller(world, under_cmux):
+    env, pane = under_cmux
+    status, me = cli_json(world, "whoami", **env)
+    assert (status, me["status"], me["pane"]) == (0, "verified", pane)
+    assert [each["code"] for each in me["findings"]] == ["identity.stale-variable"]
+    assert cli_json(world, "whoami", **env | {"TMUX_PANE": pane})[1]["findings"] == []
+    status, sent = cli_json(world, "send", me["address"], "hello", **env)
+    assert (status, sent["delivered"]) == (1, False) and "cmux" in sent["findings"][0]["message"]
+    assert not (world.home / "shim-ran").exists()
+
+
+@pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"caller\": 3}'"])
+def test_cmux_never_falls_back_to_the_focus(world, under_cmux, script):
+    env, _ = under_cmux
+    if script:
+        world.write(".local/bin/cmux", f"#!/bin/sh\n{script}", executable=True)
+    done = cli(world, "whoami", **env | {"CMUX_SURFACE_ID": "CLOSED"})
+    assert (done.returncode, done.stdout) == (1, "%none\n")
+    assert "cmux" in done.stderr and SECRET not in done.stderr
+
+
+def test_real_tmux_inside_cmux_answers_as_tmux(fleet):
+    _, mine = install_cmux(fleet)
+    assert fleet.ask("%0", f"CMUX_SURFACE_ID={mine.surface_id} panelore whoami") == "%0"
+
+
+def test_the_census_finds_the_agents_that_cmux_names(fleet):
+    pid = fleet.spawn([fleet.home / ".local/bin/claude"])
+    _, mine = install_cmux(fleet, pids=[[fleet.pid], [pid]])
+    fleet.stop()
+    env = fleet.env.changed(CMUX_SURFACE_ID=mine.surface_id)
+    agents = take_census(panelore.Machine(fleet.home, env, None, fleet.pid)).agents
+    assert [(each.process.pid, each.surface) for each in agents] == [(pid, mine.surface_id)]
