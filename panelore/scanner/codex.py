@@ -10,7 +10,7 @@ __all__ = ['SCRIPTED', 'PATCHED', 'FAILED', 'DECODER', 'Usage', 'Info', 'Payload
 import os
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -18,7 +18,7 @@ from msgspec import Raw
 
 from ..core.text import command
 from .lines import Count, prose, unpack
-from .transcripts import LAST_TIME, Job, Notes, Reply, Transcript
+from .transcripts import Job, Notes, Reply, Transcript, sound
 
 # %% ../../nbs/scanner/05_codex.ipynb #ef69d6df
 class Usage(msgspec.Struct, gc=False):
@@ -66,9 +66,10 @@ def note_usage(notes: Notes, info: Info, before: Usage) -> None:
     ]
     fresh, cached, output = msgspec.structs.astuple(last) if last else grown
     key = (str(now) if total else notes.anonymous(), "")
-    reply = Reply(*key, notes.when, False, max(fresh - cached, 0), output, 0, cached)
+    counters = (max(fresh - cached, 0), output, 0, cached)
+    reply = Reply(*key, notes.now.timestamp(), False, sum(counters), *counters)
     notes.replies.setdefault(key, reply)
-    notes.places[notes.directory] += 1
+    notes.places.append(notes.directory)
 
 # %% ../../nbs/scanner/05_codex.ipynb #77e4a206
 SCRIPTED = re.compile(r'\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*+")')  # a command inside the `exec` tool
@@ -107,7 +108,7 @@ def note_result(notes: Notes, payload: Payload) -> None:
     if text.startswith("{") and isinstance(wrapped := unpack(text.encode()), dict):
         failed = failed or bool(FAILED.search(text[-200:]))
         text = prose(wrapped.get("output")) or text
-    notes.result(payload.call_id, failed, lambda: text)
+    notes.result(payload.call_id, failed, text)
 
 # %% ../../nbs/scanner/05_codex.ipynb #be122ff7
 def identity(meta: Payload, path: str) -> dict[str, Any]:
@@ -130,13 +131,11 @@ def read(job: Job, records: Iterable[tuple[int, Record]]) -> Transcript:
     """One Codex rollout."""
     notes, meta, total = Notes(job), None, Usage()
     for notes.line, record in records:
-        if stamp := record.timestamp:
-            when = (stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)).timestamp()
-            notes.when = when if 0 < when < LAST_TIME else notes.when
+        notes.now = sound(record.timestamp) or notes.now
         if not (payload := record.payload):
             continue
-        if notes.when >= job.since:
-            notes.active.append(notes.when)
+        if notes.now >= notes.since:
+            notes.active.append(notes.now)
         if record.type in ("session_meta", "turn_context"):
             meta = meta or (payload if record.type == "session_meta" else None)
             notes.directory = prose(payload.cwd) or notes.directory
@@ -145,11 +144,12 @@ def read(job: Job, records: Iterable[tuple[int, Record]]) -> Transcript:
             total = payload.info.total_token_usage or total
         elif payload.type in ("function_call", "custom_tool_call"):
             note_call(notes, payload)
-            if notes.when < job.since:
+            if notes.now < notes.since:
                 notes.calls.pop()
         elif payload.type == "message" and payload.role == "assistant":
             size = len(prose(unpack(payload.content)))
-            notes.say(f"{len(notes.replies)}:{total}:{size}", size)
+            notes.reply = f"{total}:{size}"  # the same in a fork's replay
+            notes.say(size)
         elif (payload.output or payload.aggregated_output) and prose(
             payload.call_id
         ) in notes.awaited:

@@ -9,17 +9,16 @@ __all__ = ['BESIDE', 'POOLED', 'CODEX', 'COMMON_BRANCHES', 'Place', 'by_layout',
 # %% ../../nbs/scanner/09_places.ipynb #2004680f
 import os
 import re
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from operator import attrgetter
 
 import msgspec
 
 from ..host import git
 from .actions import ANY
-from .sessions import Session
+from .sessions import WHEN, Session
 from .settings import HOUR, Settings
 from .transcripts import Event
 
@@ -63,8 +62,7 @@ def matches(directory: str, pattern: str) -> bool:
 
 def between(events: Sequence[Event], start: float, end: float) -> Sequence[Event]:
     """Those of some ordered events that fall in a stretch of time."""
-    when = attrgetter("when")
-    return events[bisect(events, start - 1e-3, key=when) : bisect(events, end, key=when)]
+    return events[bisect_left(events, start, key=WHEN) : bisect(events, end, key=WHEN)]
 
 # %% ../../nbs/scanner/09_places.ipynb #b7a14b2e
 COMMON_BRANCHES = ("", "HEAD", "main", "master", "trunk", "dev", "develop")
@@ -78,8 +76,9 @@ class Atlas:
     ) -> None:
         self.home, self.reach = home, settings.link_hours * HOUR
         self.checkout, self.has_branch = cache(git.checkout), cache(git.has_branch)
-        self.known = {directory for directory in directories if directory}
-        found = filter(None, map(self.checkout, self.known))
+        self.by_name = cache(self._by_name)
+        known = {directory for directory in directories if directory}
+        found = filter(None, map(self.checkout, known))
         self.stores = {checkout.repository: checkout.store for checkout in found}
         self.listed = {
             tree: repository
@@ -89,7 +88,7 @@ class Atlas:
         made = [event for event in events if event.kind == "worktree" and not event.failed]
         self.made = {event.target.removeprefix("/private"): event.detail for event in made}
         self.patterns = [e for e in made if ANY in e.target and _telling(e.target, e.detail)]
-        self.mains = {d for d in self.known if not by_layout(d) and not self.checkout(d)}
+        self.mains = {d for d in known if not by_layout(d) and not self.checkout(d)}
         self.mains |= self.stores.keys()
 
     def place(
@@ -106,16 +105,13 @@ class Atlas:
                 return Place(source.repository if source else origin, tree)
         if os.path.isabs(directory) and os.path.isdir(directory) and not by_layout(directory):
             return Place(found.repository, found.root) if found else None
-        return self._by_name(directory) or self._by_branch(directory, branch)
+        return self.by_name(directory) or self._by_branch(directory, branch)
 
     def _made_from(self, tree: str, when: float) -> str | None:
-        recent = between(self.patterns, when - self.reach, when)
-        origins = (
-            e.detail
-            for e in recent
-            if matches(tree, e.target) and tree.count("/") == e.target.count("/")
-        )
-        origin = self.made.get(tree.removeprefix("/private")) or next(origins, None)
+        origin = self.made.get(tree.removeprefix("/private"))
+        for event in () if origin else between(self.patterns, when - self.reach, when):
+            if matches(tree, event.target) and not matches(os.path.dirname(tree), event.target):
+                origin = event.detail
         return origin if origin and ANY not in origin else None
 
     def _by_name(self, directory: str) -> Place | None:

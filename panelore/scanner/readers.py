@@ -9,6 +9,7 @@ __all__ = ['Reader', 'READERS', 'agent_of', 'read_with', 'read']
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -29,9 +30,11 @@ READERS: dict[str, tuple[msgspec.json.Decoder[Any], Reader]] = {
 
 
 def agent_of(path: str) -> str:
-    """Which agent wrote a file, by its name or else by how it opens."""
+    """Which agent wrote a file, by its path or else by how it opens."""
     if os.path.basename(path).startswith("rollout-"):
         return "codex"
+    if "/projects/-" in path:
+        return "claude"
     with open_regular(path) as file, naming(path):
         return "codex" if re.search(rb'"type"\s*:\s*"session_meta"', file.read(400)) else "claude"
 
@@ -42,7 +45,7 @@ def read_with(job: Job, **instead: Reader) -> Transcript:
     try:
         decoder, reader = READERS[agent := agent_of(path)]
         records = Records(path, decoder)
-        transcript = instead.get(agent, reader)(job, records)
+        transcript = records.feed(partial(instead.get(agent, reader), job))
     except InputError as error:
         return Transcript(unreadable=error.cause)
     return msgspec.structs.replace(transcript, damage=tuple(records.damage.values()))

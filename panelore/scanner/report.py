@@ -274,7 +274,12 @@ def assess(
         ),
         Dimension("tokens", proxy.tokens, tokens.total),
     )
-    rated = {"dispatches": dispatches, "squads": linked, "plans": plans, "prs": prs}
+    rated: dict[str, Sequence[object]] = {
+        "dispatches": dispatches,
+        "squads": linked,
+        "plans": plans,
+        "prs": prs,
+    }
     return Scan(
         days=days,
         files=history.found,

@@ -34,6 +34,6 @@ def choose(given: Mapping[str, float]) -> Settings:
     for name, value in given.items():
         if name not in known:
             raise InputError(name, f"no such setting; there are: {', '.join(known)}")
-        if not isinstance(value, int | float) or not 0 < value < 1e9:
-            raise InputError(name, f"expected a number above zero, not {value!r}")
+        if not isinstance(value, int | float) or not 0 < value <= 1e6:
+            raise InputError(name, f"expected a number above zero, up to a million, not {value!r}")
     return Settings(**given)

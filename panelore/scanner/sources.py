@@ -161,7 +161,7 @@ def _read(search: Search, task: str, files: dict[str, os.stat_result], history: 
     size = search.workers or min(cores(), MOST_WORKERS, sum(sizes) // BYTES_PER_WORKER)
     patience = limits.GIT_SECONDS + max(sizes, default=0) / (2 * limits.MIB)
     unread = set(paths)
-    with Pool(task, size if size > 1 else 0, patience) as pool, progress(sum(sizes)) as advance:
+    with Pool(task, max(size - 1, 0), patience) as pool, progress(sum(sizes)) as advance:
         for number, transcripts in pool.map(jobs):
             unread.remove(path := paths[number])
             history.transcripts.extend(msgspec.structs.replace(t, file=path) for t in transcripts)

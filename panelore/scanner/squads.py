@@ -163,9 +163,9 @@ def overlapping(sessions: Iterable[Session], settings: Settings) -> list[list[Si
     for session in sessions:
         sittings = join(session.spans, settings.break_hours * HOUR)
         for start, end in session.spans:
-            sitting = sittings[bisect(sittings, (start, float("inf"))) - 1]
+            stretch = sittings[bisect(sittings, (start, float("inf"))) - 1]
             if end - start >= least:
-                spans.append((start, end, session.worktree, (sitting, session.id)))
+                spans.append((start, end, session.worktree, (stretch, session.id)))
     groups = {sitting: [sitting] for *_, sitting in spans}
     running: list[tuple[float, str, Sitting]] = []
     for start, end, worktree, sitting in sorted(spans):

@@ -38,7 +38,9 @@ def draw(experiment: Experiment) -> "Chart":
         ):
             values = list(experiment.counts[version][side].values())
             rows = [row + (at - 1) * 0.27 for row in range(len(values))]
-            bars = plot.barh(rows, [value or 0 for value in values], 0.25, color=colour)
+            bars = plot.barh(
+                rows, [value or 0 for value in values], 0.25, color=colour, label=VERSIONS[version]
+            )
             labels = ["not measurable" if value is None else f"{value:,}" for value in values]
             plot.bar_label(bars, labels, padding=3, color=INK, fontsize=9)
         plot.set_yticks(range(len(counts)), [name.replace("_", " ") for name in counts])
@@ -48,7 +50,7 @@ def draw(experiment: Experiment) -> "Chart":
         plot.set_title(f"The {side}", loc="left", fontsize=11)
         plot.spines["bottom"].set_visible(False)
     chart.legend(
-        plots[0].containers, VERSIONS.values(), loc="outside lower center", ncols=3, frameon=False
+        *plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
     return chart
 
