@@ -19,12 +19,12 @@ from ..core.errors import InputError, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.privacy import Environment
 from ..core.text import count
-from .advice import Setting, judge_path
+from .advice import Setting, is_shim, judge_path
 from .calls import candidates
-from .changes import Gap, Login, Origin, tidy
+from .changes import CLEAN_PATH, Gap, Login, Origin, tidy
 from .culprits import culprits, in_the_way
 from .environments import Side, judge, read_side
-from .login import run_login
+from .login import run_login, shell_family
 from .startup import read_login, read_others
 from .tracer import describe
 from .workspaces import config_files, read_config
@@ -33,9 +33,10 @@ from ..host.machine import Machine, scope
 
 # %% ../../nbs/hops/28_blame.ipynb #79a57a57
 def gather_origins(
-    login: Login, others: Iterable[Login], configs: Iterable[Login], home: str
+    login: Login, others: Iterable[Login], configs: Iterable[Login], machine: Machine
 ) -> dict[str, list[Origin]]:
     """The origins of each entry: the login's lines in order, then suspects, then cmux.json's."""
+    home, bash = str(machine.home), shell_family(machine.env.get("SHELL", "")) == "bash"
     read = {origin.file for _, origin in login.changes}
     explained = {tidy(entry) for entry, origin in login.changes if origin.file.startswith(home)}
     suspects = [
@@ -44,7 +45,7 @@ def gather_origins(
         for entry, origin in other.changes
         if origin.file not in read
         and origin.action != "removed"
-        and (tidy(entry) not in explained or origin.file == f"{home}/.bashrc")
+        and (tidy(entry) not in explained or (bash and origin.file == f"{home}/.bashrc"))
     ]
     launches = [change for config in configs for change in config.changes]
     origins: dict[str, list[Origin]] = defaultdict(list)
@@ -59,15 +60,27 @@ class Entry(msgspec.Struct, frozen=True):
     dir: str
     position: int | None
     origins: tuple[Origin, ...]
+    note: str | None = None  # what is known of it without any line
+
+
+def _note(entry: str, first: int | None) -> str | None:
+    if first:
+        return f"repeats entry {first}"
+    if os.path.isabs(entry) and is_shim(f"{entry}/tmux"):
+        return "cmux's shim folder"
+    return "system default" if entry in CLEAN_PATH.split(":") else None
 
 
 def list_entries(
     path: Sequence[str], origins: dict[str, list[Origin]], also: Sequence[str]
 ) -> Iterator[Entry]:
     """The entries of `path`, then the absent ones worth knowing of."""
+    present: dict[str, int] = {}
     for position, entry in enumerate(path, 1):
-        yield Entry(entry, position, tuple(origins.get(tidy(entry), ())))
-    present, wanted = set(map(tidy, path)), set(map(tidy, also))
+        key = tidy(entry)
+        yield Entry(entry, position, tuple(origins.get(key, ())), _note(key, present.get(key)))
+        present.setdefault(key, position)
+    wanted = set(map(tidy, also))
     for entry, lines in origins.items():
         removed = any(origin.action == "removed" for origin in lines)
         if entry not in present and (removed or entry in wanted):
@@ -159,16 +172,13 @@ class Blame(Result, frozen=True, kw_only=True):
     resolution: Resolution | None
 
     def summary(self) -> str:
-        how = (
-            "a real login" if self.method == "traced" else "reading the files, without running them"
-        )
+        how = "a real login" if self.method == "traced" else "the files, read and not run"
         present = [entry for entry in self.entries if entry.position]
         known = sum(bool(entry.origins) for entry in present)
-        first = (
-            f"{known} of {count(len(present), 'PATH entry', 'PATH entries')} explained by {how}."
-        )
+        entries = count(len(present), "PATH entry", "PATH entries")
+        first = f"Going by {how}, a line accounts for {known} of {entries}."
         if not self.readable:
-            first = f"The PATH of pid {self.pid} is unreadable, so the entries come from {how}."
+            first = f"The PATH of pid {self.pid} is unreadable, so these entries go by {how}."
         if not (found := self.resolution):
             return first
         lead = f", though {found.path} is likely" if found.path else ""
@@ -212,7 +222,7 @@ def blame_path(
     login, traced, findings = _login(here, run_startup)
     configs = [read_config(here, file, directory) for file in config_files(here, directory)]
     unread = [gap for config in configs for gap in config.gaps]
-    origins = gather_origins(login, read_others(here), configs, home)
+    origins = gather_origins(login, read_others(here, login), configs, here)
     resolution = resolve(name, login, home) if name else None
     findings += _gap_findings(unread, "")
     findings += culprits(in_the_way(side.variables or {}, directory or "/"), origins, here)

@@ -77,14 +77,10 @@ def judge(sides: tuple[Side, ...], whose: str) -> list[Finding]:
         return []
     extra = [entry for entry in agent.path if entry not in caller.path]
     lacking = [entry for entry in caller.path if entry not in agent.path]
-    parts = [
-        f"{verb} {count(len(entries), 'entry', 'entries')} that yours {yours}"
-        for verb, entries, yours in (("has", extra, "lacks"), ("lacks", lacking, "has"))
-        if entries
-    ]
+    how = f"{count(len(extra), 'entry', 'entries')} of its own, and lacks {len(lacking)}"
     message = (
-        f"The PATH that {whose} was started with "
-        f"{' and '.join(parts) or 'has your entries in another order'}. "
+        f"The PATH that {whose} was started with is not yours: it has "
+        f"{how if extra or lacking else 'the same entries in another order'}. "
         "`which` in your shell does not answer for it."
     )
     return [OTHER_PATH.found(message, pid=agent.pid, only_there=extra, only_here=lacking)]
@@ -111,16 +107,19 @@ class Comparison(Result, frozen=True, kw_only=True):
         )
 
 
-def locate(machine: Machine, pid: int) -> Resident:
-    """A process, with its pane or surface if it has one."""
+def locate(machine: Machine, pid: int) -> tuple[Resident, list[Finding]]:
+    """A process, with its pane or surface if it has one, or else what may have hidden that."""
     process = processes.process(pid)
     if process is None:
         raise InputError(f"pid {pid}", "no such process")
-    everyone = take_census(scope(machine, pid=pid)).residents
-    return next((each for each in everyone if each.process.pid == pid), None) or resident(process)
+    census = take_census(scope(machine, pid=pid))
+    for each in census.residents:
+        if each.process.pid == pid:
+            return each, []
+    return resident(process), [each for each in census.findings if each.severity != "info"]
 
 
-def compare(machine: Machine, subject: Resident) -> Comparison:
+def compare(machine: Machine, subject: Resident, trouble: list[Finding]) -> Comparison:
     """Compare the environment of a process that has been located."""
     pid, pane, whose = subject.process.pid, subject.pane, describe(subject.process.pid)
     shell = [read_side("shell", pane.pid)] if pane and pane.pid != pid else []
@@ -131,7 +130,7 @@ def compare(machine: Machine, subject: Resident) -> Comparison:
         pane=pane.id if pane else None,
         sides=sides,
         differing=tuple(differing(sides)),
-        findings=tuple(judge(sides, whose)),
+        findings=(*judge(sides, whose), *trouble),
         home=str(machine.home),
     )
 
@@ -141,4 +140,4 @@ def compare_environments(
 ) -> Comparison:
     """What a running agent was started with, beside its pane's shell and the caller."""
     here = scope(machine, socket=socket)
-    return compare(here, locate(here, pid))
+    return compare(here, *locate(here, pid))

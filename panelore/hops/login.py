@@ -168,6 +168,4 @@ def run_login(machine: Machine) -> Login:
         for socket in Path(scratch).glob("tmux-*/*"):  # on macOS, a server escapes the warden
             with suppress(Unavailable):
                 tmux.call(machine, str(socket), "kill-server")
-    login = read_reports(printed, late, shell)
-    ours = [change for change in login.changes if not change[1].file.startswith(scratch)]
-    return Login(login.path, tuple(ours), login.gaps)
+    return read_reports(printed, late, shell)

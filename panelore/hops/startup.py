@@ -20,7 +20,7 @@ from .builtins import Leave, Status
 from .calls import EMPTY, Text, Unknown, Value
 from .changes import CLEAN_PATH, Gap, Login, replay
 from .login import clean_env, shell_family, system_zsh
-from .reader import Reader
+from .reader import PathReader
 from .utilities import read_small
 from ..host.machine import Machine
 
@@ -39,7 +39,7 @@ def path_helper(root: str, path: str) -> str:
 
 
 @dataclass
-class LoginReader(Reader):
+class LoginReader(PathReader):
     """A reader that knows those two programs, and can start on a file."""
 
     def _program(self, name: Text, args: list[Value], forwards: bool) -> Status:
@@ -49,7 +49,7 @@ class LoginReader(Reader):
         elif found and tool == "path_helper":
             root = (self.get("PATH_HELPER_ROOT") or EMPTY).value
             self.stdout.append(Text(path_helper(root, self.last_path)))
-        else:
+        elif tool not in ("dircolors", "lesspipe"):  # in Debian's .bashrc; neither prints PATH
             return super()._program(name, args, forwards)
         return 0
 
@@ -102,11 +102,12 @@ def read_login(machine: Machine) -> Login:
     return replay(CLEAN_PATH, reader.steps, reader.gaps)
 
 # %% ../../nbs/hops/24_startup.ipynb #e06a0376
-def read_others(machine: Machine) -> list[Login]:
-    """What each usual startup file in the home would do, were it the only one read."""
-    logins = []
+def read_others(machine: Machine, login: Login) -> list[Login]:
+    """What each usual startup file would do by itself, unless it had a part in `login`."""
+    logins, known = [], {origin.file for _, origin in login.changes}
     for name in (*PROFILES, ".bashrc", *(f".{each}" for each in ZSH_FILES)):
-        reader = start_reader(machine, "zsh" if name.startswith(".z") else "bash")
-        reader.read(machine.home / name)
-        logins.append(replay(CLEAN_PATH, reader.steps))
+        if str(machine.home / name) not in known:
+            reader = start_reader(machine, "zsh" if name.startswith(".z") else "bash")
+            reader.read(machine.home / name)
+            logins.append(replay(CLEAN_PATH, reader.steps))
     return logins

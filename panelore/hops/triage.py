@@ -27,7 +27,15 @@ from .advice import SHADOWED, is_shim
 from .blame import blame_path
 from .culprits import CULPRIT
 from .environments import Comparison, compare, locate
-from .teams import TEAMS, Setup, option, read_setup, teammates, watch_for_compat
+from panelore.hops.teams import (
+    TEAMS,
+    Setup,
+    option,
+    read_setup,
+    session_of,
+    teammates,
+    watch_for_compat,
+)
 from .tracer import Trace, trace
 from ..host import processes
 from ..host.machine import Machine, StrPath, scope
@@ -71,7 +79,8 @@ def gather(machine: Machine, lead: Resident, watch: float) -> Facts:
     with suppress(Unavailable):
         env = processes.environment(pid)
         directory = processes.directory(pid)
-    own = Machine(Path((env or {}).get("HOME") or machine.home), env or machine.env, None, pid)
+    seen = env or machine.env
+    own = Machine(Path(seen.get("HOME") or machine.home), seen, None, pid)
     tmux = trace("tmux", machine, pid=pid, args=["split-window"])
     return Facts(
         lead.agent,
@@ -82,7 +91,7 @@ def gather(machine: Machine, lead: Resident, watch: float) -> Facts:
         showing(machine, lead),
         tuple(
             "in-process" if "in-process" in (each.backend_type, each.tmux_pane_id) else "pane"
-            for each in teammates(own, lead.session)
+            for each in teammates(own, session_of(own, lead))
             if each.backend_type or each.tmux_pane_id
         ),
         compat_pid,
@@ -163,7 +172,9 @@ def never_asks_tmux(facts: Facts) -> Ruling:
         return "in-process", IN_PROCESS.found(seen, source=setup.mode_from)
     if env.get("TMUX") or (setup.teams_on and setup.mode == "tmux"):
         return None
-    if not setup.teams_on and (ruling := teams_are_off(facts)):
+    if facts.agent not in ("claude", None):
+        return "not-in-teams-mode", NOT_IN_TEAMS_MODE.found("It has no TMUX to open a pane in.")
+    if ruling := teams_are_off(facts):
         return ruling
     if env.get("CMUX_SURFACE_ID"):
         seen = (
@@ -186,13 +197,9 @@ def hops_fail(facts: Facts) -> Ruling:
 
 
 def teams_are_off(facts: Facts) -> Ruling:
-    """Claude Code spawns no teammate without its switch. cmux's other launchers need none."""
+    """Claude Code spawns no teammate without its switch. Other agents need none."""
     sibling = cmux.launcher(facts.env or {}) not in (None, "claude-teams")
-    if (
-        facts.setup.teams_on
-        or sibling
-        or (facts.agent not in ("claude", None) and "TMUX" in (facts.env or {}))
-    ):
+    if facts.setup.teams_on or sibling or facts.agent not in ("claude", None):
         return None
     seen = f"{TEAMS} is not on, in its environment or its settings"
     if facts.setup.unreadable:
@@ -312,9 +319,9 @@ def triage_spawn(
     if not 0 <= watch < math.inf:
         raise InputError("watch", "not a number of seconds")
     here = scope(machine, socket=socket)
-    lead = locate(here, pid)
+    lead, trouble = locate(here, pid)
     facts = gather(here, lead, watch)
-    environments = compare(here, lead)
+    environments = compare(here, lead, trouble)
     verdict, finding = judge(facts)
     findings = [finding] if finding else [*facts.tmux.findings] * (facts.env is not None)
     if verdict == "shadowed":

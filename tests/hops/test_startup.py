@@ -49,6 +49,7 @@ CASES = {
     'export PATH="$HOME/a b:$PATH"': ["1 added ~/a b"],
     "PATH=~/a:$PATH:~/é\nexport PATH": ["1 added ~/a", "1 added ~/é"],
     'ROOT=/opt/x\nexport A=1 PATH="${ROOT}/bin${PATH:+:$PATH}"': ["2 added /opt/x/bin"],
+    "A=1 PATH=/a:$PATH\ntrue": ["1 added /a"],
     'PATH+=":/z"': ["1 added /z"],
     "PATH=$PATH:/z\nPATH=/z:$PATH": ["1 added /z", "2 moved /z"],
     "PATH=/z:$PATH\nPATH=${PATH#/z:}": ["1 added /z", "2 removed /z"],

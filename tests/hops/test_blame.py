@@ -1,0 +1,275 @@
+"""blame_path: its entries, cmux.json, clean logins, and files that are odd, damaged or hostile."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+
+import msgspec
+import pytest
+from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
+
+from panelore import InputError, blame_path, lab
+from panelore.core import limits
+from panelore.core.text import quote
+from panelore.hops.environments import read_side
+from panelore.lab.shims import launcher_env
+
+GLOBAL = ".config/cmux/cmux.json"
+
+
+def blame(world, path="/usr/bin:/bin", shell="bash", cwd="", env=None, **options):
+    """Blame the PATH of a new process."""
+    pid = world.spawn(["/bin/cat"], cwd=cwd, **{**(env or {}), "PATH": path})
+    lab.wait_for(lambda: read_side("agent", pid).variables)
+    shell = shutil.which(shell) or shell
+    machine = msgspec.structs.replace(world, env=world.env.changed(SHELL=shell))
+    return blame_path(machine, pid=pid, **options)
+
+
+def lines(result, entry):
+    """An entry's origins in the home, as `file:line action`, with `?` if not certain."""
+    found = next(each for each in result.entries if each.dir == entry)
+    return [
+        f"{os.path.relpath(o.file, result.home)}:{o.line} {o.action}" + "?" * (not o.certain)
+        for o in found.origins
+        if o.file.startswith(result.home)
+    ]
+
+
+def test_json_lists_the_path_in_order_then_what_it_lacks(world):
+    file = world.write(".bash_profile", "PATH=/gone:/a/:$PATH:/absent\nPATH=${PATH#/gone:}\n")
+    env = {"SHELL": "/bin/bash", "PATH": "/mine:/a:/usr/bin:/bin"}
+    status, read = cli_json(world, "path", **env)
+    assert (status, read["method"]) == (0, "static")
+    assert [entry["dir"] for entry in read["entries"]] == [*env["PATH"].split(":"), "/gone"]
+    (origin,) = read["entries"][1]["origins"]
+    assert (origin["file"], origin["line"], origin["action"]) == (str(file), 1, "added")
+    assert [each["action"] for each in read["entries"][-1]["origins"]] == ["added", "removed"]
+    _, ran = cli_json(world, "path", "--run-startup", **env)
+    absent = {entry["dir"] for entry in ran["entries"] if entry["position"] is None}
+    assert ran["method"] == "traced" and {"/gone", "/absent"} <= absent
+
+
+def test_a_file_that_the_login_skips_is_only_a_suspect(world):
+    world.write(".bash_profile", "PATH=/a:$PATH\n")
+    world.write(".bashrc", "PATH=/rc:$PATH\n")
+    world.write(".zshrc", "PATH=/a:/z:$PATH\n")
+    result = blame(world, "/a:/rc:/z")
+    assert lines(result, "/a") == [".bash_profile:1 added"]
+    assert lines(result, "/rc") == [".bashrc:1 added?"]
+    assert lines(result, "/z") == [".zshrc:1 added?"]
+
+
+def test_both_branches_of_an_unknown_condition_are_read(world):
+    script = "if sh -c :; then\n PATH=/a:$PATH D=/x\nelse\n PATH=/b:$PATH\nfi\nPATH=$D:/c:$PATH\n"
+    world.write(".bash_profile", script)
+    result = blame(world, "/a:/b:/c:/x")
+    assert [lines(result, entry) for entry in ("/a", "/b", "/c", "/x")] == [
+        [".bash_profile:2 added?"],
+        [".bash_profile:4 added?"],
+        [".bash_profile:6 added"],
+        [],
+    ]
+    assert "hops.startup-gaps" in codes(result, "info")
+
+
+def test_a_doubt_that_never_touches_path_is_no_gap(world):
+    world.write("aliases", "alias up='source ~/.bashrc'\n")
+    script = 'if [ -t 0 ]; then . ~/aliases; fi\nshopt -s histappend\neval "$(dircolors -b)"\n'
+    world.write(".bash_profile", script)
+    assert not [gap for gap in blame(world).gaps if gap.file.startswith(str(world.home))]
+
+
+def test_zsh_syntax_does_not_hide_the_lines_after_it(world):
+    odd = 'for f (a b) { print ${(U)f} }\n() { local x=${${(s.:.)A}[1]} } "$@"\n'
+    world.write("conf/a.zsh", "path+=(/b)\n")
+    world.write(".zshrc", odd + "path=(/a $path)\nfor f in ~/conf/*.zsh(N); do source $f; done\n")
+    result = blame(world, "/a:/b", shell="zsh")
+    assert lines(result, "/a") + lines(result, "/b") == [".zshrc:3 added", "conf/a.zsh:1 added"]
+
+
+def test_path_helper_demotes_what_was_there(world):
+    world.write("mac/etc/paths", "/usr/bin\n/bin\n")
+    world.write("mac/etc/paths.d/go", "/go\n")
+    world.write("path_helper", "", executable=True)
+    script = "PATH=/mine:$PATH\nPATH_HELPER_ROOT=~/mac\neval `~/path_helper -s`\n"
+    world.write(".bash_profile", f"PATH=/usr/bin:/bin\n{script}")
+    result = blame(world, "/usr/bin:/bin:/go:/mine")
+    assert lines(result, "/go") == [".bash_profile:4 added"]
+    assert lines(result, "/mine") == [".bash_profile:2 added", ".bash_profile:4 moved"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"env": {"PATH": "~/x y:${PATH}"}},
+        {"env": {"A": SECRET, "PATH": "$HOME/x y:/usr/bin"}},
+        {"command": f'export A={SECRET} PATH="$HOME/x y:$PATH"; cmux claude-teams'},
+        {"command": 'cd nowhere && PATH="$HOME/x y:$PATH" claude'},
+        {"command": 'exec env -u A "PATH=$HOME/x y:$PATH" claude'},
+        {"command": "bash -lc 'D=~/x\\ y; export PATH=\"$D:$PATH\"; exec claude'"},
+        {"setup": 'true\nexport PATH="$HOME/x y:$PATH"'},
+    ],
+)
+def test_cmux_json_counts_in_env_maps_and_in_commands(world, setting):
+    body = json.dumps(setting)[1:-1].replace("/", "\\/")
+    decoys = '// "PATH": "~/x y"\n"name": "PATH=$HOME/x y", "command": "echo PATH=$HOME/x\\\\ y",'
+    world.write(GLOBAL, f'{{"commands": [{{{decoys}}},\n{{"workspace": {{{body},}}}},]}}')
+    result = blame(world, f"{world.home}/x y:/bin")
+    assert lines(result, f"{world.home}/x y") == [f"{GLOBAL}:3 added"]
+    assert SECRET not in every_form(result)
+
+
+def test_the_project_file_is_the_nearest_to_the_process(world):
+    for name in (GLOBAL, "app/cmux.json", "app/web/cmux.json", "app/web/.cmux/cmux.json"):
+        world.write(name, '{"env": {"PATH": "/a:$PATH"}}')
+    world.write("app/web/src/file", "")
+    found = lines(blame(world, "/a", cwd="app/web/src"), "/a")
+    assert found == [f"{GLOBAL}:1 added", "app/web/.cmux/cmux.json:1 added"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.rstrip(),
+        lambda text: text + "\n\n  \n",
+    ],
+)
+def test_files_as_editors_save_them(world, save):
+    world.write(".bash_profile", save("# é\n. ~/more\n"))
+    world.write("more", save("PATH=$PATH:'/café x'\n"))
+    world.write(GLOBAL, save('{"x": null,\n"env": {"PATH": "/café x"}}\n'))
+    env = {"SHELL": "/bin/bash", "PATH": "/café x:/bin", "LANG": "C", "LC_ALL": "C"}
+    _, result = cli_json(world, "path", **env)
+    assert [origin["line"] for origin in result["entries"][0]["origins"]] == [1, 2]
+
+
+@pytest.mark.parametrize("run_startup", [False, True])
+def test_a_clean_login_ignores_the_present_path(world, run_startup):
+    tool = world.write("tools/tool", "#!/bin/sh\n", executable=True)
+
+    def ask():
+        return blame(world, f"{tool.parent}:/bin", name="tool", run_startup=run_startup)
+
+    if ask().gaps:
+        pytest.skip("this system's own profile cannot be read to its end")
+    assert ask().resolution.status == "not-found" and "hops.not-in-clean-login" in codes(ask())
+    world.write(".bash_profile", "PATH=~/tools:$PATH\n")
+    assert (ask().resolution.status, ask().resolution.path) == ("found", str(tool))
+    world.write(".bash_profile", 'eval "$(sh -c "echo PATH=~/tools:/bin")"\n')
+    assert ask().resolution.status == ("found" if run_startup else "unknown")
+    assert ("real login" if run_startup else "not run") in ask().summary()
+    with pytest.raises(InputError):
+        blame(world, name="")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export PATH=~/brew/bin:$PATH",
+        'PATH="$HOME/other:${HOME}/brew/bin:${PATH}"; export PATH',
+        f'B=~/brew; export TOKEN={SECRET} PATH="$B/bin:$PATH"  # {SECRET}',
+        'eval "$(~/brew/bin/brew shellenv)"',
+    ],
+)
+def test_a_culprit_s_fix_lets_the_shim_win(world, line):
+    env = launcher_env(world, "old", pinned=True)
+    world.write("brew/bin/tmux", "#!/bin/sh\n", executable=True)
+    world.write("brew/bin/brew", "#!/bin/sh\necho 'PATH=~/brew/bin:$PATH'\n", executable=True)
+    (world.home / ".bash_profile").symlink_to(world.write("dot files/profile", f"\n{line}\n"))
+
+    def relaunched():
+        path = world.run("bash -c '. ~/.bash_profile; printf %s \"$PATH\"'", **env).stdout
+        return blame(world, path, env=env)
+
+    (finding,) = [each for each in relaunched().findings if each.code == "hops.path-culprit"]
+    assert finding.line == 2 and SECRET not in every_form(relaunched())
+    assert world.run(finding.fix).status == 0
+    assert not codes(relaunched(), "warning", "error")
+    assert (world.home / ".bash_profile").is_symlink()
+
+
+def test_an_ordinary_home_gets_no_warning(world):
+    world.write("brew/bin/tmux", "#!/bin/sh\n", executable=True)
+    world.write(".profile", 'PATH=~/brew/bin:$PATH\neval "$(sh -c :)"\n')
+    for shell in ("bash", "zsh", "sh", "fish"):
+        assert not codes(blame(world, f"{world.home}/brew/bin:/bin", shell), "warning", "error")
+
+
+def test_damaged_files_are_named_and_the_rest_is_read(world):
+    os.mkfifo(world.home / "fifo")
+    (world.home / "loop").symlink_to("loop")
+    world.write("huge", "#" * (limits.SCRIPT_BYTES + 1))
+    world.write(".bash_profile", ". ~/fifo\n. ~/loop\n. ~/huge\nPATH=/a:$PATH\n")
+    world.write(GLOBAL, f'{{"env": {{"TOKEN": "{SECRET}')
+    os.mkfifo(world.home / "cmux.json")
+    result = blame(world, "/a")
+    assert lines(result, "/a") == [".bash_profile:4 added"]
+    said = [each.message for each in result.findings if each.code == "hops.startup-unreadable"]
+    assert "cut short" in said[0] and "not a regular file" in said[1]
+    assert {1, 3} <= {gap.line for gap in result.gaps} and SECRET not in every_form(result)
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        ". ~/.bash_profile; . ~/.bash_profile",
+        "f() { f; f; PATH=$PATH; }; f",
+        "while :; do PATH=$PATH:$PATH; done",
+        "PATH=" + "$(" * 3000 + ")" * 3000,
+        "PATH=" + "path[" * 100_000,
+    ],
+    ids=["sources itself", "recurs", "doubles", "nests", "long line"],
+)
+def test_a_bomb_ends_under_a_cap_on_memory_and_time(world, bomb):
+    world.write(".bash_profile", f"PATH=/a:$PATH\n{bomb}\n")
+    capped = ["/bin/sh", "-c", 'ulimit -v 1500000; ulimit -t 40; exec "$@"', "-", *PANELORE]
+    env = world.env.changed(SHELL="/bin/bash", PATH="/a:/bin")
+    done = subprocess.run([*capped, "path", "--json"], env=env, capture_output=True)
+    result = json.loads(done.stdout)
+    assert result["gaps"] and result["entries"][0]["origins"][0]["line"] == 1
+
+
+SHELL_WORDS = (
+    "PATH= path=( path+= ) $PATH ${PATH ${path:# } \" ' ` $( : /a ~ if then else fi for in do "
+    "done case esac ;; && || | & ; . eval export local unset return exit exec env break f() { "
+    "f [ ] [[ ]] = -d <<E \\ \0 \n \n \n é * typeset -U $1 shift cd read set -e bash -c"
+)
+
+
+def test_fuzzed_files_never_crash_it(world):
+    words = SHELL_WORDS.split(" ")
+    for seed in range(150):
+        rng = random.Random(seed)
+        text = "".join(rng.choice(words) + rng.choice(["", " "]) for _ in range(rng.randrange(30)))
+        (world.home / ".zshrc").write_bytes(text.encode() + rng.choice([b"", b"\xff"]))
+        config = json.dumps({"command": text + rng.choice(["", "\ud800"]), "PATH": text})
+        world.write(GLOBAL, config[: rng.choice([None, rng.randrange(len(config))])])
+        assert json.loads(blame_path(world, name="sh").to_json())["entries"], seed
+
+
+def test_hostile_names_stay_text(world):
+    names = [f"/x/{name}".replace(":", "") for name in HOSTILE]
+    for at, name in enumerate(names):
+        world.write(f"d/{HOSTILE[at].replace('/', '')}.sh", f"PATH={quote(name)}:$PATH\n")
+    world.write(".bash_profile", 'for f in ~/d/*; do . "$f"; done\n')
+    result = blame(world, ":".join(names), run_startup=True)
+    assert all(lines(result, name) for name in names)
+    assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
+    assert result.plot()._repr_png_() and not (world.home / "pwned").exists()
+
+
+def test_the_chart_copes_with_nothing_and_with_too_much(world):
+    many = [f"/opt/{'long-' * 20}{number}" for number in range(300)]
+    world.write(".bash_profile", "".join(f"PATH={entry}:$PATH\n" for entry in many))
+    for path in (None, ":".join(many)):
+        assert blame(world, path).plot().get_figheight() < 12
+
+
+def test_a_pid_that_is_gone(world):
+    done = cli(world, "path", "--pid", 2**22 + 1)
+    assert done.returncode == 2 and "no such process" in done.stderr

@@ -1,0 +1,43 @@
+"""The two-hop story from the command line, healed by the fixes as they are printed."""
+
+import re
+
+from support import cli, cli_json
+
+from panelore import lab
+from panelore.hops.environments import compare_environments
+
+
+def printed_fixes(trap, *words):
+    return re.findall(r"(?m)^  fix: (.*)", cli(trap, *words, "--pid", trap.lead.pid).stdout)
+
+
+def verdict(trap):
+    status, result = cli_json(trap, "spawn", "--pid", trap.lead.pid)
+    return result["verdict"], status, trap.spawn_teammate().status
+
+
+def test_both_hops_fail_and_the_printed_fixes_heal_them():
+    with lab.shim_trap() as trap:
+        agent, shell, _ = compare_environments(trap.lead.pid, trap).sides
+        assert agent.path != shell.path and verdict(trap) == ("shadowed", 1, 1)
+        expected = [(f"{trap.home}/.bash_profile", 4), (f"{trap.home}/.config/cmux/cmux.json", 9)]
+        for words in (["spawn"], ["path"], ["path", "--run-startup"]):
+            _, result = cli_json(trap, *words, "--pid", trap.lead.pid, SHELL="/bin/bash")
+            named = [f for f in result["findings"] if f["code"] == "hops.path-culprit"]
+            assert [(each["file"], each["line"]) for each in named] == expected
+
+        first, second = printed_fixes(trap, "path")
+        trap.run(first)
+        trap.relaunch()
+        assert verdict(trap) == ("shadowed", 1, 1) and printed_fixes(trap, "path") == [second]
+        trap.run(second)
+        assert verdict(trap) == ("shadowed", 1, 1)  # until it is relaunched
+        trap.relaunch()
+        assert verdict(trap) == ("missing-dependency", 1, 127)
+
+        (link,) = printed_fixes(trap, "spawn")
+        trap.run(link)
+        trap.relaunch()
+        assert verdict(trap) == ("path-healthy", 0, 0)
+        assert "__tmux-compat split-window" in (trap.home / "cmux-calls.log").read_text()
