@@ -98,11 +98,19 @@ def _show(result: Any, options: Options) -> int:
     if options.command == "snapshot" and not (options.output or options.json):
         _complain(each.message for each in result.findings if each.severity != "info")
     if getattr(options, "html", None):
-        from panelore.core.files import write_private
-        from panelore.views.markup import page
-
-        write_private(options.html, page(result))
+        _write_page(result, options.html)
     return int(refused or (worst(result.findings) == "error" and options.command != "demo"))
+
+
+def _write_page(result: Result, path: str) -> None:
+    from tempfile import TemporaryDirectory
+
+    from panelore.core.files import write_private
+    from panelore.views.markup import page
+
+    with TemporaryDirectory() as scratch:  # or matplotlib would put its caches in the home
+        os.environ.update(MPLCONFIGDIR=scratch, XDG_CACHE_HOME=scratch, MPL_IGNORE_SYSTEM_FONTS="1")
+        write_private(path, page(result))
 
 
 def _text(result: Result, brief: bool) -> str:

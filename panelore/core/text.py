@@ -42,14 +42,16 @@ def command(*words: object) -> str:
 # %% ../../nbs/core/02_text.ipynb #12df2b42
 def shorten(text: str, home: str) -> str:
     """`text` with the home directory written as `~`."""
-    if not home.strip("/"):
+    if not re.match("/.", home):
         return text
+    # Claude Code spells the home again in a project's folder name. A glob still opens the file.
+    text = text.replace(f"/projects/{re.sub('[^A-Za-z0-9]', '-', home)}", "/projects/*")
     return re.sub(rf"(?<![\w.~/-]){re.escape(home)}(?![\w-]|\.\w)", "~", text)
 
 
 def shorten_command(line: str, home: str) -> str:
     """A command that means the same as `line`, and does not spell the home directory."""
-    if not home.strip("/"):
+    if not re.match("/.", home):
         return line
     whole = rf"(?<![\w./-]){re.escape(home)}(?=[/:' ]|$)"
 

@@ -29,7 +29,7 @@ class Machine(msgspec.Struct, frozen=True):
     @staticmethod
     def here() -> "Machine":
         """This process's own machine. The home comes from `HOME`, never from the user database."""
-        home = os.environ.get("HOME") or "/(HOME is not set)"
+        home = os.environ.get("HOME") or "(HOME is not set)"
         return Machine(Path(home), Environment(os.environ), None, os.getpid())
 
     def folder(self, variable: str, default: str) -> Path:

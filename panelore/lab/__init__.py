@@ -2,13 +2,28 @@
 
 # Hand-written, and lazy like the package's own, so that a stand-in agent starts quickly.
 from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .conversations import conversation as conversation
+    from .fleets import Fleet as Fleet
+    from .fleets import fleet as fleet
+    from .histories import history as history
+    from .restarts import reboot as reboot
+    from .restarts import restart as restart
+    from .shims import shim_trap as shim_trap
+    from .showcase import machines as machines
+    from .showcase import stories as stories
+    from .worlds import World as World
+    from .worlds import wait_for as wait_for
+    from .worlds import world as world
 
 _HOMES = {
     "worlds": "World world wait_for",
     "fleets": "Fleet fleet",
     "conversations": "conversation",
     "shims": "shim_trap",
-    "restarts": "restart",
+    "restarts": "restart reboot",
     "histories": "history",
     "showcase": "stories machines",
 }

@@ -18,7 +18,7 @@ from .tables import Table, cell, cells
 # %% ../../nbs/views/05_markup.ipynb #ef1cac6e
 CSS = """
 .panelore{font:14px/1.45 system-ui,sans-serif;white-space:normal;overflow-wrap:anywhere}
-.panelore .head{margin:.9em 0 .4em}
+.panelore .head{margin:.9em 0 .4em}.panelore section{border-top:1px solid #8886;margin-top:2em}
 .panelore .tag{color:#fff;background:#6b7280;border-radius:4px;padding:1px 7px;font-size:12px}
 .panelore .tag.ok{background:#00795c}.panelore .tag.info{background:#1b68b0}
 .panelore .tag.warning{background:#946300}.panelore .tag.error{background:#c4401a}
@@ -110,7 +110,8 @@ def html(result: Result) -> str:
 def page(result: Result) -> str:
     """All of a result, figures included, as one page that loads nothing else."""
     body = "".join(
-        section_html(part, result.home) + figure_html(part.result) for part in sections(result)
+        f"<section>{section_html(part, result.home)}{figure_html(part.result)}</section>"
+        for part in sections(result)
     )
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>panelore report</title>'

@@ -8,6 +8,7 @@ import pytest
 from support import HOSTILE
 
 from panelore.core.text import command, inert, shorten, shorten_command
+from panelore.views.terminal import continued
 
 PIECES = [
     *HOSTILE,
@@ -61,6 +62,13 @@ def test_a_shortened_command_means_the_same(home, tmp_path):
     line = shorten_command(command("first", *words), home)
     assert home not in line
     assert passed(line, "sh", tmp_path, home) == ["first", *words]
+
+
+def test_a_fix_broken_over_lines_means_the_same(tmp_path):
+    draw = random.Random(2)
+    words = ["".join(draw.choices(PIECES, k=draw.randint(0, 4))) for _ in range(400)]
+    lines = continued(command(*words), 30)
+    assert len(lines) > 100 and passed("\n   ".join(lines), "sh", tmp_path) == words
 
 
 def test_only_the_home_itself_is_shortened():

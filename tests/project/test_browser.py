@@ -1,0 +1,151 @@
+"""The built site and the diagnose notebook, in a real browser that has no network."""
+
+import functools
+import http.server
+import json
+import os
+import shutil
+import sys
+import threading
+from urllib.parse import unquote, urldefrag, urlparse
+
+import pytest
+from support import ROOT
+
+from panelore import lab
+from panelore.tutorial import copy_notebooks
+
+pytestmark = [pytest.mark.release, pytest.mark.needs("chromium")]
+SITE = ROOT / "_docs"
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+SURVEY = """() => ({
+  links: [...document.querySelectorAll('a[href]')].map(a => a.href),
+  ids: [...document.querySelectorAll('[id]')].map(e => e.id),
+  empty: [...document.querySelectorAll('.cell-output')]
+    .filter(e => !e.innerText.trim() && !e.querySelector('img')).length,
+  broken: [...document.images].filter(image => !image.naturalWidth).length,
+  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure size|VBox\\(children/g) || [],
+  overflow: document.documentElement.scrollWidth - window.innerWidth,
+})"""
+
+
+@pytest.fixture
+def page():
+    """A page whose `problems` collect console errors and attempts to use the network."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page()
+        problems = page.problems = []
+
+        def refuse(route):
+            problems.append(f"{page.url} needs the network: {route.request.url}")
+            route.abort()
+
+        page.route(lambda url: urlparse(url).hostname != "127.0.0.1", refuse)
+        page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
+        page.on("console", lambda m: m.type == "error" and problems.append(f"{page.url}: {m.text}"))
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def site():
+    assert (SITE / "index.html").exists(), "run `make docs` first"
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=SITE)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def test_every_page_is_whole_on_a_phone(page, site):
+    page.set_viewport_size({"width": 390, "height": 800})
+    names = [str(path.relative_to(SITE)) for path in SITE.glob("**/*.html")]
+    assert len(names) == len(list(ROOT.glob("nbs/*.ipynb")) + list(ROOT.glob("nbs/[a-z]*/*.ipynb")))
+    surveys = {}
+    for name in names:
+        page.goto(site + name)
+        survey = surveys[name] = page.evaluate(SURVEY)
+        faults = {
+            key: survey[key] for key in ("empty", "broken", "reprs", "overflow") if survey[key]
+        }
+        if faults:
+            page.problems.append(f"{name}: {faults}")
+    for name, survey in surveys.items():
+        for link in {link for link in survey["links"] if link.startswith(site)}:
+            path, fragment = map(unquote, urldefrag(link.removeprefix(site)))
+            target = surveys.get(path or "index.html")
+            if target is None or (fragment and fragment not in target["ids"]):
+                page.problems.append(f"{name}: broken link to {link}")
+    assert page.problems == []
+    assert {site + name for name in names} <= set(surveys["index.html"]["links"]), (
+        "not in the sidebar"
+    )
+
+
+def test_search_finds_a_finding_code(page, site):
+    page.goto(site)
+    page.click("#quarto-search button")
+    page.fill(".aa-Input", "hops.missing-dependency")
+    page.wait_for_selector(".aa-Panel a[href*='reference/findings']")
+    assert page.problems == []
+
+
+def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
+    from playwright.sync_api import expect
+
+    copy_notebooks(world.home / "notebooks")
+    settings = (
+        ".jupyter/lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    )
+    world.write(settings, '{"windowingMode": "none"}')
+    world.spawn(
+        [
+            *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+            *("--port=0", "--expose-app-in-browser", "--LabApp.news_url=None"),
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+        ],
+        cwd="notebooks",
+        PANELORE_LAB="1",
+        JUPYTER_RUNTIME_DIR=str(world.root / "jupyter"),
+        PATH=os.environ["PATH"],
+    )
+    info = lab.wait_for(
+        lambda: "".join(p.read_text() for p in world.root.glob("jupyter/jpserver*.json"))
+    )
+    server = json.loads(info)
+    page.set_default_timeout(120_000)
+    expect.set_options(timeout=120_000)
+    page.goto(f"{server['url']}lab/tree/diagnose.ipynb?token={server['token']}")
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+    )
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+    hops = page.locator(".panelore-hops")
+    menu = hops.get_by_label("Process")
+    menu.select_option(label=menu.locator("option", has_text="team-lead").text_content())
+    expect(hops).to_contain_text("hops.shadowed")
+    hops.get_by_label("Command").fill("no-such-tool")
+    hops.get_by_label("Command").press("Enter")
+    expect(hops).to_contain_text("no-such-tool")
+    expect(hops).not_to_contain_text("hops.shadowed")
+
+    monitor = page.locator(".panelore-monitor")
+    monitor.get_by_role("button").click()
+    expect(monitor).to_contain_text("focus")
+    monitor.get_by_role("button").click()
+    expect(monitor).to_contain_text("Stopped")
+
+    page.get_by_label("Machine").select_option("healthy lab")
+    expect(page.locator(".panelore-doctor")).to_contain_text("No problems found")

@@ -1,0 +1,158 @@
+"""The whole doctor, as a command, on real input."""
+
+import json
+import shutil
+
+import pytest
+from support import cli, cli_json, codes
+
+import panelore
+from panelore import lab
+from panelore.commands import COMMANDS
+from panelore.doctor import run_check
+
+CHAPTERS = ["identity", "hops", "restore", "scanner"]
+
+
+def statuses(report):
+    return {check["name"]: check["status"] for check in report["checks"]}
+
+
+def test_an_empty_machine_gets_a_short_report_with_reasons(world):
+    done = cli(world, "doctor")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(done.stdout.splitlines()) <= 12 and "warning" not in done.stdout
+    report = panelore.diagnose(world)
+    assert report["hops"].status in ("ok", "info")
+    for name, reason in {
+        "identity": "No tmux server",
+        "restore": "No cmux",
+        "scanner": "No transcripts",
+    }.items():
+        assert report[name].status == "skipped" and reason in report[name].summary()
+
+
+def test_the_demo_shows_all_four_stories_and_cleans_up(world):
+    (world.root / "t").mkdir()
+    status, report = cli_json(world, "demo", TMPDIR=str(world.root / "t"))
+    found = {finding["code"] for finding in report["findings"]}
+    assert status == 0 and set(CHAPTERS) <= set(statuses(report))
+    assert {
+        "identity.wrong-claim",
+        "hops.shadowed",
+        "hops.missing-dependency",
+        "restore.trust-prompt",
+    } <= found
+    (scan,) = report["checks"][-1]["results"]
+    assert (scan["proxy"]["planning"], len(scan["plans"]), len(scan["squads"])) == (0, 1, 1)
+    assert not list((world.root / "t").iterdir())
+
+
+def test_the_same_lab_fails_the_real_doctor():
+    with lab.stories() as machine:
+        status, report = cli_json(machine, "doctor")
+    assert status == 1
+    assert [statuses(report)[name] for name in CHAPTERS] == ["warning", "error", "warning", "info"]
+
+
+def test_real_users_files_and_a_real_server(fleet, samples, transcripts):
+    shutil.copytree(transcripts("chkit"), fleet.home / ".claude")
+    for name, time in (("morning", "080000"), ("evening", "180000")):
+        save = (samples / f"resurrect/agents-{name}.txt").read_text(encoding="utf-8")
+        fleet.write(f".tmux/resurrect/tmux_resurrect_20260226T{time}.txt", save)
+    fleet.agent("api")
+    status, report = cli_json(fleet, "doctor", "--all")
+    assert status == 0
+    assert {statuses(report)[name] for name in CHAPTERS} <= {"ok", "info"}
+    expected = json.loads((samples / "transcripts/expected.json").read_text())["chkit"]
+    assert report["checks"][-1]["results"][0]["tokens"] == expected["tokens"]
+
+
+def test_a_healthy_fleet_of_50_panes_gets_no_warning():
+    with lab.stories(healthy=True) as machine:
+        for number in range(48):
+            if number % 3:
+                machine.open(f"shell {number}")
+            else:
+                machine.agent(
+                    f"agent {number}", kind=("claude", "codex", "gemini", "opencode")[number % 4]
+                )
+        report = panelore.diagnose(machine)
+    assert "50 panes" in report["identity"].summary()
+    assert codes(report, "warning", "error") == [] and len(str(report).splitlines()) < 25
+
+
+@pytest.mark.parametrize("generation", ["old", "new", "omo", "omx", "omc"])
+def test_a_healthy_stand_in_of_each_cmux_generation_gets_no_warning(generation):
+    with lab.shim_trap("healthy", generation) as machine:
+        assert codes(panelore.diagnose(machine), "warning", "error") == []
+
+
+def test_a_bug_in_one_check_is_reported_without_its_text():
+    check = run_check("hops", lambda: [{}["MARKER"]])
+    assert check.status == "crashed" and "KeyError" in check.summary()
+    assert "MARKER" not in check.to_json()
+
+
+def test_text_fits_80_columns_and_a_pipe_gets_no_colour(world):
+    lines = cli(world, "demo", "--verbose").stdout.splitlines()
+    assert len(lines) > 50 and not any("\x1b" in line for line in lines)
+    assert [
+        line for line in lines if len(line) > 80 and " " in line.strip()
+    ] == []  # a lone path stays whole
+
+
+@pytest.mark.parametrize(("setting", "coloured"), [("", True), ("NO_COLOR=1", False)])
+def test_a_terminal_gets_colour_unless_asked_not_to(fleet, setting, coloured):
+    pane = fleet.open("doctor", f"{setting} panelore doctor; echo finished; sleep 300")
+    lab.wait_for(lambda: "finished" in fleet.screen(pane))
+    screen = fleet.tmux("capture-pane", "-e", "-p", "-t", pane)
+    assert "identity" in screen and ("\x1b[" in screen) == coloured
+
+
+def test_the_html_report_stands_alone_and_hides_the_home():
+    with lab.stories() as machine:
+        assert cli(machine, "doctor", "--html", "report.html").returncode == 1
+        file = machine.home / "report.html"
+        page = file.read_text(encoding="utf-8")
+        assert file.stat().st_mode & 0o777 == 0o600
+    assert str(machine.home) not in page and "~/.cmuxterm" in page
+    assert page.count('src="') == page.count('src="data:image/png') == 4
+    assert "<script" not in page and "url(" not in page and page.count("href=") == 1
+    assert machine.root.name + "-home" not in page
+
+
+@pytest.mark.parametrize("name", [None, *COMMANDS])
+def test_every_help_has_an_example(name, world):
+    done = cli(world, *filter(None, [name, "--help"]))
+    assert done.returncode == 0 and "example:\n  " in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["nonsense"],
+        ["doctor", "--days", "0"],
+        ["doctor", "--days", "3", "--all"],
+        ["spawn"],
+        ["scan", "gone"],
+        ["lint", "gone"],
+        ["messages", "gone"],
+        ["restore", "gone", "gone"],
+        ["which", "sh", "--pid", "4194303"],
+        ["notebooks", "/dev/null/x"],
+    ],
+)
+def test_wrong_usage_gets_one_line_and_exit_2(words, world):
+    done = cli(world, *words)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+
+
+def test_notebooks_are_copied_with_figures_and_edits_are_kept(world):
+    assert cli(world, "notebooks", "copy").returncode == 0
+    assert "image/png" in (world.home / "copy/hops/index.ipynb").read_text(encoding="utf-8")
+    mine = world.write("copy/diagnose.ipynb", "my edits")
+    status, again = cli_json(world, "notebooks", "copy")
+    assert (status, again["copied"], mine.read_text()) == (0, [], "my edits")

@@ -1,0 +1,151 @@
+"""When the machine is broken, the doctor names the cause and finishes its other checks."""
+
+import os
+import resource
+import signal
+import subprocess
+
+import psutil
+import pytest
+from support import PANELORE, cli, cli_json
+
+import panelore
+from panelore import lab
+from panelore.host import tmux
+
+
+@pytest.fixture
+def stories():
+    with lab.stories(healthy=True) as machine:
+        yield machine
+
+
+def server_pid(fleet):
+    return int(fleet.tmux("display", "-p", "#{pid}"))
+
+
+def assert_the_rest_ran(checks):
+    assert "7 of 7" in checks["restore"]["summary"] and checks["scanner"]["results"][0]["squads"]
+
+
+def doctor(machine, **env):
+    status, report = cli_json(machine, "doctor", **env)
+    assert status == 0
+    return {check["name"]: check for check in report["checks"]}
+
+
+def test_a_stopped_server(stories):
+    os.kill(server_pid(stories), signal.SIGSTOP)
+    checks = doctor(stories)
+    assert checks["identity"]["status"] == "warning"
+    assert "stopped or stuck" in checks["identity"]["findings"][0]["message"]
+    assert_the_rest_ran(checks)
+
+
+def test_a_stale_socket(stories):
+    os.kill(server_pid(stories), signal.SIGKILL)
+    checks = doctor(stories)
+    assert checks["identity"]["status"] == "skipped"
+    assert "no server running" in checks["identity"]["summary"]
+    assert_the_rest_ran(checks)
+
+
+def test_no_git(stories, tmp_path):
+    checks = doctor(stories, PATH=str(tmp_path))
+    assert any(
+        "git" in finding["message"] and "not measurable" in finding["message"]
+        for finding in checks["scanner"]["findings"]
+    )
+    assert_the_rest_ran(checks)
+
+
+def test_no_tmux(world, monkeypatch):
+    monkeypatch.setattr(tmux, "USUAL_PLACES", ())
+    machine = panelore.Machine(
+        world.home, world.env.changed(PATH="/nowhere"), world.socket, world.pid
+    )
+    check = panelore.diagnose(machine)["identity"]
+    assert check.status == "skipped" and "tmux is not installed" in check.summary()
+
+
+def test_a_broken_file_crashes_only_its_own_check(stories):
+    (file,) = stories.home.glob("Library/*/cmux/*-previous.json")
+    file.write_bytes(file.read_bytes()[:200])
+    checks = doctor(stories)
+    assert checks["restore"]["status"] == "crashed" and "cut short" in checks["restore"]["summary"]
+    assert checks["identity"]["status"] == "ok" and checks["scanner"]["results"]
+
+
+def test_no_home_and_a_c_locale(world):
+    done = cli(
+        world, "doctor", HOME=None, LANG=None, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0"
+    )
+    assert (done.returncode, done.stderr) == (0, "") and "HOME is not set" in " ".join(
+        done.stdout.split()
+    )
+
+
+def start(machine, *words, **options):
+    return subprocess.Popen(
+        [*PANELORE, *words],
+        env=machine.env,
+        cwd=machine.home,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def test_a_closed_pipe_is_quiet(world):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with start(world, "doctor", stdout=writer) as child:
+        os.close(writer)
+        assert (child.stderr.read(), child.wait()) == ("", 141)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_to_a_full_disk(world):
+    with open("/dev/full", "w") as full, start(world, "doctor", stdout=full) as child:
+        assert child.stderr.read() == "panelore: standard output: no space left on device\n"
+    assert child.returncode == 2
+
+
+@pytest.mark.parametrize("words", [("doctor", "--html"), ("snapshot", "-o")])
+def test_a_file_that_cannot_be_finished_leaves_the_old_one(fleet, words):
+    old = fleet.write("out/file", "the old one")
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    with start(fleet, *words, old, stdout=subprocess.DEVNULL, preexec_fn=cap) as child:
+        assert child.stderr.read().endswith(f"panelore: {old}: file too large\n")
+    assert child.returncode == 2
+    assert [file.read_text() for file in old.parent.iterdir()] == ["the old one"]
+
+
+def test_ctrl_c_while_waiting_on_tmux_leaves_no_process(fleet):
+    os.kill(server_pid(fleet), signal.SIGSTOP)
+    with start(fleet, "doctor") as child:
+        clients = lab.wait_for(psutil.Process(child.pid).children)
+        child.send_signal(signal.SIGINT)
+        assert (child.stderr.read(), child.wait()) == ("", 130)
+    assert not any(client.is_running() for client in clients)
+
+
+def test_ctrl_c_during_the_demo_leaves_nothing(world):
+    scratch = world.root / "t"
+    scratch.mkdir()
+    world = panelore.Machine(world.home, world.env.changed(TMPDIR=str(scratch)), None, 0)
+    with start(world, "demo", stdout=subprocess.DEVNULL, start_new_session=True) as child:
+        (socket,) = lab.wait_for(lambda: list(scratch.glob("*/tmux-*/default")))
+        (server,) = lab.wait_for(
+            lambda: (
+                (socket.parents[1] / "ledger").exists()
+                and (socket.parents[1] / "ledger").read_text().split()[:1]
+            )
+        )
+        os.killpg(child.pid, signal.SIGINT)
+        assert "Traceback" not in child.stderr.read()
+    assert child.returncode == 130 and not list(scratch.iterdir())
+    assert lab.wait_for(lambda: not panelore.host.processes.process(int(server)))

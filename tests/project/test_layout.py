@@ -1,0 +1,109 @@
+"""The rules of the source tree: import order, and what stored notebooks may hold."""
+
+import ast
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import panelore
+
+CHAPTERS = ["identity", "hops", "restore", "scanner"]
+LAYERS = [
+    ["core"],
+    ["host"],
+    ["agents"],
+    [*CHAPTERS, "lab"],
+    ["doctor", "tutorial"],
+    ["views"],
+    ["commands"],
+    ["cli"],
+]
+RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
+EXCEPTIONS = {("core.findings", "views")}  # a result's one lazy call
+MODULES = sorted(
+    path for path in (ROOT / "panelore").rglob("*.py") if not path.name.startswith("_")
+)
+NOTEBOOKS = sorted(p for p in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in p.parts)
+
+
+def imported(module, source):
+    """The top-level parts of panelore that a module imports, lazily and by name too."""
+    package = ["panelore", *module.split(".")[:-1]]
+    names = re.findall(r"""import_module\(f?["'](panelore\.\w+)""", source)
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else []
+            names += [".".join(filter(None, [*base, node.module, a.name])) for a in node.names]
+    parts = [[*name.split("."), "commands"] for name in names]  # the front door is as high as they
+    return {p[1] if p[1] in RANK else "commands" for p in parts if p[0] == "panelore"}
+
+
+def violations(module, source):
+    own = module.split(".")[0]
+    return {
+        other
+        for other in imported(module, source) - {own}
+        if (module, other) not in EXCEPTIONS
+        and (RANK[other] >= RANK[own] or (other == "lab" and own != "commands"))
+        and (own, other) != ("cli", "commands")
+    }
+
+
+def dotted(path):
+    return ".".join(path.relative_to(ROOT / "panelore").with_suffix("").parts)
+
+
+def test_imports_run_one_way():
+    assert len(MODULES) > 40
+    found = {dotted(path): violations(dotted(path), path.read_text("utf-8")) for path in MODULES}
+    assert {module: others for module, others in found.items() if others} == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "expected"),
+    [
+        ("core.text", "from ..host import tmux", {"host"}),
+        ("hops.tracer", "from ..identity.locate import whoami", {"identity"}),
+        ("hops.tracer", "def f():\n from panelore import whoami", {"commands"}),
+        ("doctor", "from . import lab", {"lab"}),
+        ("host.tmux", "import_module('panelore.views.display')", {"views"}),
+        ("hops.tracer", "from ..core import limits\nfrom .search import find", set()),
+    ],
+)
+def test_the_import_check_can_fail(module, source, expected):
+    assert violations(module, source) == expected
+
+
+@pytest.mark.parametrize("package", [panelore, panelore.lab])
+def test_every_public_name_loads_and_no_module_hides_one(package):
+    folder = Path(package.__file__).parent
+    assert not set(package.__all__) & {path.stem for path in folder.iterdir()}
+    typed = set(re.findall(r" as (\w+)$", (folder / "__init__.py").read_text(), re.M))
+    assert typed - {"lab"} == set(package.__all__)
+    for name in package.__all__:
+        assert getattr(package, name).__name__ == name
+
+
+def test_only_the_machine_reads_ambient_state():
+    ambient = re.compile(r"os\.environ|os\.getenv|Path\.home|expanduser")
+    readers = {dotted(path) for path in MODULES if ambient.search(path.read_text("utf-8"))}
+    assert {name for name in readers if not name.startswith("lab.")} == {"host.machine", "cli"}
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
+def test_stored_outputs_come_from_the_lab(path):
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    for output in outputs:
+        assert output["output_type"] != "error"
+        output.get("data", {}).pop("image/png", None)
+    text = json.dumps(outputs)
+    assert "jupyter.widget" not in text, "store outputs with `make outputs`"
+    assert f"{ROOT}/" not in text and f"{sys.prefix}/lib" not in text
+    assert not re.search(r"(?<![\w-])/(root|home/(?!dev\b)\w+|Users/(?!dev\b)\w+)/", text)
