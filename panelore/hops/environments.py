@@ -71,7 +71,7 @@ def judge(sides: tuple[Side, ...], whose: str) -> list[Finding]:
     """What cannot be read, and how the agent's PATH differs from the caller's."""
     agent, caller = sides[0], sides[-1]
     if agent.variables is None:
-        message = f"Nothing is known of the variables of {whose}: {agent.unreadable}."
+        message = f"No variable can be checked, as {agent.unreadable}."
         return [UNREADABLE.found(message, pid=agent.pid)]
     if agent.path == caller.path:
         return []

@@ -62,6 +62,8 @@ def read_setup(machine: Machine, argv: Sequence[str], directory: str | None) -> 
             continue
         switch = settings.env.get(TEAMS, switch)
         modes.append((settings.teammate_mode, str(file)))
+        if settings.teammate_mode not in ("", *MODES):
+            unreadable.append(f"{file}: teammateMode is none of {', '.join(MODES)}")
     modes.append((option(argv, "--teammate-mode") or "", "its command line"))
     if option(argv, "--settings"):
         unreadable.append("its --settings option is not read")

@@ -233,6 +233,7 @@ def nothing_shows(facts: Facts) -> tuple[Verdict, Finding | None]:
         return "unknown", None
     checks = [
         *["that it is not at a prompt, as its screen cannot be seen"] * (facts.showing is None),
+        *(f"its settings ({cause})" for cause in facts.setup.unreadable),
         "that it was asked for a named teammate, as an unnamed subagent gets no pane",
         *["that its tab has not been moved to another workspace"] * facts.through_shim,
         *["that cmux does not answer `rate_limited`, as 0.64.25 can"] * facts.through_shim,

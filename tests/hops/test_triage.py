@@ -63,6 +63,9 @@ def test_settings_count_and_the_nearest_wins(fleet):
     assert verdict(fleet, cwd="..", CLAUDE_CONFIG_DIR=str(fleet.root)) == "not-in-teams-mode"
     fleet.write(".claude/settings.json", '{"env": {')
     assert verdict(fleet) == "unknown"
+    fleet.write(".claude/settings.json", '{"teammateMode": "Tmux"}')
+    result = triage_spawn(fleet.agent("lead", **ON).pid, fleet)
+    assert "teammateMode is none of" in result.findings[0].message
 
 
 @pytest.mark.parametrize("show", ["permission", "trust"])
