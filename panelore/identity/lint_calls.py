@@ -9,6 +9,7 @@ __all__ = ['Trust', 'HOLE', 'VERBS', 'ONLY_LOOKS', 'RUNS', 'FIELD', 'hole', 'Cal
 # %% ../../nbs/identity/24_lint_calls.ipynb #e642446b
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal
 
@@ -21,6 +22,7 @@ Trust = Literal["doubtful", "unknown", "filled"]
 HOLE = re.compile("\ue000(?P<trust>[a-z]+)\ue001(?P<name>[\\w.@]*)\ue001(?P<origin>[\\w.@]*)\ue002")
 
 
+@lru_cache(4096)
 def hole(trust: Trust, name: str = "", origin: str = "") -> str:
     """Text that stands for a value. Only a `doubtful` one is suspected of being empty."""
     name, origin = (re.sub(r"[^\w.@]", "", each) for each in (name, origin or name))
@@ -64,14 +66,17 @@ VERBS = {
 }
 
 
+_SPELLINGS = {
+    spelling: verb
+    for verb, (short, _) in VERBS.items()
+    for spelling in (short, *(verb[:end] for end in range(verb.index("-") + 2, len(verb) + 1)))
+    if spelling
+}
+
+
 def full_verb(word: str) -> str | None:
-    """The verb that `word` names. tmux also takes any prefix that fits only one."""
-    fits = [
-        verb
-        for verb, (short, _) in VERBS.items()
-        if word and (word in (verb, short) or ("-" in word[:-1] and verb.startswith(word)))
-    ]
-    return fits[0] if len(fits) == 1 else None
+    """The verb that `word` names. tmux also takes the start of one."""
+    return _SPELLINGS.get(word)
 
 # %% ../../nbs/identity/24_lint_calls.ipynb #176b7b7e
 def is_tmux(word: str) -> bool:
@@ -109,6 +114,7 @@ def options(verb: str, words: Sequence[str]) -> tuple[dict[str, str], list[str]]
 ONLY_LOOKS = re.compile(
     r"(^|\.)_?(echo|printf?|log\w*|debug|info|warn\w*|error|say|write|usage|help|man|e?grep|rg)$"
     r"|(^|\.)(assert|expect|mock|to[A-Z]|[eE]qual|deep|starts|includes|index)|Error$"
+    r"|^re\.|\.(replace|param|search|match|find|count)\w*$|CompletedProcess"
 )
 RUNS = re.compile(r"exec|spawn|system|popen|run|call|output|shell|tmux|c(omman|m)d|^(sh|\$)$", re.I)
 
@@ -148,12 +154,12 @@ def script_in(words: Sequence[str], step: Apply) -> str:
     return text if runs and not step.shell and "tmux" in text.lower() else ""
 
 # %% ../../nbs/identity/24_lint_calls.ipynb #0d3a59c4
-FIELD = re.compile(r"#[A-Z]|#\{\w+\}|\b(?:pane|window|session)_[a-z_]+(?=[,}])")
+FIELD = re.compile(r"#[A-Z]|#\{@?[\w-]+\}|\b(?:pane|window|session)_[a-z_]+(?=[,}])")
 
 
 def _format(words: Sequence[str]) -> str | None:
     """The fields of a format. Punctuation between them is kept, and any other text is not."""
-    text = " ".join(words).replace("##", "")
+    text = " ".join(words).replace("##", "").replace("\\#", "#")
     fields = FIELD.findall(text)
     if words and not fields:
         return None if HOLE.search(text) else "…"

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
-from ..core import limits
+from ..core import limits, shell
 from ..core.errors import InputError
 from ..core.files import naming, read_text
 from ..host.machine import Machine
@@ -29,12 +29,12 @@ Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
 
 def ignores_of(folder: Path) -> Ignores:
     """The patterns of a folder's own `.gitignore`. As in git, a malformed one matches nothing."""
-    patterns: list[Pattern] = []
+    patterns = GitIgnoreSpec([])
     with suppress(InputError):
         for line in read_text(folder / ".gitignore", limits.SCRIPT_BYTES).split("\n"):
             with suppress(ValueError, re.error):
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return [(folder, GitIgnoreSpec(patterns))] if patterns else []
+                patterns += GitIgnoreSpec.from_lines([line])
+    return [(folder, patterns)] if patterns else []
 
 
 def is_ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:
@@ -80,18 +80,21 @@ def files_under(root: Path, *, gitignore: bool = True) -> Iterator[Path | InputE
                     pending += [] if os.path.exists(child / "pyvenv.cfg") else [(child, ignores)]
 
 # %% ../../nbs/identity/28_lint_files.ipynb #580ef19e
-def files_named(text: str, folders: Sequence[Path], machine: Machine) -> Iterator[Path]:
-    """The existing files that the paths in `text` could mean."""
+def files_named(
+    text: str, folders: Sequence[Path], machine: Machine, wild: bool = False
+) -> Iterator[Path]:
+    """The existing files that `text` names. If `wild`, a variable in a path matches any name."""
     text = re.sub(r"\$\{?HOME\b\}?", "~", HOLE.sub(lambda found: f"${found['name'] or '_'}", text))
     text = re.sub(r"\$\{[^{}]*\}|\$\w+|\$\([^()]*\)|\)(?=\"?/)", "*", text)
-    quoted = re.findall(r"""["']([^"'\n]*)["']""", text)
-    for word in {*re.split(r"[\s;|&<>()=`]+", re.sub("[\"']", "", text)), *quoted}:
-        if len(word) < 500 and "\0" not in word and re.search(r"\w[./]\w|[*~./]/\w|/\*\.\w", word):
-            pattern = glob.escape(str(machine.expand(word.removeprefix("*/")))).replace("[*]", "*")
-            if pattern.count("*") < 2 and not pattern.endswith("*"):
-                for folder in folders:
-                    found = (folder / name for name in glob.glob(pattern, root_dir=folder))
-                    yield from (Path(os.path.abspath(p)) for p in found if os.path.isfile(p))
+    words = {word.text for argv in shell.commands(shell.parse(text)) for word in argv}
+    for word in sorted({*words, *re.split(r"""[\s;|&<>()=`"']+""", text)}):
+        path = str(machine.expand(word.removeprefix("*/")))
+        if len(path) < 500 and "\0" not in path and re.search(r"\w[./][\w*]|/\w", word):
+            inside = wild and not os.path.isabs(path)
+            pattern = glob.escape(path).replace("[*]", "*", 1) if inside else glob.escape(path)
+            for folder in folders:
+                found = (folder / name for name in sorted(glob.glob(pattern, root_dir=folder)))
+                yield from (Path(os.path.abspath(p)) for p in found if os.path.isfile(p))
 
 # %% ../../nbs/identity/28_lint_files.ipynb #5292497e
 def key_bound(folder: Path, machine: Machine) -> set[Path]:
@@ -101,7 +104,9 @@ def key_bound(folder: Path, machine: Machine) -> set[Path]:
         with suppress(InputError, RecursionError):
             if name.endswith((".tmux", "tmux.conf")):
                 text = read_text(folder / name, limits.SCRIPT_BYTES)
-                words = follow(read_shell(re.sub(r"(?m)^\s*(?=bind\b)", "tmux ", text))).bindings
+                if name.endswith(".conf"):  # its bindings read well enough as shell commands
+                    text = re.sub(r"(?m)^[ \t]*(?=bind)", "tmux ", text)
+                words = follow(read_shell(text)).bindings
                 pending += files_named(" ".join(words), _near(folder), machine)
     bound: set[Path] = set()
     while pending:
@@ -109,7 +114,7 @@ def key_bound(folder: Path, machine: Machine) -> set[Path]:
             bound.add(path)
             with suppress(InputError):
                 code = re.sub(r"(?m)^[ \t]*#.*", "", read_text(path, limits.SCRIPT_BYTES))
-                near = files_named(code, [path.parent, *_near(folder)], machine)
+                near = files_named(code, [path.parent, *_near(folder)], machine, wild=True)
                 pending += [each for each in near if each.is_relative_to(folder)]
     return bound
 

@@ -19,6 +19,7 @@ from panelore.identity.lint_steps import (
     Block,
     Define,
     Either,
+    Glue,
     If,
     Join,
     Name,
@@ -94,7 +95,10 @@ def _call(node: Node) -> Step:
         owner, name = step(function), "$" if name.startswith("$(") else ""
     arguments: list[Step] = []
     keywords: dict[str, Step] = {}
-    for each in [] if not given else [given] if given.type == "template_string" else _parts(given):
+    if given and given.type == "template_string":  # $`...` quotes what is put into it
+        pieces = _block(_parts(given)).steps
+        arguments.append(Join([each if isinstance(each, str) else Glue(each) for each in pieces]))
+    for each in _parts(given) if given and not arguments else []:
         for entry in _parts(each) if each.type == "object" else []:
             key = _text(entry, "key") or _text(entry, "name") or _text(entry)
             keywords[key] = _field(entry, "value") if entry.type == "pair" else step(entry)

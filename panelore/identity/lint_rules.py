@@ -48,7 +48,7 @@ BARE_SESSION = Code(
 # %% ../../nbs/identity/29_lint_rules.ipynb #fe0da850
 SUBJECTS = {
     "address": r"^$|#[DPIW]|\{(pane_(id|index|pid|tty)|window_(id|index|name))\}",
-    "property": r"#[TF]|\{(pane|window)_",
+    "property": r"#[TF]|\{(pane_|window_|@)",
     "session": r"#S|\{session_",
 }
 
@@ -76,25 +76,16 @@ HARMS = {
 }
 Setting = Literal["shell", "program", "key press", "skill", "manual"]
 
-
-def _doubtful(call: Call, setting: Setting, harm: str | None) -> tuple[Severity, str] | None:
-    if not (harm or call.own or subject(call) == "address"):
-        return None
-    if call.verb == "display-message" and not subject(call):
-        return None
-    example = setting in ("skill", "manual") and not call.own  # its variable is a placeholder
-    minor = setting in ("manual", "key press") and not harm
-    if example or (minor and setting == "key press"):
-        return None
-    effect = f"{harm or 'uses'} the focused {'session' if 'session' in call.verb else 'pane'}"
-    return "info" if minor else "warning", effect
-
 # %% ../../nbs/identity/29_lint_rules.ipynb #699c8bc8
 def unguarded(call: Call, setting: Setting) -> Finding | None:
     """The finding for a target that may be empty."""
-    if not (graded := _doubtful(call, setting, HARMS.get(call.verb.partition("-")[0]))):
+    harm, asks = HARMS.get(call.verb.partition("-")[0]), subject(call)
+    matters = asks == "address" or (call.own and (asks or call.verb != "display-message"))
+    if not (harm or (matters and setting != "key press")):
         return None
-    severity, effect = graded
+    example = setting == "manual" or (setting == "skill" and not call.own)  # with a placeholder
+    severity: Severity | None = "info" if example else None
+    effect = f"{harm or 'uses'} the focused {'session' if 'session' in call.verb else 'pane'}"
     name = call.variable
     seen = spelled(call, f"${name}" if name else "")
     better = spelled(call, f"${{{name or 'pane'}:?}}")

@@ -38,9 +38,11 @@ from panelore.identity.lint_steps import (
 # %% ../../nbs/identity/21_lint_shell.ipynb #e0b61c03
 def expansion(node: Node) -> Step:
     """The step for `$name` or `${...}`."""
-    found = re.match(r"\$(?:\{#?)?(\w+|[@*])(\[[@*]\])?(:?[-=?+]|\}|$)", shell.source(node))
+    found = re.match(
+        r"\$(?:\{#?)?(\w+|[@*])(\[[@*]\])?(:?[-=?+]|\}|$|//(?= |\[\[:space))", shell.source(node)
+    )
     if not found:  # an index or a substring
-        return opaque(*map(step, node.named_children[1:]))
+        return opaque(*map(step, node.named_children))
     name, every, operator = found.groups()
     variable: Step = Name(name.replace("*", "@"), outside=not every)
     if name == "*" or every == "[*]":
@@ -214,7 +216,7 @@ def step(node: Node) -> Step:
         case "command":
             return _command(node)
         case "pipeline":
-            return reduce(_piped, children, Block())
+            return reduce(_piped, children[1:], step(children[0]))
         case "variable_assignment":
             return _assignment(node)
         case "test_command":

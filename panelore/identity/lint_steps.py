@@ -154,7 +154,7 @@ def call(
     """The step for `name(arguments)`. `owner` is the object, if it is a method."""
     method = name.rpartition(".")[2]
     on_module = owner is None or name.startswith(("shlex.", "textwrap.", "JSON."))
-    subject = (arguments[-1] if arguments else UNKNOWN) if on_module or owner is None else owner
+    subject = owner if owner is not None and not on_module else [UNKNOWN, *arguments][-1]
     match method, owner:
         case _ if name in _EXITS:
             return Stop("never", Block(arguments))

@@ -16,6 +16,7 @@ MARKS = {
     "NOTE": ("lint.bare-query", "info"),
     "FALLBACK": ("lint.focus-fallback", "warning"),
     "UNGUARDED": ("lint.unguarded-target", "warning"),
+    "PLACEHOLDER": ("lint.unguarded-target", "info"),
     "UNTARGETED": ("lint.untargeted-command", "warning"),
     "RENAMES": ("lint.untargeted-command", "info"),
     "SESSION": ("lint.bare-session", "info"),
@@ -48,6 +49,7 @@ tmux display-message \  «ERROR
 tmux display -p '#S'  «SESSION
 tmux display -p '#{session_id}'  «SESSION
 tmux display -p '#{pane_current_path}'  «NOTE
+tmux display -p '#{@agent}'  «NOTE
 tmux display -p '#{version} #{pid} #{client_width} #{socket_path}'
 tmux display -p '##D'
 tmux display 'built in #D'
@@ -296,6 +298,9 @@ parser.add_argument("--pane", help="see `tmux display -p '#D'`")
 HINT = "tmux display -p '#D'"
 fake.assert_called_with(["tmux", "display", "-p", "#D"])
 assert argv == ["tmux", "display", "-p", "#D"]
+subprocess.CompletedProcess(["tmux", "display", "-p", "#D"], 0)
+re.search("display-message -p '#D'", text)
+run(["tmux-cli", "send", "hello"])
 ALLOWED = frozenset(["kill-pane", "send-keys"])
 run(["claude", "-p", "Never run tmux display -p '#D'"])
 raise RuntimeError("tmux display -p '#D' failed")
@@ -320,6 +325,7 @@ spawn("sh", ["-c", "tmux display -p '#D'"]);  «ERROR
 execFile("tmux", ["display", "-p", "#S"], (error, out) => done(out));  «SESSION
 execSync(`tmux display -p -t ${quote(pane)} '#D'`);
 await $`tmux display -p -t ${pane} '#D'`;
+await $`tmux ${["display", "-p", "#S"]}`;  «SESSION
 === helpers from another file
 import { mux, tmuxShell } from "./util.js";
 mux(["display-message", "-p", "#{pane_id}"]);  «ERROR
@@ -374,6 +380,15 @@ it("tmux display -p '#D' is never run", () => {});
 const verbs = new Set(["kill-pane", "send-keys"]);
 element.style.set("display", "#FFF");
 throw new Error("tmux display -p '#D' failed");
+=== a helper with an options object
+function t(args, how = {}) {
+  return execFileSync("tmux", how.target ? [args[0], "-t", how.target, ...args.slice(1)] : args);
+}
+t(["display-message", "-p", "#D"], { target: "%1" });
+=== a builder is not a call
+const on = (socket, args) => ["-S", socket, ...args];
+await mux(  «ERROR
+  on(socket, ["display-message", "-p", "#D"]));
 === JSX
 export const Me = () => <p className="me">{execSync("tmux display -p '#D'")}</p>;  «ERROR
 === ignore comments
@@ -404,6 +419,20 @@ If you do not know your pane, run `tmux display -p '#D'`.  «ERROR
 |---|---|
 | see the focused pane | `tmux display -p '#D'` |
 | name yourself | `tmux display -p '#D'` |  «ERROR
+=== words that only sound like a warning
+Get your id with `tmux display -p '#D'` and focus on the review.  «ERROR
+
+If you do not get a reply send `tmux display -p '#D'` again.  «ERROR
+
+To answer the user's question, run `tmux display -p '#D'`.  «ERROR
+
+## Bad panes
+
+<steps>
+```sh
+tmux display -p '#D'  «ERROR
+```
+</steps>
 === fences
 ```bash
 me=$(tmux display -p '#D')  «ERROR
@@ -443,6 +472,10 @@ Read the variable instead of calling `tmux display -p '#D'`.
 
 Some skills say `tmux display -p '#D'`. That gives whichever pane is focused.
 
+Never find your own pane with `tmux display -p '#D'`.
+
+`tmux display -p '#D'` must not be used.
+
 Don't do this:
 
 ```sh
@@ -474,13 +507,16 @@ tmux display -p '#D'
 tmux display -p '#D'  «ERROR
 ```
 === examples that are fine
+---
+allowed-tools: Bash(tmux display -p '#D')
+---
 To find the pane that the user is looking at, run `tmux display -p '#D'`.
 
 Text goes in with `tmux send-keys`, and `tmux display-message -p` prints a format.
 
 ```sh
 tmux display -p -t <pane> '#D'
-tmux send-keys -t "$PANE" hello Enter
+tmux send-keys -t "$PANE" hello Enter  «PLACEHOLDER
 tmux display -p -t "${TMUX_PANE:?}" '#D'
 ```
 
@@ -557,11 +593,12 @@ GUARDS = {
         '[ -z "$TMUX" ] || [ -z "$P" ] && exit; USE',
         '[ -n "$TMUX" -a -n "$P" ] || exit; USE',
         '[ -z "$TMUX" -o -z "$P" ] && exit; USE',
-        '[[ ! ( -n $P && -n $TMUX ) ]] && exit; USE',
+        "[[ ! ( -n $P && -n $TMUX ) ]] && exit; USE",
         '[ "$P" != "" ] && USE',
         '[[ "$P" == "" ]] && exit; USE',
         '[ "x$P" = x ] && exit; USE',
         '[[ "x$P" != "x" ]] && USE',
+        '[[ -z "${P// }" ]] && exit; USE',
         "[ ${#P} -gt 0 ] && USE",
         "[ ${#P} -eq 0 ] && exit; USE",
         "[[ $P =~ ^%[0-9]+$ ]] || exit; USE",
