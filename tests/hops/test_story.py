@@ -9,7 +9,8 @@ from panelore.hops.environments import compare_environments
 
 
 def printed_fixes(trap, *words):
-    return re.findall(r"(?m)^  fix: (.*)", cli(trap, *words, "--pid", trap.lead.pid).stdout)
+    printed = cli(trap, *words, "--pid", trap.lead.pid).stdout
+    return re.findall(r"(?m)^  fix: ((?:.*\\\n)*.*)", printed)
 
 
 def verdict(trap):
