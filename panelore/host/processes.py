@@ -48,6 +48,12 @@ def _linux_stat(pid: int) -> list[bytes]:
         return file.read().rpartition(b")")[2].split()
 
 
+def _name(live: psutil.Process) -> str:
+    # npm and others put their arguments in their name, and arguments are private.
+    name = live.name()
+    return name if name in ("tmux: server", "tmux: client") else name.partition(" ")[0]
+
+
 def _terminal(live: psutil.Process) -> str | None:
     # psutil's answer costs a look at every device, which a pseudo-terminal's number does not.
     if psutil.LINUX:
@@ -69,7 +75,7 @@ def _read(pids: Iterable[int]) -> Iterator[Process]:
                 born = round((started - epoch) * 100)
                 stopped = status == psutil.STATUS_STOPPED
                 yield Process(
-                    pid, live.ppid(), live.name(), _terminal(live), started, born, stopped
+                    pid, live.ppid(), _name(live), _terminal(live), started, born, stopped
                 )
 
 # %% ../../nbs/host/01_processes.ipynb #6db54f79

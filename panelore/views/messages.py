@@ -59,9 +59,9 @@ def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
         plot.annotate("", (end + 0.25 * (start == end), row), (start, row), arrowprops=arrow)
         plot.plot(start, row, "o", color=colour, markersize=4)
         caption = ", ".join(notes[fault] for fault in route.faults)
-        plot.text(
-            min(start, end) + 0.06, row - 0.12, caption, color=colour, fontsize=9, va="bottom"
-        )
+        on_left = min(start, end) < len(names) / 2
+        at, side = (min(start, end) + 0.06, "left") if on_left else (max(start, end), "right")
+        plot.text(at, row - 0.12, caption, color=colour, fontsize=9, va="bottom", ha=side)
     plot.vlines(range(len(names)), -1, len(routes), color=FAINT, zorder=0)
     plot.set_xticks(range(len(names)), [label(n, width=max(5, width // len(names))) for n in names])
     plot.set(xlim=(-0.4, max(len(names), 1) - 0.4), ylim=(len(routes) - 0.4, -1), yticks=[])

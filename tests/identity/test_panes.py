@@ -157,6 +157,13 @@ def test_private_and_inert(fleet):
     assert "\x1b" not in str(audit) and "<img" not in audit._repr_html_()
 
 
+def test_arguments_in_a_process_name_stay_private(fleet):
+    program = fleet.write(f"npm exec {SECRET}", "#!/bin/sh\necho up; read -r _", executable=True)
+    pane = fleet.open("server", f"exec '{program}'")
+    lab.wait_for(lambda: "up" in fleet.screen(pane))
+    assert SECRET[:5] not in every_form(panelore.audit_panes(fleet))
+
+
 def test_a_stopped_server_is_a_warning_whose_fix_works(fleet):
     pid = int(fleet.tmux("display", "-p", "#{pid}"))
     os.kill(pid, signal.SIGSTOP)
@@ -170,11 +177,11 @@ def test_a_stopped_server_is_a_warning_whose_fix_works(fleet):
 def test_nothing_to_look_at_names_the_cause(fleet, monkeypatch):
     fleet.stop()
     stale = doctor(fleet)
-    assert stale.status == "skipped" and fleet.socket in stale.summary
+    assert stale.status == "skipped" and fleet.socket in stale.summary()
     os.unlink(fleet.socket)
     assert (
-        "no socket in" in doctor(panelore.Machine(fleet.home, fleet.env, None, fleet.pid)).summary
+        "no socket in" in doctor(panelore.Machine(fleet.home, fleet.env, None, fleet.pid)).summary()
     )
     monkeypatch.setattr(tmux, "USUAL_PLACES", ())
     bare = panelore.Machine(fleet.home, fleet.env.changed(PATH=""), None, fleet.pid)
-    assert doctor(bare).status == "skipped" and "not installed" in doctor(bare).summary
+    assert doctor(bare).status == "skipped" and "not installed" in doctor(bare).summary()
