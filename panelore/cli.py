@@ -8,8 +8,9 @@ __all__ = ['command_parser', 'parse', 'main']
 # %% ../nbs/cli.ipynb #3b5eb6a7
 import argparse
 import os
+import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -33,7 +34,27 @@ class _Version(argparse.Action):
         print("panelore", panelore.__version__)
         parser.exit()
 
-# %% ../nbs/cli.ipynb #48a453c5
+# %% ../nbs/cli.ipynb #9fdd7a66
+def _marked(argv: Sequence[str]) -> Iterator[str]:
+    ended = False
+    for word in argv[1:]:
+        is_option = re.fullmatch(r"-h|--[a-z-]*(=.*)?", word, re.S)
+        if word == "--" and not ended:
+            ended = True
+        elif word.startswith("-") and (
+            ended or ("text" in COMMANDS[argv[0]].options and not is_option)
+        ):
+            yield f"\0{word}"
+        else:
+            yield word
+
+
+def _unmarked(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_unmarked, value))
+    return value.removeprefix("\0") if isinstance(value, str) else value
+
+# %% ../nbs/cli.ipynb #97725964
 def command_parser(name: str) -> argparse.ArgumentParser:
     """The parser of one command."""
     command = COMMANDS[name]
@@ -55,10 +76,8 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 def parse(argv: Sequence[str]) -> Options:
     """The options that `argv` gives. Exits after `--help` or wrong usage."""
     if argv and argv[0] in COMMANDS:
-        parser = command_parser(argv[0])
-        return (
-            parser.parse_args(argv[1:]) if "--" in argv else parser.parse_intermixed_args(argv[1:])
-        )
+        options = command_parser(argv[0]).parse_intermixed_args(list(_marked(argv)))
+        return Options(**{name: _unmarked(value) for name, value in vars(options).items()})
     listing = "\n".join(f"  {name:<11}{command.purpose}" for name, command in COMMANDS.items())
     parser = _Parser(
         prog="panelore",

@@ -15,10 +15,9 @@ import msgspec
 from ..agents.census import Census, Resident, take_census
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding, Result
-from ..core.text import count
+from ..core.text import count, listing
 from ..host import processes, tmux
 from ..host.machine import Machine, StrPath, scope
-from .listing import listing
 from .teams import check_teams
 
 # %% ../../nbs/identity/03_claims.ipynb #e928e828

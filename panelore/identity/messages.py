@@ -23,10 +23,9 @@ from ..core import limits
 from ..core.errors import InputError
 from ..core.files import naming, parse_json, read_text
 from ..core.findings import Code, Finding, Result
-from ..core.text import count
+from ..core.text import count, listing
 from ..host.machine import StrPath, scope
 from .address import Address
-from .listing import listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -18,9 +18,9 @@ from ..agents.census import STUCK, Census, Resident
 from ..core.errors import InputError
 from ..core.files import naming
 from ..core.findings import Code, Finding
+from ..core.text import listing
 from ..host import tmux
 from ..host.machine import Machine
-from .listing import listing
 
 # %% ../../nbs/identity/04_teams.ipynb #6d2c9f66
 DEAD_PANE = Code(

@@ -8,6 +8,7 @@ from support import cli, cli_json, codes
 
 import panelore
 from panelore import lab
+from panelore.cli import parse
 from panelore.commands import COMMANDS
 from panelore.doctor import run_check
 
@@ -156,3 +157,12 @@ def test_notebooks_are_copied_with_figures_and_edits_are_kept(world):
     mine = world.write("copy/diagnose.ipynb", "my edits")
     status, again = cli_json(world, "notebooks", "copy")
     assert (status, again["copied"], mine.read_text()) == (0, [], "my edits")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["-x"], ["-h is a flag"], ["--no such option"], ["--log", "L", "--", "--json"], ["--", "--"]],
+)
+def test_a_message_may_start_with_a_dash(words):
+    options = parse(["send", "ADDRESS", *words])
+    assert (options.address, options.text, options.json) == ("ADDRESS", words[-1], False)
