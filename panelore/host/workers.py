@@ -124,10 +124,13 @@ class Pool:
                 for worker in self._workers:
                     if len(worker.owed) == depth and len(waiting) > depth * self.size:
                         worker.give(waiting[0], jobs[waiting.popleft()])
-            if waiting and not (self._workers and tries[waiting[-1]]):
+            writing = any(worker.received for worker in self._workers)
+            if waiting and not writing and not (self._workers and tries[waiting[-1]]):
                 number = waiting.pop()
                 yield number, function(jobs[number])
-            ready = [key.data for key, _ in self._selector.select(0 if waiting else 0.5)]
+            ready = [
+                key.data for key, _ in self._selector.select(0 if waiting and not writing else 0.1)
+            ]
             for worker in list(self._workers):
                 if cause := self._listen(worker, worker in ready):
                     self._bury(worker, cause, waiting, tries)

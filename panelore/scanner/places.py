@@ -31,10 +31,10 @@ class Place(msgspec.Struct, frozen=True):
 
 
 BESIDE = re.compile(
-    r"(.+?)(?:/\.claude/worktrees|/\.(?:worktrees|trees|conductor)|[^/\w]worktrees(?<!/worktrees))/[^/]+"
+    r"(?s)(.+?)(?:/\.claude/worktrees|/\.(?:worktrees|trees|conductor)|[^/\w]worktrees(?<!/worktrees))/[^/]+"
 )
-POOLED = re.compile(r"(.*?/(?:conductor/workspaces|\.?worktrees|wt)/([^/]+))/[^/]+")
-CODEX = re.compile(r"(.*/\.codex/worktrees)/[^/]+/([^/]+)")
+POOLED = re.compile(r"(?s)(.*?/(?:conductor/workspaces|\.?worktrees|wt)/([^/]+))/[^/]+")
+CODEX = re.compile(r"(?s)(.*/\.codex/worktrees)/[^/]+/([^/]+)")
 
 
 def by_layout(directory: str) -> Place | None:

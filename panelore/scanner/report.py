@@ -326,7 +326,7 @@ def _flat(items: Iterable[Paths]) -> list[StrPath]:
 
 
 def prepare(
-    sources: Iterable[Paths],
+    sources: Sequence[Paths],
     machine: Machine,
     days: float | None,
     repos: Paths | None,
@@ -338,6 +338,8 @@ def prepare(
         if value is not None and not (isinstance(value, kinds) and value > 0):
             raise InputError(name, f"expected a number above zero or None, not {value!r}")
     paths = _flat(sources)
+    if sources and not paths:
+        raise InputError("sources", "the list is empty")
     if len(paths) == 1 and isinstance(paths[0], Machine):  # as the other entry points take it
         machine, paths = paths[0], []
     roots = [root for path in paths for root in given_folders(machine, path)]

@@ -148,11 +148,18 @@ def own_replies(
     return replies, replayed
 
 # %% ../../nbs/scanner/08_sessions.ipynb #508ba3e8
-def own_events(owned: Iterable[tuple[Transcript, str]], since: float) -> list[Event]:
+def own_events(owned: Sequence[tuple[Transcript, str]], since: float) -> list[Event]:
     """Each event in the window once, in order of time, with its file and session."""
+    plans = (event for transcript, _ in owned for event in transcript.events if event.names)
+    named = {name.rpartition("/")[2] for plan in plans for name in plan.names}
     events: dict[tuple[str, ...], Event] = {}
     for transcript, session in owned:
-        for event in transcript.events:
+        edits = [
+            Event("edit", e.path, "", (), "Edit", e.call, "", False, e.when.timestamp(), e.line)
+            for e in transcript.edits
+            if e.path.rpartition("/")[2] in named
+        ]
+        for event in (*transcript.events, *edits):
             key = (event.kind, event.target, "" if event.kind == "pr" else event.call)
             if (first := events.get(key)) is None:
                 events[key] = replace(event, file=transcript.file, session=session)

@@ -67,11 +67,11 @@ Skipped = dict[str, str]  # each path that could not be read, and why
 
 def find(roots: Sequence[str], skipped: Skipped) -> dict[str, os.stat_result]:
     """The transcripts at or under `roots`."""
-    files, seen = {}, set()
+    files, seen, named = {}, set(), set(roots)
     pending = [root for root in reversed(roots) if os.path.lexists(root)]
     while pending:
         path = pending.pop()
-        wanted = path.endswith(".jsonl") or path in roots
+        wanted = path.endswith(".jsonl") or path in named
         try:
             status = os.stat(path)
             if (inode := (status.st_dev, status.st_ino or path)) in seen:

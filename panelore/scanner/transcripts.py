@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Span', 'LAST_TIME', 'FIRST', 'LAST', 'DISPATCHERS', 'EDITORS', 'READS_ISSUE', 'OPENS_PR', 'ISSUE_KEYS', 'WATCHED',
-           'PR_URL', 'Reply', 'Event', 'Transcript', 'Job', 'join', 'stretches', 'local_date', 'dates_of', 'meaning',
-           'created', 'sound', 'Notes']
+           'PR_URL', 'Reply', 'Event', 'Edit', 'Transcript', 'Job', 'join', 'stretches', 'local_date', 'dates_of',
+           'meaning', 'created', 'sound', 'Notes']
 
 # %% ../../nbs/scanner/03_transcripts.ipynb #6771fb54
 import os
@@ -63,6 +63,15 @@ class Event(msgspec.Struct, frozen=True, array_like=True, gc=False):
     session: str = ""
 
 
+class Edit(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An edit to ordinary code. It becomes an event only if a plan names the file."""
+
+    path: str
+    call: str
+    when: datetime
+    line: int
+
+
 class Transcript(msgspec.Struct, frozen=True, kw_only=True):
     """One file, reduced."""
 
@@ -80,6 +89,7 @@ class Transcript(msgspec.Struct, frozen=True, kw_only=True):
     spans: tuple[Span, ...] = ()
     replies: tuple[Reply, ...] = ()
     events: tuple[Event, ...] = ()
+    edits: tuple[Edit, ...] = ()
     calls: tuple[str, ...] = ()
     lines: int = 0  # these three are counted as the proxy counts them
     line_tokens: int = 0
@@ -211,6 +221,7 @@ class Notes:
         self.replies: dict[tuple[str, str], Reply] = {}
         self.places: list[str] = []  # the directory of each reply
         self.events: list[Event] = []
+        self.edits: dict[str, Edit] = {}
         self.calls: list[str] = []
         self.awaited: dict[str, range] = {}  # a call's events, until its result comes
         self._said = ("", 0)
@@ -260,8 +271,7 @@ class Notes:
         """Note how an awaited call ended."""
         for at in self.awaited[call]:
             event = self.events[at]
-            if failed or event.kind != "edit":
-                self.events[at] = replace(event, done=self.now.timestamp(), failed=failed)
+            self.events[at] = replace(event, done=self.now.timestamp(), failed=failed)
             if event.kind == "pr attempt" and (event.detail or not failed):
                 for url in created(
                     output if isinstance(output, str) else prose(unpack(output)), failed
@@ -275,6 +285,7 @@ class Notes:
             spans=stretches(sorted(self.active), self.job.settings.idle_minutes * MINUTE),
             replies=tuple(self.replies.values()),
             events=tuple(self.events),
+            edits=tuple(self.edits.values()),
             calls=tuple(self.calls),
             **{"workplace": workplace, **fields},
         )

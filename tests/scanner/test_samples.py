@@ -1,0 +1,59 @@
+"""Real transcripts, against totals that another tool worked out."""
+
+import json
+
+import pytest
+
+import panelore
+
+SETS = ("cclog", "sniffly", "spotter", "chkit", "skills", "codex")
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_totals_are_exact(samples, transcripts, name):
+    expected = json.loads((samples / "transcripts/expected.json").read_text())[name]
+    found = panelore.scan(transcripts(name), days=None).to_dict()
+    found["prs"] = len(found["prs"])
+    assert {key: found[key] for key in expected} == expected
+    assert found["damaged_lines"] == 0
+    assert {finding["severity"] for finding in found["findings"]} <= {"info"}
+
+
+def worktrees(result):
+    assert {(squad.confidence, squad.lead) for squad in result.squads} == {("concurrent", None)}
+    rosters = [result.squad(squad.number).roster for squad in result.squads]
+    return [{session.worktree.rpartition("/")[2] for session in roster} for roster in rosters]
+
+
+def test_spotter_has_two_overlapping_pairs(transcripts):
+    result = panelore.scan(transcripts("spotter"), days=None)
+    assert worktrees(result) == [{"spotter-gqc", "spotter-fum"}, {"spotter-a0y", "spotter-dov"}]
+
+
+def test_chkit_is_people_in_concurrent_workspaces(transcripts):
+    result = panelore.scan(transcripts("chkit"), days=None)
+    assert {"apia", "houston", "dallas"} in worktrees(result)
+    assert (result.sessions.human, result.sessions.worker) == (66, 0)
+    assert result.proxy.dispatches == 0  # they were still called Task
+
+
+def test_old_headless_runs_are_workers(transcripts):
+    roster = panelore.scan(transcripts("cclog"), days=None).roster
+    workers = [session.directory for session in roster if session.role == "worker"]
+    assert workers == ["/src/experiments/claude_p"] * 4
+
+
+def test_workers_and_repeated_sources_change_nothing(transcripts):
+    sources = [transcripts("skills"), transcripts("codex")]
+    alone = panelore.scan(sources, days=None, workers=1)
+    shared = panelore.scan(*sources, sources[0] / "projects", days=None, workers=3)
+    assert shared == alone
+
+
+@pytest.mark.parametrize("name", ("cclog", "skills"))
+def test_the_experiment_holds_on_real_history(transcripts, name):
+    counts = panelore.goodhart(transcripts(name), days=None).counts
+    original, ceremony = counts["original"], counts["ceremony"]
+    assert all(ceremony["proxy"][key] > value for key, value in original["proxy"].items())
+    assert ceremony["evidence"] == original["evidence"]
+    assert not any(counts["moved"]["proxy"].values())
