@@ -60,7 +60,7 @@ def parse_exactly(script: bytes) -> Node:
         lambda found: b'%s"%s"' % (found[1], found[2].replace(b"'", b"")),
         script,
     )
-    for _ in range(16):
+    for _ in range(32):
         root = parse(script)
         if not (edits := sorted(set(_respellings(root, script)))):
             return root
@@ -88,8 +88,9 @@ def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
         elif node.type in ("command", "file_redirect", "declaration_command", "unset_command"):
             for before, after in pairwise(parts):
                 between = script[before.end_byte : after.start_byte].replace(b"\\\n", b"")
-                if b"\n" in between and not node.has_error:
+                if b"\n" in between and after.text:  # it has swallowed the next line
                     yield before.end_byte, before.end_byte, b";"
+                    break
 
 # %% ../../nbs/core/06_shell.ipynb #cda75c76
 class Word(msgspec.Struct, frozen=True):

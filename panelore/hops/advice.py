@@ -208,10 +208,8 @@ def _missing(stop: Broken, chain: Chain, setting: Setting) -> Finding:
     bare = "/" not in name and not name.startswith("$")
     lack = f"is not on the PATH of {setting.whose}" if bare else "does not exist"
     lack = "names no program" if name.startswith("$") else lack
-    code, seen = (
-        FAULTS[stop.fault],
-        f"{_subject(stop, setting)} {stop.reason} `{name}`, which {lack}.",
-    )
+    code = FAULTS[stop.fault]
+    seen = f"{_subject(stop, setting)} {stop.reason} `{name}`, which {lack}."
     if not chain.hops and not stop.file:
         code, seen = NOT_FOUND, f"`{name}` {lack}."
     elif stop.file and is_shim(stop.file) and name != "tmux":
@@ -315,6 +313,9 @@ def judge_leftover(chain: Chain, setting: Setting) -> Iterator[Finding]:
         yield LEFTOVER.found(seen, fix=command("rm", old) if newer else None, shim=old)
 
 # %% ../../nbs/hops/11_advice.ipynb #d75ecb8a
+RELATIVE = ("entry that is not absolute", "entries that are not absolute")
+
+
 def judge_path(setting: Setting) -> Iterator[Finding]:
     """Entries that depend on the directory, and entries that do nothing."""
     entries = setting.path
@@ -339,6 +340,3 @@ def judge_path(setting: Setting) -> Iterator[Finding]:
         ]
         seen = f"The PATH of {setting.whose} has entries that do nothing. {'. '.join(parts)}."
         yield IDLE_ENTRY.found(seen, absent=absent, repeated=repeated)
-
-
-RELATIVE = ("entry that is not absolute", "entries that are not absolute")

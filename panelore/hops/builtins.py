@@ -33,6 +33,7 @@ class Notes:
     last: Call | Unknown | None = None  # the last program that it ran
     forwarded: bool = False  # whether that program was given the script's arguments
     sought: Text | None = None  # a program that it has just failed to find
+    absent: set[str] = field(default_factory=set)  # every program that it ran in vain
     read_arguments: bool = False
     written: set[str] = field(default_factory=set)  # files that it may have changed
 

@@ -115,6 +115,7 @@ class Call(msgspec.Struct, frozen=True):
     line: int | None = None
     path: Value | None = None  # where to search, if not the PATH in `env`
     alias: Value | None = None  # the name that `exec -a` gives the program
+    written: frozenset[str] = frozenset()  # files that earlier hops may have changed
 
     def get(self, variable: str) -> str:
         """A variable's value, or an empty string."""

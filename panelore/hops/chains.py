@@ -70,6 +70,8 @@ def locate(call: Call) -> list[Candidate]:
         return found
     for place in places(name, path):
         file = tidy(place.path, call.cwd)
+        if {file, os.path.dirname(file)} & call.written:
+            raise Unknown("it runs a file that is written on the way")
         if stat.S_ISREG(mode_of(file)):
             raise Broken("not-executable", "is not executable", file)
         if os.path.islink(file) and not mode_of(file):
@@ -124,12 +126,12 @@ class _Walk:
     def step(self, call: Call) -> Call | Chain:
         found = locate(call)
         file = self.record(call, found)
-        program = os.path.basename(file)
-        if following := _manager(call, program):
-            return following
         head = _head(file)
         if head.startswith(MAGIC):
             self.hops[-1] = msgspec.structs.replace(self.hops[-1], kind="program")
+        if following := _manager(call, os.path.basename(file)):
+            return following
+        if head.startswith(MAGIC):
             return self.compiled(call, file, head)
         if head.startswith(b"\xef\xbb\xbf"):
             raise Unknown("a byte-order mark hides its first line from the kernel", file, 1)
@@ -229,7 +231,8 @@ def follow(call: Call) -> Chain:
     try:
         while True:
             values = (call.name, call.path, *call.args, *(call.env[k] for k in sorted(call.env)))
-            state = (call.cwd, *(each if isinstance(each, Text) else None for each in values))
+            texts = (each if isinstance(each, Text) else None for each in values)
+            state = (call.cwd, call.written, *sorted(call.env), *texts)
             main = [hop for hop in walk.hops if not hop.interpreter]
             if state in seen or len(main) > limits.HOPS or len(walk.hops) > limits.HOPS * 8:
                 raise _loop(walk, certain=state in seen)

@@ -17,7 +17,7 @@ import msgspec
 
 from ..core.errors import InputError
 from ..core.files import read_json
-from .calls import Call, Text, Unknown, is_program
+from .calls import Call, Text, Unknown, candidates, is_program
 from panelore.hops.managers import (
     Choice,
     folders_in,
@@ -117,7 +117,9 @@ def mise(call: Call) -> Call:
         raise doubt or Unknown("more than one of mise's tools has this command")
     if found:
         return run_from(call, "mise", *found[0])
-    return from_system(call, "mise", f"{data}/shims")
+    namesakes = candidates(name, call.search_path(), call.cwd)
+    shims = [each.path for each in namesakes if os.path.realpath(each.path).endswith("/mise")]
+    return from_system(call, "mise", *map(os.path.dirname, shims))
 
 # %% ../../nbs/hops/14_dispatchers.ipynb #88e3abbd
 class _Node(msgspec.Struct):

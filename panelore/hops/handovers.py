@@ -13,7 +13,7 @@ import sys
 import msgspec
 
 from .builtins import Leave, Notes
-from .calls import Broken, Call, Text, Unknown, Value
+from .calls import Broken, Call, Text, Unknown, Value, candidates
 from .wrappers import Handover, Shell
 
 # %% ../../nbs/hops/07_handovers.ipynb #d1a42339
@@ -70,6 +70,14 @@ class Ending(msgspec.Struct, frozen=True):
     failed_at: int | None = None
 
 
+def _unless_doomed(call: Call, notes: Notes) -> Call | Broken:
+    """Without `dirname`, `$(dirname "$0")/tool` is `/tool`. What is missing is `dirname`."""
+    lost = next((name for name in sorted(notes.absent) if f"$({name})" in call.name.veil), None)
+    if lost and not candidates(call.name.value, call.search_path(), call.cwd):
+        return Broken("missing", "runs", call.file, call.line, lost)
+    return call
+
+
 def _one_pass(script: Script, call: Call, notes: Notes) -> Call | Ending | Broken:
     shell = _start(script, call, notes)
     try:
@@ -79,7 +87,7 @@ def _one_pass(script: Script, call: Call, notes: Notes) -> Call | Ending | Broke
         if not (status in (126, 127) and notes.sought):
             status = 0
     except Handover as handover:
-        return handover.call
+        return _unless_doomed(handover.call, notes)
     except Leave as leave:
         status = leave.status
     except Broken as broken:
@@ -88,7 +96,7 @@ def _one_pass(script: Script, call: Call, notes: Notes) -> Call | Ending | Broke
     if notes.last and (notes.forwarded or not failed or (status == 127 and not notes.sought)):
         if isinstance(notes.last, Unknown):
             raise notes.last
-        return notes.last
+        return _unless_doomed(notes.last, notes)
     if failed and notes.sought:
         name = notes.sought.shown
         name = (
@@ -111,7 +119,7 @@ def handover(script: Script, call: Call, deadline: float) -> Call | Ending:
     agreed = None
     doubts: list[Unknown] = []
     for _ in range(WAYS):
-        notes = Notes(pending.pop(), deadline, explores=True)
+        notes = Notes(pending.pop(), deadline, explores=True, written=set(call.written))
         forced = len(notes.choices)
         try:
             outcome = _one_pass(script, call, notes)
@@ -146,4 +154,4 @@ def _merge(
         name: one.env[name] if one.env.get(name) == other.env.get(name) else doubt
         for name in {*one.env, *other.env}
     }
-    return msgspec.structs.replace(one, args=args, env=env)
+    return msgspec.structs.replace(one, args=args, env=env, written=one.written | other.written)

@@ -87,7 +87,7 @@ class Statements(State):
         for node in nodes:
             if node.is_named and node.type != "comment":
                 if node.next_sibling and node.next_sibling.type == "&":
-                    self.branch().enclose([node])
+                    self.branch().enclose([node], ())
                     self.variables["?"], status = Text("0"), 0
                 else:
                     status = self.run(node)
@@ -131,10 +131,10 @@ class Statements(State):
         child.frames = [{} for _ in self.frames]
         return child
 
-    def enclose(self, nodes: Iterable[Node], redirects: Sequence[Node] = ()) -> Status:
-        """Evaluate statements in this subshell, which nothing can leave."""
+    def enclose(self, nodes: Sequence[Node], redirects: Sequence[Node] | None = None) -> Status:
+        """Evaluate a block, or one statement and its redirections, in this subshell."""
         try:
-            return self.run(next(iter(nodes)), redirects) if redirects else self.block(nodes)
+            return self.block(nodes) if redirects is None else self.run(nodes[0], redirects)
         except Leave as leave:
             return leave.status
         except Broken:

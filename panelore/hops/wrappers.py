@@ -8,7 +8,7 @@ __all__ = ['WRITERS', 'CHORES', 'parsed', 'Handover', 'Shell']
 # %% ../../nbs/hops/06_wrappers.ipynb #ea9ea442
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -196,7 +196,8 @@ class Shell(Statements):
             self.locate(name)
         env = {each: self.variables[each] for each in self.exported & self.variables.keys()}
         path = None if "/" in name.value else self.search_path()
-        return Call(name, tuple(args), env, self.cwd, self.dialect, self.file, self.line, path)
+        place = (self.cwd, self.dialect, self.file, self.line, path)
+        return Call(name, tuple(args), env, *place, written=frozenset(self.notes.written))
 
     def _exec(self, words: list[Value]) -> Status:
         while words and (flag := known(words[0]).value).startswith("-"):
@@ -211,7 +212,7 @@ class Shell(Statements):
             raise Handover(self._call(known(words[0]), words[1:]))
         return 0
 
-    def enclose(self, nodes: Iterable[Node], redirects: Sequence[Node] = ()) -> Status:
+    def enclose(self, nodes: Sequence[Node], redirects: Sequence[Node] | None = None) -> Status:
         try:
             return super().enclose(nodes, redirects)
         except Handover as handover:
@@ -228,6 +229,7 @@ class Shell(Statements):
             self.notes.last, self.notes.forwarded = call, forwards or fatal
         if not found:
             self.notes.sought = name
+            self.notes.absent.add(name.shown)
             self.stdout.append(Text("", f"$({name.shown})"))
             return 127
         if chore and tool in UTILITIES:

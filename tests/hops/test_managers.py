@@ -57,6 +57,7 @@ def pyenv(world):
         ("old", "3.12.4\n3.11.2\n", {}, "3.11.2/bin/old"),
         ("tool", "system\n", {}, ".local/bin/tool"),
         ("tool", None, {}, ".local/bin/tool"),
+        ("tool", "3.9.1\n", {}, ".local/bin/tool"),
         ("old", None, {}, None),
         ("old", "3.9.1\n", {}, None),
     ],

@@ -43,7 +43,8 @@ BY_PATH = [
     ': "${TOOL_UNSET:=FILE_IN_QUOTES}"\nexec "$TOOL_UNSET" "$@"',
     'set -- FILE "$@"\nexec "$@"',
     "[ -t 1 ] && export COLOUR=1\nexec FILE",
-    "# exec DECOY\ncat >/dev/null <<END\nexec DECOY\nEND\necho 'exec decoy' >&2\nexec FILE\nexec DECOY",
+    "# exec DECOY\ncat >/dev/null <<END\nexec DECOY\nEND\nexec FILE\nexec DECOY",
+    'FILE "$@" &\nwait',
     'exec nice -n 1 FILE "$@"',
     'exec /bin/sh -c \'exec "$0" "$@"\' FILE "$@"',
     'exec \\\n  FILE \\\n  "$@"',
@@ -82,7 +83,8 @@ SAME_NAME = [
     'PATH=$(printf %s "$PATH" | sed "s|${0%/*}:||")\nexec "${0##*/}" "$@"',
 ]
 BASH_SAME_NAME = [
-    'me=${0%/*}\nPATH=":$PATH:"\nPATH=${PATH//":$me:"/:}\nPATH=${PATH#:}\nPATH=${PATH%:}\nexec NEXT',
+    'me=${0%/*}\nPATH=":$PATH:"\nPATH=${PATH//":$me:"/:}\nPATH=${PATH#:}\nPATH=${PATH%:}\n'
+    "exec NEXT",
     'exec "$(type -ap NEXT | grep -vxF "$0" | head -1)" "$@"',
     'IFS=: read -ra all <<<"$PATH"\nkept=\nfor d in "${all[@]}"; do\n'
     '  [[ $d -ef ${0%/*} ]] || kept+="${kept:+:}$d"\ndone\nPATH=$kept exec NEXT "$@"',

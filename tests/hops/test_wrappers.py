@@ -34,7 +34,7 @@ def read(text, shell, cwd):
     args = tuple(map(Text, ARGS))
     script = Script(text, "script", None, dialect_of(shell), frozenset(), Text("dir/script"), args)
     try:
-        call = handover(script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 9)
+        call = handover(script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 2)
         if not isinstance(call, Call):
             return ""
         return "".join(f"<{known(word).value}>" for word in call.args[1:])
@@ -73,7 +73,7 @@ PORTABLE = [
     "for v in a b c; do [ $v = b ] && break; done",
     "for x in 1 2; do for y in a b; do v=$v$x$y; continue 2; done; done",
     'while [ $# -gt 1 ]; do v="$v$1"; shift; done',
-    'until [ "$v" = xx ]; do v=x$v; done',
+    'v=; until [ "$v" = xx ]; do v=x$v; done',
     "false && v=1 || v=2",
     "v=$(true || echo 1 && echo 2; echo 3 && echo 4 >/dev/null)",
     "if ! echo a | grep -q b; then v=absent; fi",
@@ -103,6 +103,8 @@ PORTABLE = [
     "v=$((2 + 3 * 4 - 1))",
     "export v=$b; unset a; v=$v${a-gone}",
     "v=~/x:~/y",
+    "if :; then\n  echo a | cat | grep -q -x a\nelse\n  v=never\nfi\nv=$v$?",
+    "set -- $1\\\n$1\\ b; v=$1",
     "eval 'v=$'a",
     'v=`echo "$a"`',
 ]
@@ -135,6 +137,21 @@ def test_statements_do_what_a_real_shell_does(shell, lines, folder):
 @pytest.mark.parametrize("lines", BASH_ONLY)
 def test_bash_features_are_unknown_in_another_shell(lines, folder):
     assert read(f'{lines}\n{SHOW} "$v"\n', "sh", folder) is None
+
+
+@pytest.mark.needs("bash")
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_random_runs_of_statements_do_what_a_real_shell_does(shell, folder):
+    rng, answered = random.Random(shell), 0
+    pool = PORTABLE + BASH_ONLY * (shell == "bash")
+    frames = ["%s", "%s", "if true; then\n%s\nfi", "g() {\n%s\n}\ng 1 2", "(\n%s\n)"]
+    for _ in range(150):
+        lines = [rng.choice(frames) % each for each in rng.sample(pool, 3)]
+        text = "\nall=$all$v\n".join([*lines, f'{SHOW} "$all"\n'])
+        if (ours := read(text, shell, folder)) is not None:
+            answered += 1
+            assert ours == run(text, shell, folder), text
+    assert answered > 120
 
 
 def random_word(rng, depth=0):
