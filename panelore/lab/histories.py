@@ -157,7 +157,7 @@ def _squad(world: World, shop: Repository) -> Story:
     workers, commit = [], ""
     for number, minutes in ((11, 24), (12, 44), (13, 32)):
         tree = shop.worktree(f"code/shop-{number}", f"issue-{number}")
-        ago = time.time() - lead.clock
+        ago = time.time() - lead.clock - number
         worker = Recording(world, f"worker {number}", tree.path, ago, gitBranch=f"issue-{number}")
         worker.work(minutes).call("Agent", description="Review the diff")
         if number == 12:

@@ -196,9 +196,9 @@ class Script(msgspec.Struct):
         self.piped = _printed(argv)
 
     def follow(self, text: str, directory: str | None = None) -> None:
-        """Follow a script that this one hands to another shell."""
+        """Follow a script in a shell of its own."""
         with suppress(LimitError):
-            self.child(directory).visit(shell.parse(text))
+            self.child(directory).visit(shell.parse_exactly(text.encode("utf-8", "replace")))
 
 # %% ../../nbs/scanner/02_actions.ipynb #1c1488e9
 def gh(script: Script, argv: list[str], node: Node) -> None:

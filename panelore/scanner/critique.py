@@ -63,7 +63,7 @@ def call_gaps(real: Sequence[Event], credited: Sequence[Event], noun: str) -> It
 def squad_gaps(squads: Iterable[Squad]) -> Iterator[Gap]:
     """Squads, none of which can be seen from inside one file."""
     for squad in squads:
-        what = f"a squad of {count(len(squad.workers), 'worker')}"
+        what = "a squad of " + count(len(squad.workers), "worker" if squad.lead else "session")
         yield Gap("missed", what, squad.links[0].file, squad.links[0].line)
 
 

@@ -30,16 +30,20 @@ _ANYTHING = msgspec.json.Decoder().decode
 REJECTED = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 # %% ../../nbs/scanner/01_lines.ipynb #fe18f02f
-def _without_nulls(value: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: [each for each in item if each is not None] if isinstance(item, list) else item
-        for key, item in value.items()
-        if item is not None
-    }
+def _tidy(value: dict[str, Any]) -> dict[str, Any]:
+    """An object without its nulls, and with any text that is too long to matter cut short."""
+    for key, item in list(value.items()):
+        if item is None:
+            del value[key]
+        elif isinstance(item, list):
+            value[key] = [each for each in item if each is not None]
+        elif isinstance(item, str):
+            value[key] = item[: limits.SCRIPT_BYTES]
+    return value
 
 
 _LENIENT = json.JSONDecoder(
-    object_hook=_without_nulls,
+    object_hook=_tidy,
     parse_float=lambda text: float(text) if math.isfinite(float(text)) else None,
     parse_constant=lambda _: None,
     strict=False,

@@ -36,6 +36,8 @@ CASES = {
     'git -C ~/app worktree add "my tree"': ["worktree /home/dev/app/my tree"],
     'D="$PWD/.worktrees"; git worktree add "$D/$NAME"': ["worktree /code/shop/.worktrees/*"],
     "mk() { git worktree add ../$1; }; mk a; mk b": ["worktree /code/a", "worktree /code/b"],
+    "n=1; git worktree add /w/issue-$n/x-$n": ["worktree /w/issue-1/x-1"],
+    "git log | head | cat\ngh pr create 2>&1": [PR],
     "git worktree list; git worktree remove x": [],
     "(cd ../w && nohup claude -p go &); claude -p go": ["launch /code/w", "launch /code/shop"],
     "claude -w fix -p go": ["launch /code/shop/.claude/worktrees/fix"],
