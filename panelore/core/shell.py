@@ -82,13 +82,15 @@ def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
             for end in (part.end_byte for part in parts if part.type == "$"):
                 if name := re.match(rb"[A-Za-z_]\w*|[\d@*#?]", script[end : end + 200]):
                     yield end, end + name.end(), b"{%s}" % name[0]
+        elif node.type == "word" and node.text in (rb"\(", rb"\)"):  # unreadable inside [ ]
+            yield node.start_byte, node.end_byte, b"'%s'" % node.text[1:]
         elif node.type == "word" and (gap := re.match(rb"\s*\n(?=\\)", node.text or b"")):
             at = node.start_byte + gap.end()  # a line that starts with a backslash
             yield at, at, b" "
         elif node.type in ("command", "file_redirect", "declaration_command", "unset_command"):
             for before, after in pairwise(parts):
                 between = script[before.end_byte : after.start_byte].replace(b"\\\n", b"")
-                if b"\n" in between and after.text:  # it has swallowed the next line
+                if b"\n" in between and after.text and not before.is_error:  # it ate a line
                     yield before.end_byte, before.end_byte, b";"
                     break
 

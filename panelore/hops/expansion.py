@@ -272,6 +272,8 @@ def _tilde(pieces: Iterable[Piece], scope: Scope, assigning: bool = False) -> It
             yield piece
             continue
         following = list(islice(pending, 1))  # `~"text"` is no home directory
+        if following and following[0].kind == "written":  # in a test, the grammar cuts after `~`
+            piece, following = Piece(piece.text + following[0].text, "written"), []
         prefix = f"(?:{'|'.join(starts)})(~[^/{':' * assigning}]*+)" + "(?=.)" * len(following)
         for odd, part in enumerate(re.split(prefix, piece.text.value)):
             home = scope.get("HOME") if odd % 2 else EMPTY
