@@ -78,7 +78,9 @@ class Atlas:
         self.checkout, self.has_branch = cache(git.checkout), cache(git.has_branch)
         self.by_name = cache(self._by_name)
         known = {directory for directory in directories if directory}
-        found = filter(None, map(self.checkout, known))
+        gone = (directory for directory in known if not os.path.isdir(directory))
+        stems = {each[: cut.start()] for each in gone for cut in re.finditer("[/._-]", each[:300])}
+        found = filter(None, map(self.checkout, known | stems))  # `shop` may know of `shop-12`
         self.stores = {checkout.repository: checkout.store for checkout in found}
         self.listed = {
             tree: repository

@@ -140,42 +140,26 @@ def assess(
     readable = {repository.path for repository in repositories if repository.measurable}
     measured = {session.id for session in roster if session.repository in readable}
     roles, tokens = Counter(session.role for session in roster), add_up(list(ledger.days.values()))
-    comparison = (
-        Dimension(
-            "dispatches",
-            proxy.dispatches,
-            len(dispatches),
-            tuple(critique.call_gaps(dispatches, credited["dispatches"], "dispatch")),
-        ),
-        Dimension(
-            "linked squads", proxy.parallel_turns, len(linked), tuple(critique.squad_gaps(linked))
-        ),
-        Dimension(
-            "concurrent squads", None, len(concurrent), tuple(critique.squad_gaps(concurrent))
-        ),
-        Dimension(
-            "planning",
-            proxy.planning,
-            len(plans),
-            tuple(critique.plan_gaps(plans, followed, credited["planning"])),
-        ),
-        Dimension(
-            "customization",
-            proxy.customization,
-            len(changes) if readable else None,
-            tuple(critique.customization_gaps(changes, credited["customization"], measured)),
-        ),
-        Dimension(
-            "pull requests",
-            proxy.prs_opened,
-            len(prs),
-            tuple(critique.call_gaps(prs, credited["prs_opened"], "pull request")),
-        ),
-        Dimension(
-            "sessions", proxy.main_sessions, roles["human"], tuple(critique.session_gaps(roster))
-        ),
-        Dimension("tokens", proxy.tokens, tokens.total),
-    )
+    gaps = {
+        "dispatches": critique.call_gaps(dispatches, credited["dispatches"], "dispatch"),
+        "linked squads": critique.squad_gaps(linked),
+        "concurrent squads": critique.squad_gaps(concurrent),
+        "planning": critique.plan_gaps(plans, followed, credited["planning"]),
+        "customization": critique.customization_gaps(changes, credited["customization"], measured),
+        "pull requests": critique.call_gaps(prs, credited["prs_opened"], "pull request"),
+        "sessions": critique.session_gaps(roster),
+    }
+    counts = {
+        "dispatches": (proxy.dispatches, len(dispatches)),
+        "linked squads": (proxy.parallel_turns, len(linked)),
+        "concurrent squads": (None, len(concurrent)),
+        "planning": (proxy.planning, len(plans)),
+        "customization": (proxy.customization, len(changes) if readable else None),
+        "pull requests": (proxy.prs_opened, len(prs)),
+        "sessions": (proxy.main_sessions, roles["human"]),
+        "tokens": (proxy.tokens, tokens.total),
+    }
+    comparison = tuple(Dimension(name, *counts[name], tuple(gaps.get(name, ()))) for name in counts)
     rated: dict[str, Sequence[object]] = {
         "dispatches": dispatches,
         "squads": linked,

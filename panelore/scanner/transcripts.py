@@ -140,7 +140,7 @@ def local_date(when: float) -> str:
 
 def dates_of(*lists: list[datetime]) -> tuple[str, ...]:
     """The local days on which some timestamps fall. Sorts the lists."""
-    days = set()
+    days: set[str] = set()
     for stamps in lists:
         stamps.sort()
         for start, end in stretches(stamps, 12 * HOUR):  # no whole day fits in such a gap

@@ -114,14 +114,13 @@ def test_layouts_with_nothing_on_disk(world, one, other, joined):
 def test_worktrees_find_their_repository(world, fate):
     shop, ids = Repository.create(world, "code/shop"), set()
     for name in ("one", "two"):
-        tree = shop.worktree(f"code/{name}", name)
+        tree = shop.worktree(f"code/shop-{name}", name)
         ids.add(Recording(world, name, tree.path, gitBranch=name).work(6).id)
         if fate == "deleted":
             shutil.rmtree(tree.path)
         elif fate == "removed":
             shop.git("worktree", "remove", tree.path)
-    Recording(world, "earlier", shop.path, 3 * DAY).say("Hello.")
-    Recording(world, "unrelated", "code/gone", gitBranch="main").work(6)
+    Recording(world, "unrelated", "code/shop-docs", gitBranch="main").work(6)
     assert squads(world) == [("concurrent", None, ids)]
 
 
