@@ -82,8 +82,6 @@ def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
             for end in (part.end_byte for part in parts if part.type == "$"):
                 if name := re.match(rb"[A-Za-z_]\w*|[\d@*#?]", script[end : end + 200]):
                     yield end, end + name.end(), b"{%s}" % name[0]
-        elif node.type == "word" and node.text in (rb"\(", rb"\)"):  # unreadable inside [ ]
-            yield node.start_byte, node.end_byte, b"'%s'" % node.text[1:]
         elif node.type == "word" and (gap := re.match(rb"\s*\n(?=\\)", node.text or b"")):
             at = node.start_byte + gap.end()  # a line that starts with a backslash
             yield at, at, b" "

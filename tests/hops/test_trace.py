@@ -152,6 +152,7 @@ def test_a_script_that_hands_over_to_nothing_is_the_target(world, text):
         '[ -f ~/flag ] && exec true; touch ~/flag; exec "$0"',
         "exec bash -lc true",
         "if then fi (",
+        r"[ \( -z a -o -n a \) -a -n a ] && exec true",
         "exec true\r\n",
     ],
 )

@@ -103,7 +103,6 @@ PORTABLE = [
     "v=$((2 + 3 * 4 - 1))",
     "export v=$b; unset a; v=$v${a-gone}",
     "v=~/x:~/y",
-    r"[ \( -z a -o -n a \) -a -n a ] && v=grouped",
     "[ ~/x = $HOME/x -a ! -d ~/x ] && v=home",
     "[ -d ./sub/../sub -a ! -e /no-such/a+b -a -1 -lt 1 ] && v=odd",
     "if :; then\n  echo a | cat | grep -q -x a\nelse\n  v=never\nfi\nv=$v$?",
