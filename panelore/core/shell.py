@@ -7,6 +7,7 @@ __all__ = ['PREFIXES', 'parse', 'walk', 'source', 'line_of', 'parse_exactly', 'W
 
 # %% ../../nbs/core/06_shell.ipynb #6bd8fcb1
 import re
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -31,7 +32,20 @@ def parse(script: str | bytes) -> Node:
         raise LimitError(
             "script", f"larger than the limit of {limits.SCRIPT_BYTES // limits.MIB} MiB"
         )
-    return Parser(_bash()).parse(data).root_node
+    if len(re.findall(rb"(?<!\|)\|(?!\|)", data)) > limits.PIPES:  # memory grows with their square
+        raise LimitError("script", f"has more pipes than the limit of {limits.PIPES:,}")
+    if len(data) < 4096:
+        return Parser(_bash()).parse(data).root_node
+    deadline = time.thread_time() + limits.PARSE_SECONDS
+    try:  # only the slower way of reading, by pieces, can be interrupted
+        tree = Parser(_bash()).parse(
+            lambda at, _: data[at : at + 4096],
+            progress_callback=lambda *_: time.thread_time() > deadline,
+        )
+    except ValueError:
+        cause = f"not parsed within the limit of {limits.PARSE_SECONDS:g} s"
+        raise LimitError("script", cause) from None
+    return tree.root_node
 
 
 def walk(root: Node) -> Iterator[Node]:

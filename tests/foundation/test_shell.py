@@ -1,0 +1,31 @@
+"""The shell parser on long input."""
+
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from panelore.core import shell
+
+
+def test_a_long_script_reads_like_its_lines():
+    lines = [f"echo 'é {number}' {'x' * (number % 5000)}y | cat" for number in range(0, 30_000, 77)]
+    found = [[word.text for word in argv] for argv in shell.commands(shell.parse("\n".join(lines)))]
+    assert found == [
+        [word.text for word in argv] for line in lines for argv in shell.commands(shell.parse(line))
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory with RLIMIT_AS")
+@pytest.mark.parametrize("script", ["'a|' * 30_000", "'a[ ' * 600_000", "'a\\n' * 2_000_000"])
+def test_a_script_past_a_limit_is_refused_under_a_cap(script):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    code = f"from panelore.core.shell import parse; parse({script})"
+    done = subprocess.run(
+        [sys.executable, "-c", code], preexec_fn=cap, capture_output=True, text=True
+    )
+    assert "LimitError: script: " in done.stderr and "the limit of" in done.stderr
