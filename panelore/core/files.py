@@ -68,7 +68,7 @@ def read_text(path: StrPath, limit: int = limits.FILE_BYTES) -> str:
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 # %% ../../nbs/core/05_files.ipynb #4ccaee01
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'  # it always matches, so it never backtracks
 
 
 def blank_comments(text: str) -> str:
@@ -78,7 +78,7 @@ def blank_comments(text: str) -> str:
         return found[0] if found[0].startswith('"') else re.sub(r"[^\n]", " ", found[0])
 
     text = re.sub(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)", blank, text)
-    return re.sub(rf"{_STRING}|,(?=\s*+[\]}}])", blank, text)
+    return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", blank, text)
 
 # %% ../../nbs/core/05_files.ipynb #8df072c2
 def parse_json(text: str, source: object) -> Any:
@@ -100,7 +100,9 @@ def parse_json(text: str, source: object) -> Any:
 def _without_nulls(value: Any, depth: int) -> Any:
     if depth <= 0:
         raise RecursionError
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if not isinstance(value, (dict, list)):
+        return value
+    items = value.values() if isinstance(value, dict) else value
     for item in items:
         if isinstance(item, (dict, list)):
             _without_nulls(item, depth - 1)
