@@ -22,9 +22,8 @@ from ..agents.recognise import resume_command
 from ..agents.trust import trust_file
 from ..core.errors import InputError
 from ..core.text import command
-from ..host import processes
 from .fleets import Fleet
-from .worlds import World, building, wait_for
+from .worlds import World, building
 
 # %% ../../nbs/lab/20_restarts.ipynb #ed3b1b23
 GENERATIONS = {
@@ -55,11 +54,8 @@ def _ids(keys: Sequence[str], owner: str, release: str, launch: int) -> dict[str
     if release not in GENERATIONS:
         raise InputError(release, f"no such generation; there are: {', '.join(GENERATIONS)}")
     fates = GENERATIONS[release]
-    return {
-        key: _uuid(key, owner, fates[key] == "new" and launch).upper()
-        for key in keys
-        if key in fates
-    }
+    minted = {"new": launch, "kept": "once"}
+    return {key: _uuid(key, owner, minted[fates[key]]).upper() for key in keys if key in fates}
 
 
 def _panel(tab: Tab, release: str, launch: int) -> dict[str, Any]:
@@ -112,7 +108,8 @@ def session_file(tabs: Sequence[Tab], release: str, launch: int) -> dict[str, An
         "sidebar": {"isVisible": True, "selection": "tabs"},
         "tabManager": {"workspaces": workspaces},
     }
-    return {"version": 1, "createdAt": time.time() - 600 * (1 - launch), "windows": [window]}
+    age = 0 if launch else 600
+    return {"version": 1, "createdAt": time.time() - age, "windows": [window]}
 
 # %% ../../nbs/lab/20_restarts.ipynb #3a5c2b54
 STORY = {
@@ -174,7 +171,5 @@ def restart(release: str = "0.64.16", *, trusted: bool = False) -> Restart:
 # %% ../../nbs/lab/20_restarts.ipynb #626fe96f
 def reboot(fleet: Fleet) -> None:
     """Kill a fleet's server, and start a new one."""
-    pid = int(fleet.tmux("display", "-p", "#{pid}"))
-    fleet.tmux("kill-server")
-    wait_for(lambda: processes.process(pid) is None, "the server to exit")
+    fleet.stop()
     fleet.start()
