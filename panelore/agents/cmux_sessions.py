@@ -17,6 +17,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from ..core.errors import InputError
 from ..core.files import convert, read_json
 from ..host.machine import Machine
 
@@ -170,7 +171,7 @@ class _Closed(_Record, frozen=True):
 
 
 class _History(_Record, frozen=True):
-    records: tuple[_Closed, ...]
+    records: tuple[Any, ...]
 
 
 def history_files(folder: Path) -> list[Path]:
@@ -181,14 +182,26 @@ def history_files(folder: Path) -> list[Path]:
 
 def closed_since(path: Path, time: float) -> Iterator[Workspace]:
     """What the user has closed since a Unix time. A single panel comes as a workspace of one."""
-    for record in read_json(path, _History).records:
-        match record.entry if record.closed_at + APPLE_EPOCH >= time else None:
-            case {"panel": {"_0": {"snapshot": panel}}}:
-                yield Workspace((convert(panel, Panel, path),))
-            case {"workspace": {"_0": {"snapshot": workspace}}}:
-                yield convert(workspace, Workspace, path)
-            case {"window": {"_0": {"snapshot": window}}}:
-                yield from convert(window, Window, path).holders()
+    damage = []
+    for value in read_json(path, _History).records:
+        try:
+            record = convert(value, _Closed, path)
+            if record.closed_at + APPLE_EPOCH >= time:
+                yield from _holders(record.entry, path)
+        except InputError as error:
+            damage.append(error)
+    if damage:
+        raise damage[0]
+
+
+def _holders(entry: dict[str, Any], path: Path) -> Iterator[Workspace]:
+    match entry:
+        case {"panel": {"_0": {"snapshot": panel}}}:
+            yield Workspace((convert(panel, Panel, path),))
+        case {"workspace": {"_0": {"snapshot": workspace}}}:
+            yield convert(workspace, Workspace, path)
+        case {"window": {"_0": {"snapshot": window}}}:
+            yield from convert(window, Window, path).holders()
 
 # %% ../../nbs/agents/06_cmux_sessions.ipynb #4362f3de
 def resumes_agents(machine: Machine) -> bool:

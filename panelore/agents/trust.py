@@ -7,6 +7,7 @@ __all__ = ['LONGEST_PATH', 'trust_file', 'trusted_folders', 'repository', 'likel
 
 # %% ../../nbs/agents/05_trust.ipynb #bb4d02d0
 import os
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,17 @@ def trust_file(machine: Machine) -> Path:
     return machine.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 
+def _composed(folder: str | Path) -> Path:
+    # macOS opens the same folder under either spelling of an accent.
+    return Path(unicodedata.normalize("NFC", str(folder)))
+
+
 def trusted_folders(machine: Machine) -> frozenset[Path] | None:
     """The folders that the user has trusted, or `None` if Claude Code has no such file here."""
     if not os.path.lexists(path := trust_file(machine)):
         return None
     return frozenset(
-        Path(folder)
+        _composed(folder)
         for folder, project in read_json(path, _Settings).projects.items()
         if isinstance(project, dict) and project.get("hasTrustDialogAccepted") is True
     )
@@ -67,4 +73,4 @@ def likely_to_prompt(directory: str, trusted: frozenset[Path], home: Path) -> bo
     for folder in spellings:
         root = repository(folder)
         keys.update([root] if root else folder.parents)
-    return not keys & trusted
+    return trusted.isdisjoint(map(_composed, keys))

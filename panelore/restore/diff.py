@@ -165,6 +165,10 @@ def compare_files(files: Sequence[Path], machine: Machine, key: str | None = Non
     return compare(before, after, machine, restart, key)
 
 
+def _pair_then_latest(files: Sequence[Path]) -> tuple[int, float]:
+    return len(files), resurrect.saved_at(files[-1]) or 0
+
+
 def diff_restore(
     before: Snapshot | StrPath | None = None,
     after: Snapshot | StrPath | None = None,
@@ -181,8 +185,7 @@ def diff_restore(
     if before is None:
         if after is not None:
             raise InputError("before", "is needed when `after` is given")
-        latest = max(last_files(here), key=lambda f: (len(f), resurrect.saved_at(f[-1]) or 0))
-        return compare_files(latest, here, key)
+        return compare_files(max(last_files(here), key=_pair_then_latest), here, key)
     earlier = as_snapshot(before, here)
     later = successor(earlier, here) if after is None else as_snapshot(after, here)
     return compare(earlier, later, here, shows_restart(earlier, later) is not False, key)

@@ -19,7 +19,7 @@ import msgspec
 from ..agents import claude, cmux_sessions, trust
 from ..core.errors import InputError
 from ..core.findings import Code, Finding, Result
-from ..core.text import count
+from ..core.text import count, listing
 from ..host.machine import Machine, StrPath, scope
 from .model import Pane, Snapshot, group, named
 from .present import present
@@ -59,13 +59,12 @@ def trust_prompts(panes: Iterable[Pane], machine: Machine) -> list[Finding]:
     }
     if not asking:
         return []
-    stopped, folders = [pane.title for inside in asking.values() for pane in inside], list(asking)
-    others = f" and {count(len(folders) - 1, 'other folder')}" if folders[1:] else ""
+    stopped = [pane.title for inside in asking.values() for pane in inside]
     message = (
-        f"Claude Code has no saved trust for {folders[0]}{others}, so {named(stopped)} will"
+        f"Claude Code has no saved trust for {listing(asking, 3)}, so {named(stopped)} will"
         " likely wait at the folder-trust prompt, and do nothing until you answer it."
     )
-    return [TRUST.found(message, panes=stopped, directories=folders)]
+    return [TRUST.found(message, panes=stopped, directories=list(asking))]
 
 
 def _here(pane: Pane) -> bool:
@@ -236,10 +235,13 @@ def judge(snapshot: Snapshot, around: Surroundings) -> Forecast:
         if pane.session and len(sessions[pane.session]) > 1:
             found.append(SHARED)
         agent = holds_agent(pane, snapshot.source)
-        serious = {c for c in found if c.severity != "info" and (agent or c is NOT_LAID_OUT)}
+        serious = [code for code in found if _is_serious(code, agent)]
         cases += [(code, code in serious, pane) for code in found]
-        usual: Outlook = "resumes" if snapshot.source == "cmux" else "by hand"
-        outlook: Outlook = "at risk" if serious else usual if agent else "no agent"
+        outlook: Outlook = "no agent"
+        if serious:
+            outlook = "at risk"
+        elif agent:
+            outlook = "resumes" if snapshot.source == "cmux" else "by hand"
         reasons = tuple(RISKS[code][0] for code in found)
         place = snapshot.place(pane)
         prospects.append(
@@ -254,13 +256,18 @@ def judge(snapshot: Snapshot, around: Surroundings) -> Forecast:
     )
 
 
+def _is_serious(code: Code, agent: bool) -> bool:
+    return code is NOT_LAID_OUT or (agent and code.severity != "info")
+
+
 def _finding(code: Code, serious: bool, panes: Sequence[Pane]) -> Finding:
     reason, consequence = RISKS[code]
     titles = [pane.title for pane in panes]
-    value = {NO_DIRECTORY: panes[0].directory, NO_TRANSCRIPT: panes[0].session}.get(code)
-    seen = f" ({value}{', …' if panes[1:] else ''})" if value else ""
+    if code in (NO_DIRECTORY, NO_TRANSCRIPT, SHARED):
+        values = (pane.directory if code is NO_DIRECTORY else pane.session for pane in panes)
+        reason += f" ({listing(dict.fromkeys(values), 2)})"
     return code.found(
-        f"{named(titles)}: {reason}{seen}. {consequence}.",
+        f"{named(titles)}: {reason}. {consequence}.",
         severity=None if serious else "info",
         panes=titles,
         sessions=[pane.session for pane in panes if pane.session],

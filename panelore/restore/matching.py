@@ -9,6 +9,7 @@ __all__ = ['BY_ID', 'BY_LOOKS', 'BY_RESEMBLANCE', 'TIE_BREAKERS', 'Clues', 'Rule
 # %% ../../nbs/restore/08_matching.ipynb #7b1028ea
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from operator import itemgetter
 
 import msgspec
 
@@ -29,7 +30,11 @@ BY_ID = [
     Rule(("pane id",), other_session=True),
     Rule(("session id",), other_session=True),
 ]
-BY_LOOKS = [Rule(("resume command", "directory")), Rule(("directory", "title", "program"))]
+BY_LOOKS = [
+    Rule(("resume command", "directory")),
+    Rule(("directory", "title", "program")),
+    Rule(("panel type", "window")),  # a browser gets a new id, and its page may get a new title
+]
 BY_RESEMBLANCE = [
     Rule(("directory", "title", "position"), other_session=True),
     Rule(("directory", "program", "position")),
@@ -63,8 +68,9 @@ def clues_of(snapshot: Snapshot, workspaces: Sequence[Hashable]) -> list[Clues]:
             "session id": pane.session,
             "resume command": command,
             "binding": command if pane.bound and not pane.agent else None,
-            "directory": pane.directory,
-            "title": pane.title,
+            "directory": pane.directory.rstrip("/"),
+            "title": pane.title_hash or pane.title,
+            "panel type": None if pane.terminal else pane.program,
             "program": pane.program,
             "window": window,
             "position": (window, seat),
@@ -80,6 +86,14 @@ def workspace_keys(snapshot: Snapshot, other: Snapshot) -> list[Hashable]:
     return [min(theirs & each.ids.items(), default=each.name) for each in snapshot.workspaces]
 
 # %% ../../nbs/restore/08_matching.ipynb #037ec12d
+def _by_clues(panes: list[Clues], numbers: Iterable[int], rule: Rule) -> dict[Hashable, list[int]]:
+    """Those of the numbered panes that have all of a rule's clues, grouped by their values."""
+    for name in rule.clues:
+        numbers = [number for number in numbers if panes[number][name] is not None]
+    values = itemgetter(*rule.clues)
+    return group(numbers, lambda number: values(panes[number]))
+
+
 class Pairing:
     """Pairs between two lists of panes, by their numbers, as they are found."""
 
@@ -102,14 +116,11 @@ class Pairing:
         self, rule: Rule, waiting: Sequence[int]
     ) -> Iterator[tuple[list[int], list[int]]]:
         """Each group of waiting panes, with the free later panes that the rule allows them."""
-
-        def key(clues: Clues) -> tuple[Hashable, ...] | None:
-            values = tuple(clues[name] for name in rule.clues)
-            return None if None in values else values
-
-        earlier = group(waiting, lambda old: key(self.before[old]))
-        later = group(range(len(self.after) if earlier else 0), lambda new: key(self.after[new]))
-        spent = {key(self.before[old]) for old in self.pairs} if rule.sole else set()
+        earlier = _by_clues(self.before, waiting, rule)
+        if not (earlier and self.after):
+            return
+        later = _by_clues(self.after, range(len(self.after)), rule)
+        spent = _by_clues(self.before, self.pairs, rule) if rule.sole else {}
         for value, olds in earlier.items():
             news = later.get(value, [])
             if not news or value in spent or (rule.sole and self.taken.intersection(news)):
@@ -214,8 +225,9 @@ def _moved(
         old: (before.panes[old].workspace, after.panes[new].workspace) for old, new in pairs.items()
     }
     claimed = set(became.values())
+    ids_survive = any(isinstance(key, tuple) for key in earlier)  # then a rename keeps its key
     for (start, end), _ in Counter(trips.values()).most_common():
-        if start not in became and end not in claimed:
+        if not ids_survive and start not in became and end not in claimed:
             became[start] = end
             claimed.add(end)
     return frozenset(old for old, (start, end) in trips.items() if became.get(start) != end)

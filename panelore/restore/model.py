@@ -15,7 +15,7 @@ import msgspec
 from ..agents.cmux_sessions import UnixTime
 from ..agents.recognise import KINDS, resume_command
 from ..core.findings import Result
-from ..core.text import count
+from ..core.text import count, listing
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -32,6 +32,7 @@ class Pane(msgspec.Struct, frozen=True, kw_only=True):
     """One pane, as it was saved."""
 
     title: str
+    title_hash: str | None = None  # of the whole title, if it had to be cut
     workspace: int  # its place in the snapshot's `workspaces`
     window: int = 0  # tmux only
     index: int = 0
@@ -91,7 +92,7 @@ class Snapshot(Result, frozen=True, kw_only=True):
         name = self.workspaces[pane.workspace].name
         return name if self.source == "cmux" else f"{name}:{pane.window}.{pane.index}"
 
-# %% ../../nbs/restore/00_model.ipynb #c42eda82
+# %% ../../nbs/restore/00_model.ipynb #c5987706
 def group(items: Iterable[T], key: Callable[[T], K | None]) -> dict[K, list[T]]:
     """Items by their key, without those that have none."""
     groups = defaultdict(list)
@@ -106,4 +107,4 @@ def named(titles: Sequence[str]) -> str:
     few = Counter(titles).most_common(3)
     shown = [f'"{title}"' + (f" ({times:,} panes)" if times > 1 else "") for title, times in few]
     rest = len(titles) - sum(times for _, times in few)
-    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+    return listing([*shown, f"{rest:,} more"] if rest else shown)

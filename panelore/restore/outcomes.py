@@ -7,14 +7,14 @@ __all__ = ['Outcome', 'DROPPED_AGENT', 'DROPPED', 'CHANGED_AGENT', 'CHANGED', 'A
            'ONE_BY_ONE', 'SERIOUS', 'changes', 'Fate', 'fates_of', 'code_of', 'judge_fates']
 
 # %% ../../nbs/restore/09_outcomes.ipynb #9fa9b3fa
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from ..core.findings import SEVERITIES, Code, Finding, Severity
-from ..core.text import count
+from ..core.text import count, listing
 from .matching import Matching
 from .model import Pane, Snapshot, bring_back, group, named
 
@@ -27,7 +27,7 @@ def changes(old: Pane, new: Pane, same_source: bool = True) -> Iterator[str]:
         yield "other session"
     elif old.program and old.bound == new.bound and same_source and old.arguments != new.arguments:
         yield "other arguments"
-    if new.directory != old.directory:
+    if new.directory.rstrip("/") != old.directory.rstrip("/"):
         yield "other directory"
     if old.bound and not new.bound:
         yield "binding lost"
@@ -165,8 +165,8 @@ def judge_fates(fates: Sequence[Fate], matching: Matching, after: Snapshot) -> I
         singly = ONE_BY_ONE if code in (DROPPED_AGENT, CHANGED_AGENT) else 0
         yield from (_single(code, fate) for fate in alike[:singly])
         if rest := alike[singly:]:
-            what = "came back changed" if rest[0].after else "did not come back"
-            yield _together(code, rest, f"{what}; `--json` has their fixes" if singly else what)
+            hint = "; `--json` has their fixes" if singly else ""
+            yield _together(code, rest, _what_happened(rest) + hint)
     doubts = [
         _ambiguous([fates[at] for at in each.panes], each.missing) for each in matching.doubts
     ]
@@ -178,23 +178,33 @@ def judge_fates(fates: Sequence[Fate], matching: Matching, after: Snapshot) -> I
     if gained := [fate for fate in fates if "binding gained" in fate.notes]:
         yield _together(GAINED, gained, "gained a resume binding")
     if moved := [fate for fate in fates if "moved" in fate.notes]:
-        trip = "to other workspaces" if moved[1:] else f"from {moved[0].before} to {moved[0].after}"
-        yield _together(MOVED, moved, f"moved {trip}")
+        yield _together(MOVED, moved, f"moved to {_distinct(fate.after for fate in moved)}")
     yield from _resumed_twice(after)
 
 # %% ../../nbs/restore/09_outcomes.ipynb #6db08c84
+def _distinct(values: Iterable[object]) -> str:
+    return listing(dict.fromkeys(values))
+
+
+def _what_happened(fates: Sequence[Fate]) -> str:
+    if fates[0].outcome == "dropped":
+        return "did not come back"
+    return f"came back changed: {_distinct(note for fate in fates for note in fate.notes)}"
+
+
 def _together(code: Code, fates: Sequence[Fate], what: str) -> Finding:
-    titles = [fate.title for fate in fates]
-    return code.found(f"{named(titles)} {what}.", panes=titles)
+    titles, places = [fate.title for fate in fates], _distinct(fate.before for fate in fates)
+    return code.found(f"{named(titles)} in {places} {what}.", panes=titles)
 
 
 def _resumed_twice(after: Snapshot) -> Iterator[Finding]:
     sessions = group(after.panes, lambda pane: pane.session)
     if twice := [session for session, panes in sessions.items() if len(panes) > 1]:
-        titles = [pane.title for pane in sessions[twice[0]]]
+        panes = sessions[twice[0]]
+        titles, places = [pane.title for pane in panes], _distinct(map(after.place, panes))
         more = f" So it is with {count(len(twice) - 1, 'more session')}." if twice[1:] else ""
         yield TWICE.found(
-            f"Session {twice[0]} was resumed in {len(titles):,} panes: {named(titles)}.{more}"
+            f"Session {twice[0]} was resumed more than once: {named(titles)} in {places}.{more}"
             " Agents on one session write to one transcript.",
             sessions=twice,
         )
@@ -202,11 +212,13 @@ def _resumed_twice(after: Snapshot) -> Iterator[Finding]:
 
 def _single(code: Code, fate: Fate) -> Finding:
     session = f"session {fate.session}" if fate.session else "session unknown"
-    what = f"came back changed: {', '.join(fate.notes)}" if fate.after else "did not come back"
-    pick = " The fix starts it afresh; pick the conversation there." if not fate.session else ""
+    message = f'"{fate.title}" in {fate.before} ({fate.agent}, {session}) {_what_happened([fate])}.'
+    if fate.fix:
+        message += " Its work has stopped."
+    if fate.fix and not fate.session:
+        message += " The fix starts it afresh; pick the conversation there."
     return code.found(
-        f'"{fate.title}" in {fate.before} ({fate.agent}, {session}) {what}.'
-        + (f" Its work has stopped.{pick}" if fate.fix else ""),
+        message,
         fix=fate.fix,
         title=fate.title,
         session=fate.session,
@@ -216,8 +228,8 @@ def _single(code: Code, fate: Fate) -> Finding:
 
 def _ambiguous(fates: Sequence[Fate], missing: int) -> Finding:
     agents = sum(fate.agent is not None for fate in fates)
-    surely = missing > len(fates) - agents
-    severity: Severity = "error" if surely else "warning" if missing or agents else "info"
+    surely = missing > len(fates) - agents  # more are gone than the shells among them
+    severity: Severity = "warning" if missing or agents else "info"
     titles, fixes = [fate.title for fate in fates], {fate.fix for fate in fates}
     seen = (
         f"{missing:,} of {len(fates):,} look-alike panes did not come back, and nothing says which"
@@ -226,7 +238,7 @@ def _ambiguous(fates: Sequence[Fate], missing: int) -> Finding:
     )
     return AMBIGUOUS.found(
         f"{seen}: {named(titles)} in {fates[0].before}.",
-        severity=severity,
+        severity="error" if surely else severity,
         fix=fixes.pop() if surely and len(fixes) == 1 else None,
         panes=titles,
         missing=missing,

@@ -18,7 +18,7 @@ from ..host import processes, tmux
 from ..host.machine import Machine, StrPath
 from .model import Pane, Snapshot, Workspace, group
 from .readers import read_snapshot
-from .redact import hash_arguments, safe_title
+from .redact import hash_arguments, hash_title, safe_title
 
 # %% ../../nbs/restore/05_present.ipynb #a0cfb4ce
 def live_pane(pane: tmux.Pane, workspace: int, living: list[Resident], machine: Machine) -> Pane:
@@ -31,14 +31,17 @@ def live_pane(pane: tmux.Pane, workspace: int, living: list[Resident], machine: 
         main = living[0]
         program = main.process.name
     agent, session = (main.agent, main.session) if main else (None, None)
-    argv, own_config = main.arguments.words if main else (), False
+    argv = main.arguments.words if main else ()
+    own_config = False
     if main and agent:
         with suppress(Unavailable):
             directory = processes.directory(main.process.pid)
             config = processes.environment(main.process.pid).get("CLAUDE_CONFIG_DIR")
             own_config = config != machine.env.get("CLAUDE_CONFIG_DIR")
+    title = safe_title(pane.title, from_program(argv), directory)
     return Pane(
-        title=safe_title(pane.title, from_program(argv), directory),
+        title=title,
+        title_hash=hash_title(pane.title, title),
         workspace=workspace,
         window=pane.window,
         index=pane.index,

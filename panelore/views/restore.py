@@ -37,12 +37,12 @@ def tables(diff: RestoreDiff) -> list[Table]:
         ("panel id" if key == "id" else key, each.before, each.after, each.shared, each.verdict)
         for key, each in diff.ids.items()
     ]
-    files = [(side, path) for side in ("before", "after") if (path := getattr(diff, side))]
+    files = [(diff.before,), (diff.after,)] if diff.before and diff.after else []
     return [
         Table("panes", Fate.__struct_fields__, full, shown=False),
         Table("overview", ("title", "place", "outcome", "matched on"), brief),
         Table("ids", ("key", "before", "after", "shared", "verdict"), ids),
-        Table("files", ("side", "file"), files),
+        Table("files", ("files compared",), files),
     ]
 
 # %% ../../nbs/views/32_restore.ipynb #26b1bde0

@@ -7,7 +7,15 @@ import pytest
 from msgspec.structs import replace
 from support import cli, cli_json, codes
 
-from panelore import InputError, NothingToCheck, diagnose, diff_restore, forecast_restore, lab
+from panelore import (
+    InputError,
+    NothingToCheck,
+    diagnose,
+    diff_restore,
+    forecast_restore,
+    lab,
+    read_snapshot,
+)
 from panelore.agents.cmux_sessions import APPLE_EPOCH
 from panelore.lab.restarts import GENERATIONS, Tab, plant_restart, session_file
 from panelore.restore.checkup import check
@@ -99,6 +107,32 @@ def test_a_renamed_workspace_is_no_move(files):
     assert set(outcomes(diff).values()) == {("restored",)}
 
 
+def test_a_new_workspace_is_no_rename_where_ids_survive(files):
+    diff = files.diff([API, LOGS], [replace(API, workspace="other"), LOGS], "0.64.21")
+    assert [finding.message for finding in diff.findings] == ['"api" in shop moved to other.']
+
+
+def test_a_trailing_slash_is_the_same_directory(files):
+    slashed = [replace(tab, directory=f"{tab.directory}/") for tab in (API, LOGS)]
+    assert set(outcomes(files.diff([API, LOGS], slashed)).values()) == {("restored",)}
+
+
+def test_messages_say_where_and_what(files, world):
+    before = files.save("a", (1, "host", "/a", "top"), (2, "host", "/b", "zsh"), SHELL)
+    diff = diff_restore(before, files.save("b", (1, "host", "/a", "zsh"), SHELL), world)
+    assert [finding.message for finding in diff.findings] == [
+        '"host" in main:1.0 came back changed: other command.',
+        '"host" in main:2.0 did not come back.',
+    ]
+
+
+def test_the_files_are_listed_only_as_a_pair(files, world):
+    before, after = files.cmux([API], 0), files.cmux([API], 1)
+    assert str(diff_restore(before, after, world)).endswith("~/launch-0.json\n~/launch-1.json")
+    unsaved = replace(read_snapshot(after), path=None)
+    assert "launch-0" not in str(diff_restore(before, unsaved, world))
+
+
 def test_swapped_sessions_are_not_resumed_a_second_time(files):
     swapped = [replace(API, session=WEB.session), replace(WEB, session=API.session)]
     diff = files.diff([API, WEB], swapped, "0.64.21")
@@ -158,6 +192,16 @@ def test_a_broken_history_is_named(files, world):
     assert codes(diff) == ["restore.dropped-agent", "restore.unreadable"]
 
 
+def test_a_damaged_record_does_not_hide_the_rest_of_a_history(files, world):
+    (window,) = session_file([API], "0.64.16", 0)["windows"]
+    now = time.time() - APPLE_EPOCH
+    damaged = {"closedAt": now, "entry": {"window": {"_0": {"snapshot": 3}}}}
+    whole = {"closedAt": now, "entry": {"window": {"_0": {"snapshot": window}}}}
+    world.write("closed-item-history-app.json", json.dumps({"records": [{}, damaged, whole]}))
+    diff = files.diff([API, WEB], [WEB])
+    assert outcomes(diff)["api"] == ("closed",) and codes(diff) == ["restore.unreadable"]
+
+
 def test_files_given_newest_first(files, world):
     cmux = files.cmux([API], 0), files.cmux([API], 1)
     saves = files.save(f"{SAVES}090000.txt", AGENT), files.save(f"{SAVES}091500.txt", AGENT)
@@ -207,7 +251,7 @@ def test_the_check_skips_names_and_carries_on(files, world):
         check(world)
     plant_restart(world)
     world.write("Library/Application Support/cmux/session-com.cmuxterm.app.json", '{"version')
-    assert "app.json: the JSON is cut short" in diagnose(world)["restore"].summary
+    assert "app.json: the JSON is cut short" in diagnose(world)["restore"].summary()
     files.save(f"{SAVES}091500.txt", AGENT)
     (diff,) = check(world)
     assert diff.source == "tmux-resurrect" and codes(diff, "warning") == ["restore.unreadable"]

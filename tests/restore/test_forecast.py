@@ -69,7 +69,7 @@ def test_a_shared_session(mac):
     first = snapshot(machine=mac).panes[0].session
     edit_docs(mac, lambda _, terminal: terminal["resumeBinding"].update(checkpointId=first))
     done = cli(mac, "snapshot", "-o", "before.json")
-    assert done.returncode == 0 and '"architect", "docs": session shared' in done.stdout
+    assert done.returncode == 0 and '"architect" and "docs": session shared' in done.stdout
 
 
 def test_the_setting_that_stops_every_agent(mac):
@@ -114,3 +114,13 @@ def test_trust_follows_the_path(files, world):
     assert json.loads(elsewhere.stdout)["findings"][-1]["evidence"]["panes"] == names
     world.write(".claude.json", '{"projects": ')
     assert "restore.unreadable" in codes(forecast_restore(path, world))
+
+
+ACCENTED = ("/srv/caf\xe9", "/srv/cafe\u0301")
+
+
+@pytest.mark.parametrize(("key", "folder"), [ACCENTED, ACCENTED[::-1]])
+def test_trust_holds_for_either_spelling_of_an_accent(files, world, key, folder):
+    world.write(".claude.json", json.dumps({"projects": {key: {"hasTrustDialogAccepted": True}}}))
+    tabs = [Tab("a", "api", "shop", folder, "af7a51b7")]
+    assert not files.diff(tabs, tabs).findings

@@ -14,7 +14,7 @@ from panelore.lab.restarts import plant_restart, reboot
 
 def run_fix(fleet, title, fix):
     pane = fleet.open(title, fix)
-    lab.wait_for(lambda: "stand-in" in fleet.tmux("capture-pane", "-p", "-t", pane), title)
+    lab.wait_for(lambda: "stand-in" in fleet.screen(pane), title)
 
 
 def test_a_server_rebuilt_with_a_pane_missing(tmux_bin):
@@ -46,7 +46,7 @@ def test_an_agent_that_came_back_as_a_shell(fleet):
     (finding,) = diff_restore(before, machine=fleet).findings
     assert finding.code == "restore.changed-agent"
     fleet.tmux("send-keys", "-t", pane, finding.fix, "Enter")
-    lab.wait_for(lambda: "stand-in" in fleet.tmux("capture-pane", "-p", "-t", pane))
+    lab.wait_for(lambda: "stand-in" in fleet.screen(pane))
     assert not diff_restore(before, machine=fleet).findings
 
 
@@ -71,7 +71,7 @@ def test_what_snapshot_prints_is_a_snapshot_and_nothing_is_written(fleet):
 def test_a_snapshot_does_not_record_itself(fleet):
     line = f"{command(*PANELORE)} snapshot -o own.json; echo status=$?"
     fleet.tmux("send-keys", "-t", "%0", line, "Enter")
-    lab.wait_for(lambda: "status=0" in fleet.tmux("capture-pane", "-p", "-t", "%0"))
+    lab.wait_for(lambda: "status=0" in fleet.screen("%0"))
     assert read_snapshot(fleet.home / "own.json").panes == snapshot(machine=fleet).panes
 
 
@@ -80,7 +80,7 @@ def test_a_healthy_fleet_of_fifty(fleet):
         for number in range(4):
             fleet.agent(f"agent {number}", *["--resume", f"af7a-{number}"] * (number % 2))
         for pane in [fleet.open("worker") for _ in range(45)]:
-            lab.wait_for(lambda pane=pane: "$" in fleet.tmux("capture-pane", "-p", "-t", pane))
+            lab.wait_for(lambda pane=pane: "$" in fleet.screen(pane))
 
     fill()
     before = snapshot(machine=fleet)
@@ -111,7 +111,7 @@ def test_which_program_is_the_subject(fleet):
 
 def test_no_server_is_not_everything_dropped(fleet, world):
     before = snapshot(machine=fleet)
-    fleet.tmux("kill-server")
+    fleet.stop()
     with pytest.raises(Unavailable):
         diff_restore(before, machine=fleet)
     with pytest.raises(NothingToCheck, match="No tmux server"):

@@ -88,3 +88,29 @@ def test_a_look_alike_is_a_doubt_and_not_a_match(files):
     keep, logs = Tab("a", "keep", "one", "/srv"), Tab("b", "logs", "one", "/srv")
     diff = files.diff([keep, logs], [Tab("c", "scratch", "one", "/srv"), keep])
     assert [fate.outcome for fate in diff.panes] == ["restored", "ambiguous", "new"]
+
+
+def test_titles_that_are_cut_alike_still_tell_panes_apart(files):
+    first, second = (Tab(name, f"vim {name}.py", "one", "/srv") for name in "ab")
+    diff = files.diff([first, second], [second])
+    assert [(fate.title, fate.outcome) for fate in diff.panes] == [
+        ("vim …", "dropped"),
+        ("vim …", "restored"),
+    ]
+
+
+def test_browsers_with_new_ids_and_titles(files):
+    def saved(launch, *titles):
+        def edit(workspaces):
+            workspaces[0]["panels"] += [
+                {"id": f"{launch}-{title}", "type": "browser", "title": title} for title in titles
+            ]
+
+        return files.cmux([Tab("a", "zsh", "one", "/srv")], launch, "0.64.21", edit)
+
+    def pages(*later):
+        diff = diff_restore(saved(0, "Docs", "Mail"), saved(1, *later), files.world)
+        return {fate.title: fate.outcome for fate in diff.panes[1:]}
+
+    assert pages("Mail") == {"Docs": "dropped", "Mail": "restored"}
+    assert pages("Mail", "Sign in") == {"Docs": "restored", "Mail": "restored"}

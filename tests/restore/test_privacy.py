@@ -71,6 +71,7 @@ def test_errors_do_not_quote_the_file(world):
     "title",
     [
         "curl X",
+        "npm run dev X",
         "~/a: git push X",
         "tool X --now",
         "dev@mac: tool 'X'",
@@ -86,6 +87,8 @@ def test_a_command_line_is_cut_from_a_title(title):
     "title",
     [
         "api server",
+        "npm run dev",
+        "git review",
         "Fix the --force flag",
         "dev@mac: ~/my app",
         "claude worker 1",

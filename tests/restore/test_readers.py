@@ -11,6 +11,7 @@ from support import PANELORE, ROOT, cli
 
 from panelore import InputError, PaneloreError, diff_restore, forecast_restore, read_snapshot
 from panelore.core import limits
+from panelore.core.files import blank_comments
 from panelore.core.text import command
 from panelore.lab.restarts import Tab
 
@@ -85,6 +86,18 @@ def test_every_field_order(world, line, title):
     assert (pane.title, pane.directory, pane.session) == (title, "/a b c", "af7a")
 
 
+def test_an_empty_title_makes_the_fields_slip(world):
+    line = "pane\ts\t1\t1\t:*\t0\t:/srv\t1\tzsh\t4312\t:claude -r af7a"
+    (pane,) = read_snapshot(world.write("save", f"{line}\nstate\ts\t\n")).panes
+    assert (pane.directory, pane.program, pane.agent) == ("/srv", "zsh", None)
+
+
+def test_a_binding_that_has_its_directory_only_in_its_command(files):
+    terminal = {"resumeBinding": {"command": "cd '/a b' && claude -r af7a"}}
+    path = files.cmux([API], edit=lambda w: w[0]["panels"][0].update(terminal=terminal))
+    assert read_snapshot(path).panes[0].directory == "/a b"
+
+
 def test_docks_splits_and_other_panels(world):
     def holder(*ids):
         leaves = [{"type": "pane", "pane": {"panelIds": [each]}} for each in ids]
@@ -96,7 +109,7 @@ def test_docks_splits_and_other_panels(world):
     window = {"tabManager": {"workspaces": [workspace]}, "dock": holder("E", "F")}
     path = world.write("s", json.dumps({"version": 1, "windows": [window]}))
     assert [(p.title, p.workspace, p.index, p.in_layout) for p in read_snapshot(path).panes] == [
-        ("browser", 0, 1, True),
+        ("A", 0, 1, True),
         ("B", 0, 0, True),
         ("C", 0, 3, True),
         ("D", 0, 2, True),
@@ -112,6 +125,8 @@ def test_docks_splits_and_other_panels(world):
         ({"managedAgentResumeBinding": {"command": "codex resume af7a"}}, ("codex", "af7a")),
         ({"resumeBinding": {"command": "cmux claude-teams --resume af7a"}}, ("claude", "af7a")),
         ({"agent": {"kind": "amp", "sessionId": "af7a"}}, ("amp", "af7a")),
+        ({"agent": {"sessionId": "af7a"}}, ("agent", "af7a")),
+        ({"resumeBinding": {"command": "./mine", "checkpointId": "af7a"}}, ("agent", "af7a")),
         (
             {"resumeBinding": {"command": "tmux a", "kind": "tmux", "checkpointId": "w"}},
             (None,) * 2,
@@ -152,8 +167,8 @@ def test_accents_in_a_c_locale(good, world):
 def test_no_cut_ever_loses_a_pane(good):
     whole, data = read_snapshot(good), good.read_bytes()
     refused = 0
-    for length in range(len(data)):
-        good.write_bytes(data[:length])
+    for length in reversed(range(len(data))):
+        os.truncate(good, length)
         try:
             assert len(read_snapshot(good).panes) == len(whole.panes)
         except InputError:
@@ -241,3 +256,8 @@ def test_a_command_that_is_not_parsed_still_leaves_its_session(files, line):
 
     (pane,) = read_snapshot(files.cmux([API], edit=edit)).panes
     assert (pane.program, pane.session) == ("claude", API.session) and pane.arguments
+
+
+def test_comments_are_blanked_in_one_pass_over_awkward_text():
+    for text in ('"' + "\\n" * 200_000, '"\\' * 200_000, "," + " " * 400_000 + "x", '"a//b"'):
+        assert blank_comments(text) == text
