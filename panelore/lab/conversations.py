@@ -76,4 +76,5 @@ def conversation() -> Conversation:
 # %% ../../nbs/lab/12_conversations.ipynb #9609a489
 def plant_wrong_address(fleet: Fleet) -> StandIn:
     """Add an agent whose `TMUX_PANE` names the focused pane, and not its own."""
-    return fleet.agent("reviewer", TMUX_PANE=fleet.tmux("display", "-p", "#{pane_id}"))
+    watched = fleet.tmux("display", "-p", "#{pane_id}")  # panelore: ignore
+    return fleet.agent("reviewer", TMUX_PANE=watched)

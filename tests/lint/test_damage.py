@@ -77,11 +77,14 @@ OUTSIZED = {
     "nested.py": "[" * 5000 + "'kill-pane'" + "]" * 5000,
     "chained.py": "a = 'kill-pane'" + " + a" * 50_000,
     "nested.ts": "f(" * 5000 + "'kill-pane'" + ")" * 5000,
+    "unclosed.ts": "/* " * 200_000 + "'kill-pane'",
     "nested.json": "[" * 5000 + '"kill-pane"' + "]" * 5000,
     "doubling.sh": "a=(x); b=y\n" + 'a+=("${a[@]}"); b=$b$b; a+=("$b")\n' * 200 + BARE,
     "branching.sh": "".join(f"x && a+=({n})\n" for n in range(300)) + BARE,
     "calling.sh": "".join(f"f{n}() {{ {f'f{n + 1} send; ' * 20}}}\n" for n in range(30)) + BARE,
     "evaluating.sh": f"a='{'eval $a; ' * 30}'; eval \"$a\"; {BARE}",
+    "piped.sh": "a|" * 200_000 + f"a\n{BARE}",
+    "piped.md": "Your pane:\n```sh\n" + "a|" * 200_000 + f"a\n{BARE}\n```",
     "SKILL.md": "` " * 20_000 + "> " * 5000 + "<!--" * 5000 + f"\n\nRun {BARE}",
 }
 

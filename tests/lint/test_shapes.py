@@ -45,6 +45,18 @@ tmux set -g @x 1 \; display -p '#D'  «ERROR
 export TMUX_PANE="$(tmux display -p '#D')"  «ERROR
 tmux display-message \  «ERROR
   -p '#D'
+=== lines that the grammar misreads
+echo hi
+\tmux display -p '#D'  «ERROR
+cat a | grep b | sort
+tmux display -p '#D' >out  «ERROR
+tmux kill-pane -t $S:$1  «UNGUARDED
+=== an alias
+alias me="tmux display -p '#D'"  «ERROR
+alias ll='ls -l' k='tmux kill-pane -t %3'
+=== a verb at the end of a line
+tmux display \  «ERROR
+  -p '#D'
 === grades by what is asked
 tmux display -p '#S'  «SESSION
 tmux display -p '#{session_id}'  «SESSION
@@ -670,3 +682,17 @@ def test_guard(tmp_path, file, guard):
 def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
     text = "Print an id: `tmux display -p '#D'`\n\nFind your own pane: `tmux display -p '#D'`\n"
     assert found(tmp_path, "README.md", text) == [(1, *MARKS["NOTE"]), (3, *MARKS["ERROR"])]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "mark"),
+    [
+        ("Run {} to get the return address.", "ERROR"),
+        ("Sign every reply with the output of {}.", "ERROR"),
+        ("To see which pane you're in, run {}.", "ERROR"),
+        ("Sign in, then try {}.", "NOTE"),
+    ],
+)
+def test_a_manual_that_teaches_an_address(tmp_path, sentence, mark):
+    text = sentence.format("`tmux display -p '#D'`")
+    assert found(tmp_path, "notes.md", text) == [(1, *MARKS[mark])]
