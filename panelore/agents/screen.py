@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['ESCAPE', 'ATTRIBUTE', 'GREY', 'RULE', 'BOXED', 'BARE', 'PLACEHOLDER', 'Dialog', 'OPTION', 'MENU', 'QUESTION',
-           'Screen', 'parse_screen', 'read_screen', 'Input', 'find_input', 'has_draft', 'same_draft', 'find_dialog',
-           'dialog', 'read_dialog']
+           'Screen', 'parse_screen', 'read_screen', 'Input', 'find_input', 'has_draft', 'same_draft', 'find_dialog']
 
 # %% ../../nbs/agents/03_screen.ipynb #fdd88292
 import re
@@ -36,6 +35,7 @@ GREY = re.compile(r"90|38;5;(8|24[0-7])")
 
 
 def _restyle(style: set[str], codes: str) -> None:
+    """Keep track of what makes text faint: dim (2), grey, and the reverse (7) of a cursor."""
     for code in ATTRIBUTE.findall(codes or "0"):
         if code == "0":
             style.clear()
@@ -43,8 +43,10 @@ def _restyle(style: set[str], codes: str) -> None:
             style.add(code)
         elif code in ("22", "27"):
             style.discard(code[1])
+        elif GREY.fullmatch(code):
+            style.add("grey")
         elif re.fullmatch(r"[39]\d|38;.*", code):
-            (style.add if GREY.fullmatch(code) else style.discard)("grey")
+            style.discard("grey")
 
 
 def parse_screen(text: str, cursor: tuple[int, int] | None = None, width: int = 10_000) -> Screen:
@@ -57,18 +59,15 @@ def parse_screen(text: str, cursor: tuple[int, int] | None = None, width: int = 
         for codes, run in zip(pieces[1::2], pieces[2::2], strict=True):
             if codes is not None:
                 _restyle(style, codes)
-            runs += [(run, set(style))] if run else []
+            if run:
+                runs.append((run, set(style)))
         faint = [bool(look - {"7"}) for _, look in runs]
-        for at, (run, look) in enumerate(
-            runs[:-1]
-        ):  # a drawn cursor on a suggestion's first letter
-            faint[at] |= "7" in look and len(run) == 1 and faint[at + 1]
+        for at, (run, look) in enumerate(runs[:-1]):
+            if "7" in look and len(run) == 1:  # a drawn cursor, perhaps on a suggestion
+                faint[at] |= faint[at + 1]
         rows.append("".join(run for run, _ in runs))
-        bright.append(
-            "".join(
-                " " * len(run) if dim else run for (run, _), dim in zip(runs, faint, strict=True)
-            )
-        )
+        kept = (" " * len(run) if faint[at] else run for at, (run, _) in enumerate(runs))
+        bright.append("".join(kept))
     return Screen(rows, bright, cursor or (len(rows) - 1, width), width)
 
 # %% ../../nbs/agents/03_screen.ipynb #921187c2
@@ -182,13 +181,3 @@ def find_dialog(screen: Screen, typed: str = "") -> Dialog | None:
         return "trust"
     asks = r"do you want|would you like|allow|approve|permission"
     return "permission" if re.search(asks, words, re.I) else "question"
-
-
-def dialog(text: str) -> Dialog | None:
-    """The kind of dialog at the bottom of a captured screen, if there is one."""
-    return find_dialog(parse_screen(text))
-
-
-def read_dialog(machine: Machine, socket: str, pane: str) -> Dialog | None:
-    """The kind of dialog that a pane shows now, if any."""
-    return find_dialog(read_screen(machine, socket, pane))

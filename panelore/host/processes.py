@@ -81,7 +81,8 @@ def _read(pids: Iterable[int]) -> Iterator[Process]:
 # %% ../../nbs/host/01_processes.ipynb #6db54f79
 def process(pid: int) -> Process | None:
     """The process with this pid, or `None` if there is none."""
-    return next(iter(list(_read([pid]))), None)
+    found = list(_read([pid]))
+    return found[0] if found else None
 
 
 def ancestry(pid: int) -> list[Process]:
@@ -125,7 +126,8 @@ def foreground(pid: int) -> list[Process]:
     members = []
     for candidate in psutil.pids() if group > 0 else ():
         with suppress(OSError):
-            members += [candidate] if os.getpgid(candidate) == group else []
+            if os.getpgid(candidate) == group:
+                members.append(candidate)
     return sorted(_read(members), key=lambda each: (each.born, each.pid))
 
 # %% ../../nbs/host/01_processes.ipynb #6d1c8fc3

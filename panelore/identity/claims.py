@@ -53,9 +53,12 @@ def read_claim(resident: Resident, pane: tmux.Pane, server: tmux.Server) -> Clai
         verdict = "unreadable"
     else:
         claim, pid = env.get("TMUX_PANE") or None, tmux.named_server(env.get("TMUX", ""))[1]
-        verdict = "unset" if not claim else "agrees" if claim == pane.id else "differs"
-        if claim and pid not in (None, server.pid):
+        if not claim:
+            verdict = "unset"
+        elif pid not in (None, server.pid):
             verdict = "other server"
+        else:
+            verdict = "agrees" if claim == pane.id else "differs"
     return Claim(process.pid, process.name, resident.agent, pane.id, claim, verdict, server.socket)
 
 # %% ../../nbs/identity/03_claims.ipynb #d6991ec9
@@ -121,12 +124,10 @@ class PaneAudit(Result, frozen=True, kw_only=True):
             return f"No tmux server answered.{on_cmux}"
         seen = Counter(claim.verdict for claim in self.processes)
         wrong = seen["differs"] + seen["other server"]
-        verdict = (
-            count(wrong, "process claims", "processes claim") if wrong else "no process claims"
-        )
+        who = count(wrong, "process claims", "processes claim") if wrong else "no process claims"
         unknown = f" ({seen['unreadable']:,} unreadable)" if seen["unreadable"] else ""
         fleet = f"{count(self.panes, 'pane')}, {count(self.agents, 'agent')}"
-        return f"{fleet}: {verdict} another pane{unknown}."
+        return f"{fleet}: {who} another pane{unknown}."
 
 # %% ../../nbs/identity/03_claims.ipynb #8ce9ae2a
 def audit_census(machine: Machine, census: Census) -> PaneAudit:

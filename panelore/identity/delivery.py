@@ -39,7 +39,7 @@ def signature(envelope: Envelope) -> str:
     answers = f" re={envelope.in_reply_to}" if envelope.in_reply_to else ""
     return f"[panelore id={envelope.id} from={envelope.sender or 'none'}{answers}]"
 
-
+# %% ../../nbs/identity/06_delivery.ipynb #bb5cc4c7
 class Delivery(Result, frozen=True, kw_only=True):
     """What became of one message. It never holds the text."""
 
@@ -58,7 +58,7 @@ class Delivery(Result, frozen=True, kw_only=True):
         unsigned = "" if self.sender else ", with no return address"
         return f"Message {self.id} was delivered to {self.pane}{unsigned}."
 
-# %% ../../nbs/identity/06_delivery.ipynb #99c1f9f5
+# %% ../../nbs/identity/06_delivery.ipynb #0462f7d7
 UNREACHABLE = Code(
     "identity.stale-address",
     "error",
@@ -81,6 +81,8 @@ CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class _Stop(Exception):
+    """The reason to refuse, on its way up to `_post`."""
+
     def __init__(self, finding: Finding) -> None:
         self.finding = finding
 
@@ -122,8 +124,9 @@ def paste(machine: Machine, socket: str, pane: tmux.Pane, text: str, *, brackets
     """Write `text` to a pane's terminal, exactly."""
     buffer = f"panelore-{os.urandom(6).hex()}"
     same = f"#{{?pane_dead,0,#{{==:#{{pane_pid}},{pane.pid}}}}}"
+    flags = "-rp" if brackets else "-r"
     steps = (
-        f"copy-mode -q -t {pane.id} ; paste-buffer -r{'p' * brackets} -b {buffer} -t {pane.id} ;"
+        f"copy-mode -q -t {pane.id} ; paste-buffer {flags} -b {buffer} -t {pane.id} ;"
         " display -p pasted"
     )
     words = ("load-buffer", "-b", buffer, "-", ";", "if-shell", "-F", "-t", pane.id, same, steps)
@@ -154,10 +157,7 @@ def settle(terminal: Terminal, quiet: float, seconds: float, *, discard: bool = 
 def _check_lines(terminal: Terminal, recipient: Recipient, message: str) -> None:
     """The checks for a program that reads a line at a time, or has not begun to read."""
     pane = recipient.pane
-    line = [*processes.ancestry(pane.pid)[:1], *processes.foreground(pane.pid)]
-    if any(readiness.reader(each).shell for each in line) and not until(
-        lambda: terminal.has_reader() or not terminal.by_line(), PATIENCE
-    ):
+    if not until(lambda: readiness.is_waiting(terminal, recipient), PATIENCE):
         reason = f"Nothing in {pane.id} is reading, so the text would be left for its shell."
         raise _Stop(readiness.NOT_LISTENING.found(reason))
     if terminal.by_line() and max(map(len, message.encode().split(b"\n"))) > terminals.LONGEST_LINE:
@@ -210,12 +210,16 @@ def deliver(machine: Machine, address: Address, message: str) -> None:
         addressee, in_front = readiness.keyboard(recipient)  # again: the checks may have waited
         _stop_at(readiness.judge_keyboard(pane.id, addressee, in_front))
         agents = {each.agent for each in in_front} - {None}
+        unread = _Stop(readiness.NOT_LISTENING.found(f"{pane.id} did not read the text."))
 
         def submit() -> bool:
+            """Press Enter, and say whether that took the message out of the input."""
             shown = _look_again(machine, socket, recipient, message)
             paste(machine, socket, pane, "\r", brackets=False)
             with suppress(Unavailable, *terminals.ERRORS):  # it may exit on its message
-                settle(terminal, 0.01, PATIENCE)
+                read = settle(terminal, 0.01, PATIENCE)
+                if not read and terminal.by_line() and readiness.shells_behind(in_front):
+                    raise unread
                 if agents and screen.has_draft(shown):
                     return until(lambda: not screen.same_draft(shown, look()), PATIENCE)
             return True
@@ -225,8 +229,8 @@ def deliver(machine: Machine, address: Address, message: str) -> None:
             if "gemini" in agents:
                 until(lambda: screen.has_draft(look()), PATIENCE)
             if not settle(terminal, 0.2 if agents else 0.05, READ_SECONDS + len(message) / 20_000):
-                raise _Stop(readiness.NOT_LISTENING.found(f"{pane.id} did not read the text."))
-            if not (submit() or submit()):
+                raise unread
+            if not any(submit() for _ in range(2)):
                 reason = f"{pane.id} did not take the Enter. The text is waiting there, unsent."
                 raise _Stop(readiness.NOT_LISTENING.found(reason))
         except BaseException:
@@ -237,7 +241,8 @@ def deliver(machine: Machine, address: Address, message: str) -> None:
 def _post(
     machine: Machine | None, to: str, text: str, log: StrPath | None, answers: str | None
 ) -> Delivery:
-    here, address = scope(machine), None if to == "none" and answers else Address.parse(to)
+    here = scope(machine)
+    address = None if answers and to == "none" else Address.parse(to)
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     envelope = Envelope(os.urandom(5).hex(), None, str(address) if address else None, answers, now)
 

@@ -133,10 +133,13 @@ def sockets_to_ask(machine: Machine, seen: Evidence) -> Iterator[str]:
     elif seen.server and seen.server.pid == pid and os.path.isabs(named):
         yield named
     else:
-        with suppress(Unavailable):
-            yield from processes.sockets(seen.server.pid) if seen.server else ()
-        yield from [named] if pid else ()
-        yield from tmux.find_sockets(machine) if seen.tty and not seen.server else ()
+        if seen.server:
+            with suppress(Unavailable):
+                yield from processes.sockets(seen.server.pid)
+        if pid:
+            yield named
+        if seen.tty and not seen.server:
+            yield from tmux.find_sockets(machine)
 
 # %% ../../nbs/identity/01_locate.ipynb #2597128c
 def variable_source(seen: Evidence, server: tmux.Server) -> Source:
@@ -165,20 +168,22 @@ def consult(seen: Evidence, server: tmux.Server) -> tuple[Source, Source, Source
     variable = variable_source(seen, server)
     near = server.pane(by_line or by_tty or variable.pane) or server.panes[0]
     focus = [pane.id for pane in server.panes if pane.focused and pane.session == near.session]
+    no_terminal = "not a pane's" if seen.tty else "none"
     return (
         Source("ancestry", by_line, "" if by_line else "leads to no pane"),
-        Source("terminal", by_tty, "" if by_tty else "not a pane's" if seen.tty else "none"),
+        Source("terminal", by_tty, "" if by_tty else no_terminal),
         variable,
         Source("focus", focus[0] if focus else None, "never used"),
     )
 
-# %% ../../nbs/identity/01_locate.ipynb #df483f23
+# %% ../../nbs/identity/01_locate.ipynb #0f88f3cc
 def judge(sources: Sequence[Source]) -> tuple[Status, str | None, list[Finding]]:
     """The verdict, from the ancestry's, the terminal's and the variable's answers."""
     ancestry, terminal, variable = sources[:3]
     proven = {ancestry.pane, terminal.pane} - {None}
     claim = f"TMUX_PANE is {variable.pane or variable.note}"
-    claim += f" ({variable.note})" if variable.pane and variable.note else ""
+    if variable.pane and variable.note:
+        claim += f" ({variable.note})"
     if len(proven) > 1:
         reason = f"The ancestry leads to {ancestry.pane}, but the terminal is {terminal.pane}'s."
         return "none", None, [NO_PANE.found(reason)]

@@ -9,6 +9,7 @@ __all__ = ['WRONG_SIGNER', 'ASTRAY', 'UNANSWERED', 'UNKNOWN_PARENT', 'DAMAGED_LO
 
 # %% ../../nbs/identity/07_messages.ipynb #405ff49f
 import json
+import math
 import os
 import re
 import stat
@@ -141,8 +142,9 @@ def appending(path: StrPath) -> Iterator[Callable[[Envelope], None]]:
         line = json.dumps({"schema": LOG_SCHEMA, **msgspec.structs.asdict(envelope)}) + "\n"
         with naming(path):
             size = os.fstat(handle).st_size
-            cut = size and os.pread(handle, 1, size - 1) != b"\n"
-            if os.write(handle, data := b"\n" * cut + line.encode()) < len(data):
+            if size and os.pread(handle, 1, size - 1) != b"\n":  # the last writer was cut short
+                line = f"\n{line}"
+            if os.write(handle, line.encode()) < len(line):
                 raise InputError(path, "no space left on device")
 
     if "\0" in str(path):
@@ -160,7 +162,7 @@ def appending(path: StrPath) -> Iterator[Callable[[Envelope], None]]:
     finally:
         os.close(handle)
 
-# %% ../../nbs/identity/07_messages.ipynb #b51f4bf1
+# %% ../../nbs/identity/07_messages.ipynb #2905f79e
 FIELDS = ("id", "sender", "recipient", "in_reply_to")
 ALIASES = {
     "from": "sender",
@@ -183,8 +185,10 @@ def _envelope(record: object) -> Envelope | None:
     for value in map(given.get, (*FIELDS, "time")):
         if isinstance(value, list | dict | bool):
             return None
-        if isinstance(value, float):  # pandas makes floats of a column of numbers with gaps
-            value = None if value != value else int(value) if value.is_integer() else value
+        if isinstance(value, float) and math.isnan(value):
+            value = None
+        elif isinstance(value, float) and value.is_integer():
+            value = int(value)  # pandas makes floats of a column of numbers with gaps
         values.append(None if value is None else str(value).strip() or None)
     return Envelope(*values) if values[0] and values[2] else None
 

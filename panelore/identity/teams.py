@@ -85,8 +85,9 @@ def server_of(config: Config, census: Census, agents: Sequence[Resident]) -> tmu
     sockets = {agent.socket for agent in agents if belongs(agent, config)}
 
     def evidence(server: tmux.Server) -> tuple[bool, int]:
-        older = server.started <= config.formed + 1
-        return server.socket in sockets, older * sum(_alive(server, m) for m in config.seated)
+        is_older = server.started <= config.formed + 1
+        alive = sum(_alive(server, member) for member in config.seated) if is_older else 0
+        return server.socket in sockets, alive
 
     best = max(census.servers, key=evidence, default=None)
     return best if best and any(evidence(best)) else None
@@ -99,7 +100,8 @@ def judge(configs: Sequence[Config], census: Census) -> Iterator[Finding]:
     for config in configs:
         server = server_of(config, census, agents)
         if server is None and not any(a.surface and belongs(a, config) for a in agents):
-            finished += [config] if config.seated else []
+            if config.seated:
+                finished.append(config)
             continue
         for member in config.seated:
             if server is None or _alive(server, member):
@@ -123,7 +125,7 @@ def judge(configs: Sequence[Config], census: Census) -> Iterator[Finding]:
                 pane=pane,
             )
     if finished and not any(finding.code == STUCK.name for finding in census.findings):
-        teams = {c.team.name or c.file: [m.tmux_pane_id for m in c.seated] for c in finished}
+        teams = {c.team.name: dict.fromkeys(m.tmux_pane_id for m in c.seated) for c in finished}
         names = listing(f"{name} ({listing(panes)})" for name, panes in teams.items())
         yield LEFT_OVER.found(
             f"Nothing of team {names} is running here, so those pane ids mean nothing now.",
@@ -137,6 +139,7 @@ def check_teams(machine: Machine, census: Census) -> Iterator[Finding]:
     for path in claude.team_files(machine):
         try:
             team = claude.read_team(path)
+            team = msgspec.structs.replace(team, name=team.name or path.parent.name)
             with naming(path):
                 stated = max([team.created_at, *(each.joined_at for each in team.members)]) / 1000
                 configs.append(Config(team, str(path), stated or path.stat().st_mtime))

@@ -48,23 +48,12 @@ class Fleet(World, frozen=True):
 
     def start(self) -> None:
         """Start the server: again, if it was killed."""
-        start = (
-            "new-session",
-            "-d",
-            "-s",
-            "fleet",
-            "-x",
-            "200",
-            "-y",
-            "50",
-            "-PF",
-            "#{pid}",
-            SHELL,
+        size = ("-x", "200", "-y", "50")
+        self.adopt(
+            int(self.tmux("new-session", "-d", "-s", "fleet", *size, "-PF", "#{pid}", SHELL))
         )
-        self.adopt(int(self.tmux(*start)))
-        self.tmux(
-            "set", "-g", "default-command", SHELL, ";", "select-pane", "-t", "%0", "-T", "shell"
-        )
+        title = ("select-pane", "-t", "%0", "-T", "shell")
+        self.tmux("set", "-g", "default-command", SHELL, ";", *title)
 
     def stop(self) -> None:
         """Kill the server, and wait until it has gone."""

@@ -44,7 +44,9 @@ def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
     parties = Counter(party for route in routes for party in (route.author, route.recipient))
     busiest = dict(parties.most_common(LANES if len(parties) <= LANES else LANES - 1))
     lanes = [party for party in parties if party in busiest]
-    names = [party or "no pane" for party in lanes] + ["others"] * (len(lanes) < len(parties))
+    names = [party or "no pane" for party in lanes]
+    if len(lanes) < len(parties):
+        names.append("others")
     for row, route in enumerate(routes):
         start, end = (
             lanes.index(p) if p in lanes else len(lanes) for p in (route.author, route.recipient)
@@ -56,7 +58,8 @@ def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
         }
         colour = GOOD if not route.faults else CAUTION if "unanswered" in route.faults else BAD
         arrow = {"arrowstyle": "-|>", "color": colour, "lw": 1.5, "shrinkA": 0, "shrinkB": 0}
-        plot.annotate("", (end + 0.25 * (start == end), row), (start, row), arrowprops=arrow)
+        tip = end + 0.25 if start == end else end  # a message to oneself gets a stub
+        plot.annotate("", (tip, row), (start, row), arrowprops=arrow)
         plot.plot(start, row, "o", color=colour, markersize=4)
         caption = ", ".join(notes[fault] for fault in route.faults)
         on_left = min(start, end) < len(names) / 2

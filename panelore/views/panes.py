@@ -6,6 +6,7 @@
 __all__ = ['ACROSS', 'MOST_PANES', 'FIGURES', 'tables', 'draw']
 
 # %% ../../nbs/views/12_panes.ipynb #cc1d7968
+import math
 from typing import TYPE_CHECKING
 
 from ..identity.claims import Claim, PaneAudit
@@ -22,7 +23,8 @@ def _worst_first(audit: PaneAudit) -> list[Claim]:
 def tables(audit: PaneAudit) -> list[Table]:
     """The processes. With several servers, each row names its socket."""
     columns = ["pid", "name", "agent", "lives_in", "claims", "verdict"]
-    columns += ["socket"] if len(audit.servers) > 1 else []
+    if len(audit.servers) > 1:
+        columns.append("socket")
     rows = [[getattr(claim, column) for column in columns] for claim in _worst_first(audit)]
     return [Table("processes", columns, rows)]
 
@@ -40,7 +42,7 @@ def draw(audit: PaneAudit) -> "Chart":
     drawn = sorted(
         list(speakers.values())[:MOST_PANES], key=lambda c: (c.socket, int(c.lives_in[1:]))
     )
-    rows = max(-(-len(drawn) // ACROSS), 1)
+    rows = max(math.ceil(len(drawn) / ACROSS), 1)
     part = f" ({len(drawn)} of {len(speakers):,} panes)" if len(drawn) < len(speakers) else ""
     chart, (plot,) = canvas(f"Which pane each one claims{part}", 0.5 + rows)
     plot.set(xlim=(0, ACROSS), ylim=(rows, 0))

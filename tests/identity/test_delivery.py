@@ -4,8 +4,10 @@ import json
 import os
 import random
 import shlex
+import shutil
 import signal
 import stat
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
@@ -16,10 +18,14 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
+from panelore.agents.recognise import is_repl
 from panelore.core import limits
 from panelore.host import processes
 from panelore.identity import delivery
 from panelore.identity.address import Address
+from panelore.identity.readiness import reader
+
+PYTHON = shlex.quote(sys.executable)
 
 # A receiver that is no agent and draws nothing. It gives its address, and keeps the bytes it reads.
 RECEIVER = r"""
@@ -85,7 +91,7 @@ def test_any_text_arrives_whole(tmux_bin):
         assert all(message.startswith("[panelore id=") for message in received)
         assert [message.partition("] ")[2] for message in received] == texts
         assert fleet.tmux("list-buffers", "-F", "#{buffer_sample}") == "the user's own"
-        assert fleet.tmux("display", "-p", "#D") == "%0"
+        assert fleet.tmux("display", "-p", "#D") == "%0"  # panelore: ignore
 
 
 @pytest.mark.parametrize(
@@ -117,6 +123,91 @@ def test_a_shell_script_can_receive(fleet):
     panelore.send(address, "hello", machine=fleet)
     assert got(fleet, b"] hello\n")
     assert refusal(fleet, address, "x" * 5000).code == "identity.unfit-text"
+
+
+LISTENERS = {
+    "epoll": "import select; loop = select.epoll(); loop.register(0, select.EPOLLIN); loop.poll()",
+    "select": "import select; select.select([0], [], [])",
+    "epoll, for something else": "import select; select.epoll().poll()",
+    "select, for something else": "import select; select.select([], [], [])",
+}
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux shows that a program is waiting to read")
+@pytest.mark.parametrize(
+    ("waits", "from_prompt", "delivered"),
+    [
+        ("epoll", True, True),
+        ("select", False, True),
+        ("epoll, for something else", True, False),
+        ("select, for something else", True, False),
+        ("select, for something else", False, False),
+    ],
+)
+def test_an_event_loop_can_receive(fleet, monkeypatch, waits, from_prompt, delivered):
+    monkeypatch.setattr(delivery, "PATIENCE", 10 if delivered else 0.2)
+    fleet.script("loop", f"print('up')\n{LISTENERS[waits]}\nprint(input(), file=open('got', 'a'))")
+    line = "panelore whoami --address >address; ./loop"
+    address = start(fleet, line if from_prompt else f"exec sh -c '{line}; exec sh'")
+    lab.wait_for(lambda: fleet.screen("%0").endswith("up"))
+    if delivered:
+        panelore.send(address, "hello", machine=fleet)
+        assert got(fleet, b"] hello\n")
+    else:
+        assert refusal(fleet, address, "; touch ran").code == "identity.not-listening"
+        os.kill(in_front(fleet, "%0", "loop").pid, signal.SIGKILL)
+        fleet.tmux("send-keys", "-t", "%0", "touch done", "Enter")
+        lab.wait_for((fleet.home / "done").exists)
+        assert not (fleet.home / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "prompt"),
+    [
+        (f"{PYTHON} -q", ">>>"),
+        (f"{PYTHON} -i -c pass", ">>>"),
+        (f"{PYTHON} -c 'breakpoint(); pass'", "(Pdb)"),
+        pytest.param(shlex.quote(shutil.which("node") or ""), ">", marks=pytest.mark.needs("node")),
+    ],
+    ids=["python", "python -i", "pdb", "node"],
+)
+def test_an_interpreter_is_refused(fleet, line, prompt):
+    address = start(fleet, f"panelore whoami --address >address; {line}")
+    lab.wait_for(lambda: fleet.screen("%0").endswith(f"\n{prompt}"))
+    assert refusal(fleet, address).code == "identity.interpreter-prompt"
+    assert "hello" not in fleet.screen("%0")
+
+
+def test_an_agents_own_interpreter_does_not_block_it(fleet):
+    agent = fleet.agent("api")
+    fleet.tmux("send-keys", "-t", agent.pane, f"!sleep 60 | {PYTHON}", "Enter")
+    lab.wait_for(lambda: any(reader(each).repl for each in processes.foreground(agent.pid)))
+    assert panelore.send(address_of(fleet, agent), "hello", machine=fleet).delivered
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("/usr/bin/python3.12 -u -X dev", True),
+        ("python -m asyncio", True),
+        ("python -mpdb app.py", True),
+        ("/venv/bin/python /venv/bin/ipython", True),
+        ("ruby /usr/bin/irb", True),
+        ("node --require ./setup.js", True),
+        ("deno repl", True),
+        ("sqlite3 shop.db", True),
+        ("python -u inbox.py -i", False),
+        ("python -m aider", False),
+        ("python -c listen()", False),
+        ("python - inbox", False),
+        ("node --eval=listen()", False),
+        ("deno run -A inbox.ts", False),
+        ("cat psql", False),
+        ("", False),
+    ],
+)
+def test_which_command_lines_are_interpreters(line, expected):
+    assert is_repl(line.split()) is expected
 
 
 def test_reply_routes_by_the_signature_with_a_scrubbed_environment(fleet):

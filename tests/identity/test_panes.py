@@ -124,6 +124,13 @@ def test_dead_and_shared_team_panes(fleet):
     assert codes(panelore.audit_panes(fleet)) == ["identity.team-shared-pane"]
 
 
+def test_a_team_without_a_name_goes_by_its_folder(fleet):
+    members = [{"name": name, "tmuxPaneId": "%0"} for name in ("api", "web")]
+    fleet.write(".claude/teams/shop/config.json", json.dumps({"members": members}))
+    (finding,) = panelore.audit_panes(fleet).findings
+    assert finding.message.startswith("api@shop and web@shop share the pane %0.")
+
+
 def test_a_finished_team_is_only_a_note(fleet):
     api = fleet.agent("api")
     team(fleet, "before this server", api.pane, api.pane, "%99", age=86_400)
