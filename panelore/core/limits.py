@@ -20,5 +20,5 @@ HOPS = 64  # links, interpreters and wrappers in one chain
 
 PROBE_SECONDS = 4.0  # one call to tmux or cmux
 GIT_SECONDS = 10.0  # one call to git
-PARSE_SECONDS = 2.0  # of processor time, to parse one shell script
+PARSE_SECONDS = 2.0  # of processor time, to parse one script
 STARTUP_SECONDS = 8.0  # a login shell's startup files

@@ -7,15 +7,12 @@ __all__ = ['ENVIRONMENT', 'variable', 'step', 'read_javascript']
 
 # %% ../../../nbs/identity/25_lint_javascript.ipynb #5d103eb4
 import re
-import time
 from collections.abc import Iterable
 
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
-from ...core import limits
-from ...core.errors import LimitError
-from ...core.shell import line_of, source, walk
+from ...core.shell import line_of, parse_as, source, walk
 from panelore.identity.lint.steps import (
     UNKNOWN,
     Assign,
@@ -216,20 +213,10 @@ def step(node: Node) -> Step:
     return opaque(*_block(parts).steps)
 
 # %% ../../../nbs/identity/25_lint_javascript.ipynb #4388d975
-def _parse(data: bytes, grammar: object) -> Node:
-    parser, deadline = Parser(Language(grammar)), time.thread_time() + limits.PARSE_SECONDS
-    tree = parser.parse(
-        lambda at, _: data[at : at + 4096] if time.thread_time() < deadline else b""
-    )
-    if time.thread_time() >= deadline:
-        raise LimitError("script", f"not parsed within the limit of {limits.PARSE_SECONDS:g} s")
-    return parser.parse(data, tree).root_node  # the same tree, with its text attached
-
-
 def read_javascript(code: str) -> Step:
     """The steps of a file. JSX needs a grammar of its own, which is tried second."""
     data = code.encode("utf-8", "replace")
-    root = _parse(data, tree_sitter_typescript.language_typescript())
+    root = parse_as(Language(tree_sitter_typescript.language_typescript()), data)
     if root.has_error:
-        root = _parse(data, tree_sitter_typescript.language_tsx())
+        root = parse_as(Language(tree_sitter_typescript.language_tsx()), data)
     return step(root)
