@@ -115,6 +115,7 @@ class Pool:
 
     def map(self, jobs: Sequence[object]) -> Iterator[tuple[int, Any]]:
         """Each job's number and answer, as they come. A job that two workers died on has none."""
+        self._hire(len(jobs))  # they start up while the task is imported here
         function, _, gives = load(self.task)
         decode = msgspec.msgpack.Decoder(gives).decode
         waiting, tries = deque(range(len(jobs))), Counter[int]()

@@ -20,6 +20,7 @@ from msgspec.structs import astuple
 from .actions import WORDS, Action
 from .lines import REJECTED, Count, prose, unpack
 from panelore.scanner.transcripts import (
+    GAP,
     LAST,
     PR_URL,
     WATCHED,
@@ -30,6 +31,7 @@ from panelore.scanner.transcripts import (
     Transcript,
     dates_of,
     sound,
+    stretches,
 )
 
 # %% ../../nbs/scanner/04_claude.ipynb #5b022181
@@ -43,7 +45,6 @@ class Usage(msgspec.Struct, gc=False):
 
 
 class Block(msgspec.Struct, gc=False):
-    type: str = ""
     text: str = ""
     id: str = ""
     name: str = ""
@@ -103,7 +104,7 @@ def note_usage(notes: Notes, request: str | None, usage: Usage, side: bool) -> i
             )
             size = fresh + output + write + read
     if (kept := notes.replies.get(key)) is None:
-        notes.places.append(notes.directory)
+        notes.places[notes.directory] += 1
     if kept is None or size > kept.size:
         when = notes.now.timestamp()
         notes.replies[key] = Reply(*key, when, side, size, fresh, output, write, read)
@@ -229,7 +230,7 @@ def read(job: Job, records: Iterable[tuple[int, Record]]) -> Transcript:
                 side = embedded or record.is_sidechain
                 stated = note_usage(notes, request, usage, side) if usage else 0
             line_tokens += 0 if embedded else stated
-            for block in blocks if isinstance(blocks, list) else [Block("text", blocks)]:
+            for block in blocks if isinstance(blocks, list) else [Block(blocks)]:
                 if block.name:
                     note_call(notes, block, request or "", embedded)
                 elif block.text and not side:
@@ -246,9 +247,10 @@ def read(job: Job, records: Iterable[tuple[int, Record]]) -> Transcript:
     match worktree:
         case {"worktreePath": str(path), "originalCwd": str(origin)}:
             fields |= {"workplace": path, "origin": origin}
-    lines, dates = len(active) + len(other), dates_of(active, other)
+    lines, spans = len(active) + len(other), notes.spans()
+    dates = dates_of(spans + stretches(sorted(set(other)), GAP))
     return notes.transcript(
-        agent="claude", lines=lines, line_tokens=line_tokens, dates=dates, **fields
+        agent="claude", spans=spans, lines=lines, line_tokens=line_tokens, dates=dates, **fields
     )
 
 

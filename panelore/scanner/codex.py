@@ -69,7 +69,7 @@ def note_usage(notes: Notes, info: Info, before: Usage) -> None:
     counters = (max(fresh - cached, 0), output, 0, cached)
     reply = Reply(*key, notes.now.timestamp(), False, sum(counters), *counters)
     notes.replies.setdefault(key, reply)
-    notes.places.append(notes.directory)
+    notes.places[notes.directory] += 1
 
 # %% ../../nbs/scanner/05_codex.ipynb #77e4a206
 SCRIPTED = re.compile(r'\bcmd"?\s*:\s*("(?:[^"\\]|\\.)*+")')  # a command inside the `exec` tool
@@ -155,7 +155,7 @@ def read(job: Job, records: Iterable[tuple[int, Record]]) -> Transcript:
         ) in notes.awaited:
             note_result(notes, payload)
     fields = identity(meta or Payload(), job.path.decode("utf-8", "replace"))
-    return notes.transcript(agent="codex", **fields)
+    return notes.transcript(agent="codex", spans=notes.spans(), **fields)
 
 
 DECODER = msgspec.json.Decoder(Record, strict=False)

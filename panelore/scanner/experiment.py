@@ -30,7 +30,7 @@ Lines = Iterable[tuple[int, Record]]
 
 
 def _use(call: str, tool: str, **given: str) -> Block:
-    return Block("tool_use", id=call, name=tool, input=msgspec.Raw(msgspec.json.encode(given)))
+    return Block(id=call, name=tool, input=msgspec.Raw(msgspec.json.encode(given)))
 
 
 def _fresh(seed: object) -> str:

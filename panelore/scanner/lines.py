@@ -104,7 +104,7 @@ class Records(Generic[T]):
     def feed(self, reader: Callable[[Iterable[tuple[int, T]]], R]) -> R:
         """What `reader` makes of the records."""
         with naming(self.path), open_regular(self.path) as opened:
-            file: BinaryIO = io.BufferedReader(cast(io.BufferedReader, opened).raw, 1 << 16)
+            file: BinaryIO = io.BufferedReader(cast(io.BufferedReader, opened).raw, 1 << 17)
             if os.fstat(file.fileno()).st_size < limits.LINE_BYTES:
                 with suppress(*REJECTED):
                     return reader(enumerate(map(self.decoder.decode, file), 1))

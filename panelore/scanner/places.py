@@ -76,7 +76,7 @@ class Atlas:
     ) -> None:
         self.home, self.reach = home, settings.link_hours * HOUR
         self.checkout, self.has_branch = cache(git.checkout), cache(git.has_branch)
-        self.by_name = cache(self._by_name)
+        self._search = cache(self._find)
         known = {directory for directory in directories if directory}
         gone = (directory for directory in known if not os.path.isdir(directory))
         stems = {each[: cut.start()] for each in gone for cut in re.finditer("[/._-]", each[:300])}
@@ -97,6 +97,9 @@ class Atlas:
         self, directory: str, when: float = 0, branch: str = "", depth: int = 0
     ) -> Place | None:
         """Where a directory belongs, if there is any evidence."""
+        return self._search(directory, when if self.patterns else 0, branch, depth)
+
+    def _find(self, directory: str, when: float, branch: str, depth: int) -> Place | None:
         if (found := self.checkout(directory)) and found.root != self.home:
             return Place(found.repository, found.root)
         for tree in upwards(directory):
@@ -107,7 +110,7 @@ class Atlas:
                 return Place(source.repository if source else origin, tree)
         if os.path.isabs(directory) and os.path.isdir(directory) and not by_layout(directory):
             return Place(found.repository, found.root) if found else None
-        return self.by_name(directory) or self._by_branch(directory, branch)
+        return self._by_name(directory) or self._by_branch(directory, branch)
 
     def _made_from(self, tree: str, when: float) -> str | None:
         origin = self.made.get(tree.removeprefix("/private"))
