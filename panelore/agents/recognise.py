@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'INTERPRETER', 'VERSION', 'SHELL', 'TAKES_VALUE', 'CONSOLES', 'LANGUAGES', 'ASKS_FOR_PROMPT', 'TAKES_WORD',
-           'Kind', 'program', 'recognise', 'shell_role', 'is_repl', 'session_id', 'resume_command']
+           'SESSION', 'Kind', 'program', 'recognise', 'shell_role', 'is_repl', 'session_id', 'resume_command']
 
 # %% ../../nbs/agents/00_recognise.ipynb #14e941dd
 import os
@@ -107,16 +107,21 @@ def is_repl(argv: Sequence[str]) -> bool:
     return True
 
 # %% ../../nbs/agents/00_recognise.ipynb #d95a7d03
+SESSION = r"(?!latest$|\d+$)\w[\w-]{0,79}"  # Gemini also takes `latest` or a place in its list
+
+
 def session_id(kind: str, argv: Sequence[str]) -> str | None:
     """The session that an agent's arguments name, if they name one."""
     words = [part for word in argv for part in (word.split("=", 1) if word[:2] == "--" else [word])]
     pairs = [
         (flag, value)
         for flag, value in pairwise(words)
-        if kind in KINDS and flag in KINDS[kind].resume and re.fullmatch(r"\w[\w-]{2,79}", value)
+        if kind in KINDS and flag in KINDS[kind].resume and re.fullmatch(SESSION, value)
     ]
-    chosen = dict(pairs).get("--session-id")  # with --resume too, this names the fork
-    return chosen or next((value for _, value in pairs if value != "latest"), None)
+    chosen = dict(pairs).get("--session-id")
+    if chosen or "--fork-session" in argv:  # a fork has an id of its own
+        return chosen
+    return pairs[0][1] if pairs else None
 
 
 def resume_command(kind: str, directory: str | None, session: str | None) -> str:

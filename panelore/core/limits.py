@@ -15,10 +15,10 @@ LINE_BYTES = 64 * MIB  # one line of a transcript; the file itself may have any 
 MESSAGE_BYTES = 1 * MIB  # one message to a pane
 OUTPUT_BYTES = 128 * MIB  # what an outside program may print
 NESTING = 200  # levels of JSON or of shell syntax
-PIPES = 4000  # in one shell script
-HOPS = 64  # links, interpreters and wrappers in one chain
+PIPES = 4000  # pipes in one shell script
+HOPS = 64  # links and wrappers in one chain
 
 PROBE_SECONDS = 4.0  # one call to tmux or cmux
 GIT_SECONDS = 10.0  # one call to git
-PARSE_SECONDS = 2.0  # of processor time, to parse one script
+PARSE_SECONDS = 2.0  # parsing one script, in processor time
 STARTUP_SECONDS = 8.0  # a login shell's startup files
