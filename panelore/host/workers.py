@@ -7,8 +7,11 @@ __all__ = ['IN_HAND', 'load', 'frame', 'serve', 'Death', 'Pool', 'cores']
 
 # %% ../../nbs/host/06_workers.ipynb #5793b900
 import gc
+import glob
+import io
 import os
 import selectors
+import signal
 import subprocess
 import sys
 import time
@@ -39,31 +42,82 @@ def frame(value: object) -> bytes:
 
 def serve(task: str) -> None:
     """The life of a worker."""
-    function, takes, _ = load(task)
     gc.freeze()
-    while size := int.from_bytes(sys.stdin.buffer.read(8)):
-        job = msgspec.msgpack.decode(sys.stdin.buffer.read(size), type=takes)
-        sys.stdout.buffer.write(frame(function(job)))
-        sys.stdout.buffer.flush()
+    function, takes, _ = load(task)
+    with open(0, "rb") as jobs, open(1, "wb") as answers:
+        while size := int.from_bytes(jobs.read(8)):
+            answers.write(frame(function(msgspec.msgpack.decode(jobs.read(size), type=takes))))
+            answers.flush()
 
 # %% ../../nbs/host/06_workers.ipynb #1f82b878
+def _may_fork() -> bool:
+    return sys.platform == "linux" and len(glob.glob("/proc/self/task/*")) == 1
+
+
+class _Fork:
+    """A forked worker, with as much of `Popen`'s interface as a pool uses."""
+
+    def __init__(self, task: str) -> None:
+        (jobs, stdin), (stdout, answers) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = io.FileIO(stdin, "w"), io.FileIO(stdout)
+        self.returncode: int | None = None
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            if not (pid := os.fork()):
+                self._live(task, jobs, answers)
+            self.pid = pid
+        finally:
+            os.close(jobs)
+            os.close(answers)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    @staticmethod
+    def _live(task: str, jobs: int, answers: int) -> None:
+        try:
+            os.setsid()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            os.dup2(jobs, 0)
+            os.dup2(answers, 1)
+            for descriptor in map(int, os.listdir("/proc/self/fd")):
+                if descriptor > 1:
+                    os.closerange(descriptor, descriptor + 1)
+            serve(task)
+        finally:
+            os._exit(1)
+
+    def kill(self) -> None:
+        if self.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    def wait(self) -> int:
+        if self.returncode is None:
+            with suppress(ChildProcessError):
+                self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.returncode or 0
+
+
+def _interpreter(task: str) -> subprocess.Popen[bytes]:
+    path = [os.path.dirname(panelore.__path__[0]), *filter(os.path.isabs, sys.path)]
+    code = f"import sys; sys.path += {path!a}; import panelore.host.workers as w"
+    flags = "-ISB" if sys.dont_write_bytecode else "-IS"
+    return subprocess.Popen(
+        [sys.executable, flags, "-c", f"{code}; w.serve({task!a})"],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
 class _Worker:
     """One process, the jobs that it owes an answer for, and what it has written so far."""
 
     def __init__(self, task: str) -> None:
-        path = [os.path.dirname(panelore.__path__[0]), *filter(os.path.isabs, sys.path)]
-        code = f"import sys; sys.path += {path!a}; import panelore.host.workers as w"
-        flags = "-ISB" if sys.dont_write_bytecode else "-IS"
         self.owed: deque[int] = deque()
         self.received, self.heard = bytearray(), time.monotonic()
-        self.process = subprocess.Popen(
-            [sys.executable, flags, "-c", f"{code}; w.serve({task!a})"],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self.process = _Fork(task) if _may_fork() else _interpreter(task)
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
 
@@ -115,7 +169,6 @@ class Pool:
 
     def map(self, jobs: Sequence[object]) -> Iterator[tuple[int, Any]]:
         """Each job's number and answer, as they come. A job that two workers died on has none."""
-        self._hire(len(jobs))  # they start up while the task is imported here
         function, _, gives = load(self.task)
         decode = msgspec.msgpack.Decoder(gives).decode
         waiting, tries = deque(range(len(jobs))), Counter[int]()

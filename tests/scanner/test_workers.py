@@ -75,14 +75,17 @@ def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
 @pytest.mark.parametrize("python", ["/no/such/python", "/usr/bin/false"])
 def test_the_scan_finishes_where_no_worker_can_start(sessions, monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
+    monkeypatch.setattr(workers, "_may_fork", lambda: False)
     result = panelore.scan(machine=sessions, workers=3)
     assert result.sessions.human == 6 and "scanner.skipped" not in codes(result)
 
 
-def test_a_script_with_threads_and_no_guard(sessions):
-    code = """
+@pytest.mark.parametrize("threads", [0, 1], ids=["forked", "fresh"])
+def test_a_script_with_no_guard(sessions, threads):
+    code = f"""
 import sys, threading, time, panelore
-threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+for _ in range({threads}):
+    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
 print("started")
 result = panelore.scan(workers=3)
 print(result.sessions.human, len(result.findings), "pandas" in sys.modules)
@@ -91,9 +94,12 @@ print(result.sessions.human, len(result.findings), "pandas" in sys.modules)
     assert (done.stdout, done.stderr) == ("started\n6 1 False\n", "")
 
 
-def test_ctrl_c_leaves_no_process(world, tasks):
-    code = """
-import os, signal, sys
+@pytest.mark.parametrize("threads", [0, 1], ids=["forked", "fresh"])
+def test_ctrl_c_leaves_no_process(world, tasks, threads):
+    code = f"""
+import signal, threading, time
+for _ in range({threads}):
+    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
 from panelore.host.workers import Pool
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with Pool("pool_tasks:hang", 2, 600) as pool:
