@@ -7,6 +7,8 @@ __all__ = ['command_parser', 'parse', 'main']
 
 # %% ../nbs/cli.ipynb #3b5eb6a7
 import argparse
+import atexit
+import gc
 import os
 import re
 import sys
@@ -157,6 +159,9 @@ def _run(options: Options) -> int:
 # %% ../nbs/cli.ipynb #42663049
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if argv is None:  # this process is the command, and too short-lived to collect garbage often
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     options = parse(sys.argv[1:] if argv is None else argv)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     if reconfigure := getattr(sys.stdout, "reconfigure", None):

@@ -12,7 +12,6 @@ import json
 import os
 import re
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -140,13 +139,14 @@ def write_private(path: StrPath, text: str) -> None:
         target = Path(os.path.realpath(path))
         if os.path.exists(path) and not os.path.isfile(path):
             raise InputError(path, "not a regular file")
-        handle, scratch = tempfile.mkstemp(dir=target.parent, prefix=".panelore-")
+        scratch = target.with_name(f".panelore-{os.urandom(6).hex()}")
         try:
+            handle = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with open(handle, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(handle)
             os.replace(scratch, target)
         finally:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 os.unlink(scratch)

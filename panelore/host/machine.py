@@ -13,7 +13,6 @@ import msgspec
 
 from ..core.errors import InputError
 from ..core.privacy import Environment
-from . import processes
 
 StrPath = str | os.PathLike[str]
 
@@ -43,6 +42,8 @@ class Machine(msgspec.Struct, frozen=True):
 
     def process_env(self) -> Environment:
         """The variables of the process in question. Raises `Unavailable` if unreadable."""
+        from panelore.host import processes  # psutil is slow to import, and a scan needs none
+
         return self.env if self.pid == os.getpid() else processes.environment(self.pid)
 
 # %% ../../nbs/host/02_machine.ipynb #16036bd9
@@ -60,8 +61,11 @@ def scope(
     machine = machine or Machine.here()
     if not isinstance(machine, Machine):
         raise InputError(machine, "not a Machine; pass a socket, home or pid by keyword")
-    if pid is not None and processes.process(pid) is None:
-        raise InputError(f"pid {pid}", "no such process")
+    if pid is not None:
+        from panelore.host import processes
+
+        if processes.process(pid) is None:
+            raise InputError(f"pid {pid}", "no such process")
     env = machine.env
     if home is not None:
         env = env.changed(HOME=os.path.abspath(home), **dict.fromkeys(HOME_VARIABLES))
