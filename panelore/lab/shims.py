@@ -203,6 +203,7 @@ def shim_trap(stage: str = "hop-one", generation: Generation = "old") -> ShimTra
     if stage not in STAGES:
         raise InputError(stage, f"no such stage; there are: {', '.join(STAGES)}")
     parts = msgspec.structs.asdict(fleet())
+    parts["env"] = parts["env"].changed(SHELL="/bin/bash")  # whose login reads .bash_profile
     trap = ShimTrap(**parts, generation=generation, pinned=generation == "new", launches=[])
     try:
         install_startup(trap)

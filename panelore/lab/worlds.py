@@ -54,10 +54,13 @@ class World(Machine, frozen=True):
         return programs.run(argv, self.env.changed(**env), cwd=self.home / cwd, seconds=PATIENCE)
 
     def spawn(self, argv: Sequence[StrPath], *, cwd: StrPath = "", **env: str | None) -> int:
-        """Start a process that lasts until the world closes, and return its pid."""
+        """Start a process that lasts until the world closes, and return its pid once it shows."""
         child = _start(argv, self.env.changed(**env), self.home / cwd)
         self.children.append(child)
-        return self.adopt(child.pid)
+        self.adopt(child.pid)
+        hidden_after = time.monotonic() + 1
+        wait_for(lambda: _shows(child.pid, hidden_after), "a process to start")
+        return child.pid
 
     def adopt(self, pid: int) -> int:
         """Have a process, and its descendants, ended when the world closes."""
@@ -103,6 +106,16 @@ def _start(
         stderr=quiet,
         start_new_session=True,
     )
+
+
+def _shows(pid: int, hidden_after: float) -> bool:
+    """Whether a new process's environment can be read, or never will be. At first it is empty."""
+    with suppress(Unavailable):
+        return bool(processes.environment(pid))
+    with suppress(Unavailable):
+        if processes.process(pid):
+            return time.monotonic() > hidden_after and bool(processes.arguments(pid).words)
+    return True
 
 
 def _furnish(new: World, tmux_bin: str | None) -> None:
