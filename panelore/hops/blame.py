@@ -15,18 +15,20 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ..core.errors import InputError, Unavailable
+from ..core.errors import Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.privacy import Environment
 from ..core.text import count
-from .advice import Setting, is_shim, judge_path
 from .calls import candidates
 from .changes import CLEAN_PATH, Gap, Login, Origin, tidy
 from .culprits import culprits, in_the_way
 from .environments import Side, judge, read_side
-from .login import run_login, shell_family
+from .launchers import shell_family
+from .login import run_login
+from .order import judge_path
+from .remedies import Setting, is_shim
 from .startup import read_login, read_others
-from .tracer import describe
+from .tracer import command_name, describe
 from .workspaces import config_files, read_config
 from ..host import processes
 from ..host.machine import Machine, scope
@@ -138,10 +140,8 @@ def _gap_findings(gaps: Sequence[Gap], shell: str) -> Iterator[Finding]:
     for gap in unread:
         yield UNREADABLE_FILE.found(f"{gap.file} {gap.cause}.", file=gap.file)
     if rest := [gap for gap in gaps if gap not in unread]:
-        first = rest[0]
-        more = f", and the effect of {count(len(rest) - 1, 'more line')} is unknown" * bool(
-            rest[1:]
-        )
+        first, *others = rest
+        more = f", and the effect of {count(len(others), 'more line')} is unknown" if others else ""
         yield GAPS.found(
             f"{'This line' if first.line else first.file} {first.cause}{more}. "
             "With bash or zsh, --run-startup traces a real login.",
@@ -211,8 +211,7 @@ def blame_path(
 ) -> Blame:
     """The lines behind a process's PATH. With `name`, also whether a clean login finds it."""
     here = scope(machine, pid=pid)
-    if name is not None and (not name or "\0" in name):
-        raise InputError(repr(name), "not a possible command name")
+    name = None if name is None else command_name(name)
     caller = Side("caller", os.getpid(), here.env.public())
     side = caller if here.pid == os.getpid() else read_side("agent", here.pid)
     whose = describe(here.pid)

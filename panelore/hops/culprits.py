@@ -18,9 +18,9 @@ from ..core.errors import InputError
 from ..core.files import read_text
 from ..core.findings import Code, Finding
 from ..core.text import command
-from .advice import is_shim
 from .calls import candidates
 from .changes import Origin, tidy
+from .remedies import is_shim
 from .workspaces import expand_home
 from ..host.machine import Machine
 

@@ -100,7 +100,7 @@ class Comparison(Result, frozen=True, kw_only=True):
     def summary(self) -> str:
         if self.sides[0].variables is None:
             return f"The environment of {self.whose} is unreadable."
-        shell = ", its pane's shell" * (len(self.sides) > 2)
+        shell = ", its pane's shell" if len(self.sides) > 2 else ""
         return (
             f"{count(len(self.differing), 'difference')} between {self.whose}{shell} and you. "
             "These are exec-time values, so a later export does not show."

@@ -20,12 +20,13 @@ from typing import Self
 from tree_sitter import Node
 
 from ..core import limits
-from ..core.errors import InputError
+from ..core.errors import InputError, LimitError
 from ..core.shell import line_of, parse, parse_exactly
-from .builtins import Leave, Status
 from .calls import EMPTY, Stop, Text, Unknown, Value
 from .changes import Gap, Step
-from .expansion import expand, fields, glued, matches, spelled
+from .expansion import expand, spelled
+from .state import Leave, Status
+from .words import fields, glued, matches
 from .wrappers import Handover, Shell
 
 # %% ../../nbs/hops/23_reader.ipynb #7d8fdfd7
@@ -36,7 +37,8 @@ def statements(script: str) -> Iterator[Node]:
     """A script's statements, each on its own line number, whatever errors stand before it."""
     data = os.fsencode(script)
     root = parse_exactly(data)
-    good = list(takewhile(lambda node: not node.has_error, root.children)) * (root.type != "ERROR")
+    top = [] if root.type == "ERROR" else root.children
+    good = list(takewhile(lambda node: not node.has_error, top))
     yield from good
     if root.has_error:
         lines = io.BytesIO(data).readlines()
@@ -152,6 +154,9 @@ class Reader(Shell):
         try:
             with self._inside(file, line):
                 return self.block(self._in_time(statements(script)))
+        except LimitError as error:
+            self.gaps.append(Gap(file, line, f"cannot be read ({error.cause})"))
+            return Unknown(CANNOT)
         finally:
             self.in_function = inside
 

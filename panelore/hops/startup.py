@@ -8,7 +8,6 @@ __all__ = ['PROFILES', 'ZSH_FILES', 'brew_shellenv', 'path_helper', 'LoginReader
 # %% ../../nbs/hops/24_startup.ipynb #187e2524
 import glob
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +15,13 @@ from ..core import limits
 from ..core.errors import InputError
 from ..core.files import read_text
 from ..core.text import quote
-from .builtins import Leave, Status
 from .calls import EMPTY, Text, Unknown, Value
 from .changes import CLEAN_PATH, Gap, Login, replay
-from .login import clean_env, shell_family, system_zsh
+from .handovers import system_variables
+from .launchers import shell_family
+from .login import clean_env, system_zsh
 from .reader import PathReader
+from .state import Leave, Status
 from .utilities import read_small
 from ..host.machine import Machine
 
@@ -67,9 +68,8 @@ class LoginReader(PathReader):
 def start_reader(machine: Machine, family: str, path: str = CLEAN_PATH) -> LoginReader:
     """A reader with the variables that a clean, interactive login starts with."""
     own = {"PATH": path, "PWD": str(machine.home), "PS1": "$ ", "-": "himBH", "?": "0", "0": family}
-    own |= {"UID": str(os.getuid()), "EUID": str(os.geteuid())}
-    own["OSTYPE"] = {"linux": "linux-gnu"}.get(sys.platform, sys.platform)
     variables: dict[str, Value] = {k: Text(v) for k, v in (clean_env(machine) | own).items()}
+    variables |= system_variables()
     if family in ("bash", "zsh"):
         variables |= {f"{family.upper()}_VERSION": Text("5"), family.upper(): Text(family)}
     variables |= dict.fromkeys(("$", "HOST", "HOSTNAME", "RANDOM", "SHLVL"), Unknown("it varies"))
@@ -89,14 +89,13 @@ def read_login(machine: Machine) -> Login:
         for name in ZSH_FILES:
             reader.read(Path(system_zsh(), name))
             folder = reader.variables.get("ZDOTDIR")
-            reader.read(
-                machine.home / (folder.value if isinstance(folder, Text) else "") / f".{name}"
-            )
+            own = machine.home / folder.value if isinstance(folder, Text) else machine.home
+            reader.read(own / f".{name}")
     elif family in ("bash", "sh", "dash", "ash", "ksh"):
         reader.read(Path("/etc/profile"))
         names = PROFILES if family == "bash" else PROFILES[-1:]
         present = [machine.home / name for name in names if os.path.exists(machine.home / name)]
-        reader.read([*present, machine.home / names[0]][0])
+        reader.read(present[0] if present else machine.home / names[0])
     else:
         reader.gaps.append(Gap(shell, None, "is a shell whose files panelore cannot read"))
     return replay(CLEAN_PATH, reader.steps, reader.gaps)

@@ -20,11 +20,11 @@ from tree_sitter import Node
 from ..core import limits
 from ..core.errors import InputError
 from ..core.files import blank_comments, parse_json, read_text
-from .builtins import Leave, Status
 from .calls import Text, Value, known
 from .changes import Gap, Login, Step, replay
-from .login import shell_family
+from .launchers import shell_family
 from .startup import LoginReader, start_reader
+from .state import Leave, Status
 from ..host.machine import Machine
 
 # %% ../../nbs/hops/25_workspaces.ipynb #cf4a5111
@@ -37,14 +37,14 @@ def config_files(machine: Machine, directory: str | None) -> list[Path]:
     return list(dict.fromkeys(file for file in nearest if file))
 
 # %% ../../nbs/hops/25_workspaces.ipynb #b59c812f
-STRING = r'"(?:[^"\\]|\\.)*+"'
+STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 
 def settings(text: str, source: object) -> Iterator[tuple[str, str, int]]:
     """Each key whose value is a string, with that value and its line."""
     text, line, counted = blank_comments(text), 1, 0
     parse_json(text, source)
-    for found in re.finditer(rf"({STRING})(?:\s*+:\s*+({STRING}))?", text):
+    for found in re.finditer(rf"({STRING})(?:\s*:\s*({STRING}))?", text):
         if found[2]:
             line, counted = line + text.count("\n", counted, found.start(2)), found.start(2)
             yield json.loads(found[1]), json.loads(found[2]), line
@@ -88,7 +88,7 @@ def read_config(machine: Machine, file: Path, directory: str | None) -> Login:
         found = list(settings(read_text(file, limits.SCRIPT_BYTES), file))
     except InputError as error:
         return Login((), (), (Gap(str(file), None, f"cannot be read: {error.cause}"),))
-    start, changes = start_reader(machine, "bash", INHERITED), []
+    start, changes, gaps = start_reader(machine, "bash", INHERITED), [], []
     for key, value, line in found:
         paths = []
         if key == "PATH":
@@ -103,7 +103,8 @@ def read_config(machine: Machine, file: Path, directory: str | None) -> Login:
             with suppress(Leave, InputError, UnicodeError):
                 reader.source(value, str(file), line)
             paths = [step.path for step in reader.steps]
+            gaps += [gap for gap in reader.gaps if gap.cause.startswith("cannot be read")]
         steps = [Step(str(file), line, path) for path in paths]
         named = {each[0]: each for step in steps for each in replay(INHERITED, [step]).changes}
         changes += [change for entry, change in named.items() if entry != INHERITED]
-    return Login((), tuple(changes), ())
+    return Login((), tuple(changes), tuple(gaps))

@@ -26,7 +26,7 @@ def place(file: str, line: int | None) -> str:
 
 def verb(origin: Origin) -> str:
     """What a line did, with a question mark if it may not have run."""
-    return origin.action + "?" * (not origin.certain)
+    return origin.action if origin.certain else f"{origin.action}?"
 
 
 def aside(entry: Entry) -> str:
@@ -82,10 +82,10 @@ def _legend(figure: "Chart", origins: list[Origin], guilty: bool) -> None:
 
     actions: set[str] = {origin.action for origin in origins}
     keys = [(action, mark, MUTED, MUTED) for action, mark in MARKS.items() if action in actions]
-    keys += [("hollow: may not have run", "o", MUTED, "white")] * any(
-        not o.certain for o in origins
-    )
-    keys += [("red: puts a real tmux ahead of the shim", "s", BAD, BAD)] * guilty
+    if not all(origin.certain for origin in origins):
+        keys.append(("hollow: may not have run", "o", MUTED, "white"))
+    if guilty:
+        keys.append(("red: puts a real tmux ahead of the shim", "s", BAD, BAD))
     if handles := [Line2D([], [], ls="", label=k, marker=m, color=c, mfc=f) for k, m, c, f in keys]:
         spacing = {"columnspacing": 0.6, "handletextpad": 0, "fontsize": 9}
         figure.legend(
@@ -104,8 +104,10 @@ def chart(blame: Blame) -> "Chart":
     files = sorted(dict.fromkeys(each.file for each in origins), key=lambda f: f not in accused)
     width = 64 // max(min(len(files), MOST_FILES + 1), 2)
     columns = [label(file, home, width) for file in files[:MOST_FILES]]
-    columns += ["other files"] * (len(files) > MOST_FILES)
-    more = f" (the first {MOST_ROWS} of {len(blame.entries):,})" * (len(blame.entries) > MOST_ROWS)
+    if len(files) > MOST_FILES:
+        columns.append("other files")
+    total = len(blame.entries)
+    more = f" (the first {MOST_ROWS} of {total:,})" if total > MOST_ROWS else ""
     figure, (plot,) = canvas(f"Who put each entry on PATH{more}", 1.4 + 0.3 * len(entries))
     rows = []
     for row, entry in enumerate(entries):
@@ -114,9 +116,8 @@ def chart(blame: Blame) -> "Chart":
         if note := aside(entry):
             _write(plot, note, -0.5, row, MUTED)
             continue
-        for column, origin in {
-            min(files.index(o.file), MOST_FILES): o for o in entry.origins
-        }.items():
+        last_in = {min(files.index(each.file), MOST_FILES): each for each in entry.origins}
+        for column, origin in last_in.items():
             colour = BAD if (tidy(entry.dir), origin.file) in guilty else ACCENT
             face = colour if origin.certain else "white"
             plot.plot(column, row, MARKS[origin.action], color=colour, mfc=face, markersize=9)

@@ -19,17 +19,19 @@ if TYPE_CHECKING:
 # %% ../../nbs/views/21_routes.ipynb #48490787
 def outcome(route: Route) -> str:
     """A trace's status, or `shadowed` for one that runs the wrong program."""
-    shadowed = any(finding.code == "hops.shadowed" for finding in route.trace.findings)
-    return "shadowed" if shadowed else route.trace.status if route.trace.hops else "not found"
+    if any(finding.code == "hops.shadowed" for finding in route.trace.findings):
+        return "shadowed"
+    absent = route.trace.status == "broken" and not route.trace.hops
+    return "not found" if absent else route.trace.status
 
 
 def tables(result: Routes) -> list[Table]:
     """Who runs what."""
     rows = [
         [
-            route.trace.whose + f" +{len(route.pids) - 1}" * (len(route.pids) > 1),
+            f"{route.trace.whose} +{len(route.pids) - 1}" if route.pids[1:] else route.trace.whose,
             route.trace.name,
-            route.trace.status if route.trace.status == "unknown" else outcome(route),
+            outcome(route),
             route.trace.target or route.trace.file,
         ]
         for route in result.routes

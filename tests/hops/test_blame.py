@@ -10,10 +10,9 @@ import msgspec
 import pytest
 from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 
-from panelore import InputError, blame_path, lab
+from panelore import InputError, blame_path
 from panelore.core import limits
 from panelore.core.text import quote
-from panelore.hops.environments import read_side
 from panelore.lab.shims import launcher_env
 
 GLOBAL = ".config/cmux/cmux.json"
@@ -22,7 +21,6 @@ GLOBAL = ".config/cmux/cmux.json"
 def blame(world, path="/usr/bin:/bin", shell="bash", cwd="", env=None, **options):
     """Blame the PATH of a new process."""
     pid = world.spawn(["/bin/cat"], cwd=cwd, **{**(env or {}), "PATH": path})
-    lab.wait_for(lambda: read_side("agent", pid).variables)
     shell = shutil.which(shell) or shell
     machine = msgspec.structs.replace(world, env=world.env.changed(SHELL=shell))
     return blame_path(machine, pid=pid, **options)
@@ -273,3 +271,12 @@ def test_the_chart_copes_with_nothing_and_with_too_much(world):
 def test_a_pid_that_is_gone(world):
     done = cli(world, "path", "--pid", 2**22 + 1)
     assert done.returncode == 2 and "no such process" in done.stderr
+
+
+def test_a_file_past_the_parsers_limit_is_a_gap_and_the_rest_is_read(world):
+    big = world.write("big.sh", "a | b\n" * (limits.PIPES + 1))
+    world.write(".bash_profile", ". ~/big.sh\nPATH=/a:$PATH\n")
+    config = world.write(GLOBAL, json.dumps({"command": big.read_text()}))
+    result = blame(world, "/a:/bin")
+    assert {gap.file for gap in result.gaps if "pipes" in gap.cause} == {str(big), str(config)}
+    assert [origin.line for origin in result.entries[0].origins] == [2]

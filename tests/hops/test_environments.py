@@ -58,7 +58,6 @@ def test_a_forbidden_environment_is_unreadable(world, monkeypatch):
 
 def test_hostile_values_stay_text(world):
     pid = world.spawn(["/bin/cat"], TMUX="".join(HOSTILE), PATH=":".join(HOSTILE))
-    lab.wait_for(lambda: psutil.Process(pid).environ())
     for result in (compare_environments(pid, world), triage_spawn(pid, world)):
         assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
 

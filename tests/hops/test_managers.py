@@ -97,6 +97,8 @@ def test_rbenv_follows_files_variables_and_arguments(world):
     assert ".local" in agree(world, "tool", PATH=path, RBENV_VERSION="system").target
     assert agree(world, "tool", PATH=path).status == "broken"
     assert agree(world, "ruby", PATH=path, RBENV_VERSION="2.0.0").status == "broken"
+    world.write(".ruby-version", "\ufeff3.1.0\n")
+    assert "byte-order mark" in trace("ruby", world, path=path, cwd=world.home).findings[0].message
 
 
 @pytest.mark.needs("mise")
@@ -199,6 +201,18 @@ def test_nix_compiled_wrappers_are_read_from_their_embedded_text(world):
     assert result.target == str(real) and SECRET not in every_form(result)
 
 
+def test_a_nix_wrapper_may_unset_change_directory_and_keep_its_name(world):
+    real = install(world, "store/work/real")
+    inner = world.write("store/inner", '#!/bin/sh\nexec "${BIN-./real}"\n', executable=True)
+    recipe = f"'{inner}' --unset 'BIN' --chdir '{real.parent}'"
+    world.write(".local/bin/gh", f"\x7fELF\nmakeCWrapper {recipe}\n\n", executable=True)
+    assert trace("gh", env=world.env.changed(BIN="other")).target == str(real)
+    many = world.write("store/coreutils", "\x7fELF", executable=True)
+    recipe = f"'{many}' --inherit-argv0"
+    world.write(".local/bin/nohup", f"\x7fELF\nmakeCWrapper {recipe}\n\n", executable=True)
+    assert trace("nohup", world, args=[real]).target == str(real)
+
+
 def test_asdf_needs_asdf_on_path_and_then_reads_tool_versions(world):
     shim = "#!/usr/bin/env bash\n# asdf-plugin: nodejs 20.1.0\n# asdf-plugin: nodejs 22.3.0\n"
     world.write(".asdf/shims/node", f'{shim}exec asdf exec "node" "$@"\n', executable=True)
@@ -218,6 +232,10 @@ def test_asdf_needs_asdf_on_path_and_then_reads_tool_versions(world):
     world.write("old/.tool-versions", "nodejs 20.1.0\r\n")
     assert "22.3.0" in node().target and "20.1.0" in node("old").target
     assert node(ASDF_NODEJS_VERSION="system").target == str(system)
+    install(world, ".asdf/installs/nodejs/23.0.0/bin/node")
+    assert "reshim" in node(ASDF_NODEJS_VERSION="23.0.0").findings[0].message
+    world.write("old/.tool-versions", "\ufeffnodejs 20.1.0\n")
+    assert "byte-order mark" in node("old").findings[0].message
     assert SECRET not in every_form(node(ASDF_NODEJS_VERSION=SECRET))
 
 
@@ -243,3 +261,8 @@ def test_volta_reads_pins_and_honours_its_recursion_guard(world):
     assert greet.target == str(script) and any("20.1.0" in hop.path for hop in greet.hops)
     guarded = volta("node", _VOLTA_TOOL_RECURSION="1")
     assert guarded.missing == "node" and "_VOLTA_TOOL_RECURSION" in guarded.findings[0].message
+    assert volta("greet", VOLTA_BYPASS="1").missing == "greet"
+    yarn = install(world, ".volta/tools/image/yarn/1.22.0/bin/yarnpkg")
+    (shims / "yarnpkg").symlink_to("volta-shim")
+    world.write("old/package.json", '{"volta": {"node": "20.1.0", "yarn": "1.22.0"}}')
+    assert volta("yarnpkg", "old").target == str(yarn)

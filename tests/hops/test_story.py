@@ -1,11 +1,13 @@
 """The two-hop story from the command line, healed by the fixes as they are printed."""
 
+import json
 import re
 
 from support import cli, cli_json
 
 from panelore import lab
 from panelore.hops.environments import compare_environments
+from panelore.lab import shims
 
 
 def printed_fixes(trap, *words):
@@ -24,7 +26,7 @@ def test_both_hops_fail_and_the_printed_fixes_heal_them():
         assert agent.path != shell.path and verdict(trap) == ("shadowed", 1, 1)
         expected = [(f"{trap.home}/.bash_profile", 4), (f"{trap.home}/.config/cmux/cmux.json", 9)]
         for words in (["spawn"], ["path"], ["path", "--run-startup"]):
-            _, result = cli_json(trap, *words, "--pid", trap.lead.pid, SHELL="/bin/bash")
+            _, result = cli_json(trap, *words, "--pid", trap.lead.pid)
             named = [f for f in result["findings"] if f["code"] == "hops.path-culprit"]
             assert [(each["file"], each["line"]) for each in named] == expected
 
@@ -42,3 +44,23 @@ def test_both_hops_fail_and_the_printed_fixes_heal_them():
         trap.relaunch()
         assert verdict(trap) == ("path-healthy", 0, 0)
         assert "__tmux-compat split-window" in (trap.home / "cmux-calls.log").read_text()
+
+
+def test_the_fix_from_which_heals_an_agent_that_is_started_after_it():
+    with lab.shim_trap() as trap:
+        trap.mend_hop_two()
+        (export,) = printed_fixes(trap, "which", "tmux")
+        config, start = trap.home / ".config/cmux/cmux.json", json.dumps(f"{export}; exec claude")
+        trap.write(config, config.read_text().replace('exec claude"', start[1:]))
+        trap.relaunch()
+        assert verdict(trap) == ("path-healthy", 0, 0)
+
+
+def test_the_fix_for_a_shim_that_steps_aside_heals_it_too():
+    with lab.shim_trap("healthy", "new") as trap:
+        trap.launches.append(shims.launch(trap, "resumed", generation="new"))
+        assert verdict(trap) == ("not-in-teams-mode", 1, 1)
+        (export,) = printed_fixes(trap, "which", "tmux")
+        trap.write(".bash_profile", export)
+        trap.launches.append(shims.launch(trap, "mended", generation="new"))
+        assert verdict(trap) == ("path-healthy", 0, 0)

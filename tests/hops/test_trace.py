@@ -209,6 +209,55 @@ def test_odd_files_on_path(world):
     }
 
 
+@pytest.mark.needs("bash")
+@pytest.mark.parametrize(
+    "lines",
+    [
+        '"$(command -v real)" "$@"',
+        'exec "$(command -v real)" "$@"',
+        'next=$(which real)\ncommand "$next" "$@"',
+        "hash real 2>/dev/null || exit 1\nreal $*",
+        'die() { echo "$*" >&2; exit 1; }\ncommand -v real || die no real\nexec real "$@"',
+    ],
+)
+def test_a_look_up_that_finds_nothing_names_what_is_missing(world, lines):
+    tool(world, f"#!/usr/bin/env bash\n{lines}\n")
+    result = trace("tool", world)
+    assert (result.status, result.missing) == ("broken", "real") and world.run("tool").status
+
+
+def test_what_runs_after_the_wrapped_program_is_not_taken_for_it(world):
+    real, _ = tool(world, LEAF, "real"), tool(world, LEAF, "notify")
+    tool(world, '#!/bin/sh\nreal "$@"\nsync\n')
+    assert trace("tool", world).target == str(real)
+    tool(world, '#!/bin/sh\nreal "$@"\nnotify done\n')
+    assert (trace("tool", world).status, trace("tool", world).line) == ("unknown", 3)
+
+
+def test_env_may_skip_a_crlf_script_for_the_next_on_path(world):
+    tool(world, "#!/bin/sh\nexec env real\n")
+    first = tool(world, LEAF.replace("\n", "\r\n"), "real")
+    assert codes(trace("tool", world), "error") == ["hops.crlf"]
+    world.write(world.root / "bin/real", LEAF, executable=True)
+    result = trace("tool", world)
+    assert (result.status, result.file) == ("unknown", str(first))
+    assert "CRLF" in result.findings[0].message
+
+
+@pytest.mark.parametrize("line", [". ~/lib.sh", "exec sh ~/lib.sh"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("\ufeffREAL=true\nexec $REAL\n", "byte-order mark"), ("a | b\n" * 5000, "pipes")],
+    ids=["marked", "pipes"],
+)
+def test_a_script_that_cannot_be_parsed_truly_is_named_with_the_cause(world, line, text, cause):
+    tool(world, f"#!/bin/sh\n{line}\n")
+    file = world.write("lib.sh", text)
+    result = trace("tool", world)
+    assert (result.status, result.file) == ("unknown", str(file))
+    assert cause in result.findings[0].message
+
+
 def test_shadowed_files_keep_their_positions_and_are_only_notes(world):
     first, second = (world.write(f"{each}/tool", LEAF, executable=True) for each in "ab")
     result = trace("tool", world, path=[first.parent, "/nowhere", first.parent, second.parent])

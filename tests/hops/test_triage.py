@@ -5,7 +5,6 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 from support import SECRET, codes, every_form
 
@@ -87,7 +86,6 @@ def test_manual_mode_is_waiting(fleet):
 
 def test_in_a_cmux_terminal_the_hook_store_says_waiting(fleet):
     pid = fleet.spawn([fleet.home / ".local/bin/claude"], TMUX=f"{fleet.socket},1,0", **ON)
-    lab.wait_for(lambda: psutil.Process(pid).environ())
     started = int(processes.process(pid).started)
     assert "cannot be seen" in triage_spawn(pid, fleet).findings[0].message
     record = {"sessionId": "s", "surfaceId": "A", "pid": pid, "pidStartSeconds": started}

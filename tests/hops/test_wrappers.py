@@ -108,6 +108,9 @@ PORTABLE = [
     "if :; then\n  echo a | cat | grep -q -x a\nelse\n  v=never\nfi\nv=$v$?",
     "set -- $1\\\n$1\\ b; v=$1",
     "eval 'v=$'a",
+    'v=$(echo "$c" | cut -d: -f2-)$(echo "$c" | cut -d : -f 1)$(echo "$a" | cut -d: -f2-3)',
+    'v=$(echo "$a" | tr a-z A-Z | tr "[:upper:]" "[:lower:]")$(echo "$b" | tr -d "[:space:]")',
+    "v=$(echo \"$a\" | tr ot 07 | sed -e 's,\\\\,/,g')",
     'v=`echo "$a"`',
 ]
 BASH_ONLY = [
@@ -122,6 +125,13 @@ BASH_ONLY = [
     "f() { declare v=inner; }; v=outer; f",
     "set -o pipefail; false | true || v=failed",
     'v="$(type -P sh)"',
+    "r=a; s=nothing; v=${!r}${!s:-unset}${!r##*/}",
+    "u=${a^^}; v=$u${u,,}",
+    'printf -v v "%s-%s" "$a" "$b"',
+    'shopt -s nullglob; x=(no* s*); shopt -u nullglob; x+=(no*); v="${x[*]}"',
+    '[[ $a =~ ^(one|two)/[a-z]+\\.tar ]] && v=1; [[ $a =~ "o.e" ]] || v=${v}2',
+    "r='^/|gz$'; [[ $a =~ $r ]] && v=1; [[ ! :$c: =~ :q: ]] || v=${v}2",
+    "pushd link >/dev/null; v=${PWD##*/}; popd >/dev/null; [ -d sub ] && v=$v-back",
 ]
 
 
