@@ -23,8 +23,6 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-import panelore
-
 # %% ../../nbs/host/06_workers.ipynb #8dbadcbc
 def load(task: str) -> tuple[Any, Any, Any]:
     """A task's function, the type of its one argument, and the type of its answer."""
@@ -98,7 +96,10 @@ class _Fork:
 
 
 def _interpreter(task: str) -> subprocess.Popen[bytes]:
-    path = [os.path.dirname(panelore.__path__[0]), *filter(os.path.isabs, sys.path)]
+    path = [
+        os.path.dirname(import_module("panelore").__path__[0]),
+        *filter(os.path.isabs, sys.path),
+    ]
     code = f"import sys; sys.path += {path!a}; import panelore.host.workers as w"
     flags = "-ISB" if sys.dont_write_bytecode else "-IS"
     return subprocess.Popen(

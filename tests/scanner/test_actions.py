@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from panelore.scanner.actions import WORDS, actions, names_in
-from panelore.scanner.transcripts import created
+from panelore.scanner.actions import names_in
+from panelore.scanner.programs import WORDS, actions
+from panelore.scanner.transcripts import created, meaning
 
 URL = "https://github.com/a/b/pull/7"
 PR = "pr attempt "
@@ -51,6 +52,35 @@ CASES = {
     "tmux new-window -n claude": [],
     "cat > CLAUDE.md <<EOF\nhello\nEOF": ["edit /code/shop/CLAUDE.md"],
     "echo app.py | tee docs/plans/a.md": ["plan /code/shop/docs/plans/a.md"],
+    "cat <<E | tee docs/plans/2026/a.md\nx\nE": ["plan /code/shop/docs/plans/2026/a.md"],
+    "cat > a.py <<E 2>/dev/null\nx\nE": ["edit /code/shop/a.py"],
+    "sed -i '' s/a/b/ a.py; sed -n 1p b.py": ["edit /code/shop/a.py"],
+    "sed -i -e s/a/b/ a.py 2>&1": ["edit /code/shop/a.py"],
+    "gh pr -R a/b create": [PR],
+    "glab mr create": [PR + "glab"],
+    "gh api repos/a/b/pulls -f head=x": [PR + "api"],
+    "gh api repos/a/b/pulls": [],
+    "gh issue -R a/b view 3": ["issue #3"],
+    "gh api -X GET 'repos/a/b/issues/3/comments?page=2'": ["issue #3"],
+    "gh api repos/a/b/issues/3 -XPATCH": ["issue work #3"],
+    "for n in {1,2}; do gh issue view $n; done": ["issue #1", "issue #2"],
+    "for ((n=1; n<9; n++)); do gh issue view $n; done": ["issue *"],
+    "parallel gh issue view ::: 1 2": ["issue #1", "issue #2"],
+    'git worktree \\\n add -fb fix "${TREE:-../w}"': ["worktree /code/w"],
+    "git --git-dir .git worktree add ../w": ["worktree /code/w"],
+    "git worktree add -h ../w": [],
+    "pushd a; cd b; popd; cd c; cd -; git worktree add ../w": ["worktree /code/w"],
+    "cd a && make & git worktree add ../w": ["worktree /code/w"],
+    "env -C ../w claude": ["launch /code/w"],
+    "npx -y @anthropic-ai/claude-code@latest -p go": ["launch /code/shop"],
+    "mise exec -- claude; cd ..; mise use claude": ["launch /code/shop"],
+    "screen -dmS a bash -c 'cd ../w && claude'": ["launch /code/w"],
+    "eval 'cd ../w && claude'": ["launch /code/w"],
+    "bash <<'E'\ncd ../w\nclaude -p go\nE": ["launch /code/w"],
+    "bash run.sh <<E\nclaude -p go\nE": [],
+    "tmux split-window -c../w env A=1 claude": ["launch /code/w"],
+    "cmux new-workspace --cwd=../w --command=claude": ["launch /code/w"],
+    "claude -p --help; claude setup-token; claude --debug mcp list": [],
 }
 
 
@@ -59,6 +89,24 @@ def test_actions(script):
     found = actions(script, "/code/shop", "/home/dev")
     assert [f"{action.kind} {action.target}" for action in found] == CASES[script]
     assert not found or any(word in json.dumps(script).encode() for word in WORDS)
+
+
+@pytest.mark.parametrize(
+    ("tool", "key"),
+    [
+        ("get_issue", "issue_iid"),
+        ("get-issue", "issueNumber"),
+        ("get_issue_by_index", "index"),
+        ("get_issue_details", "id"),
+        ("getJiraIssue", "issueIdOrKey"),
+        ("issue_read", "issue_number"),
+        ("issues_get", "number"),
+    ],
+)
+def test_mcp_tools_that_read_an_issue(tool, key):
+    [action] = meaning(f"mcp__tracker__{tool}", {"project_id": 1, key: 12}, "/", "/")
+    assert (action.kind, action.target) == ("issue", "#12")
+    assert meaning("mcp__tracker__create_issue", {key: 12}, "/", "/") == []
 
 
 def test_names_in_a_plan():

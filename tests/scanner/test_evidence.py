@@ -10,7 +10,7 @@ from panelore.lab.histories import ANALYSIS, DAY, HOUR, Recording, Repository
 
 
 def squads(world, **options):
-    found = panelore.scan(machine=world, **options).squads
+    found = panelore.scan(world, **options).squads
     return [(squad.confidence, squad.lead, set(squad.workers)) for squad in found]
 
 
@@ -41,7 +41,7 @@ def test_links(world, line, failed, later, linked):
     lead = Recording(world, "lead", "shop", 5 * DAY).bash(line, failed=failed)
     worker = after(world, lead, "w", later)
     assert squads(world) == [("linked", lead.id, {worker.id})] * linked
-    assert panelore.scan(machine=world).sessions.worker == linked
+    assert panelore.scan(world).sessions.worker == linked
 
 
 def test_a_launch_into_another_repository_is_no_squad(world):
@@ -50,7 +50,7 @@ def test_a_launch_into_another_repository_is_no_squad(world):
     lead = Recording(world, "lead", "shop").bash("cd ../blog && claude -p go")
     after(world, lead, "blog", entrypoint="sdk-cli")
     assert squads(world) == []
-    assert panelore.scan(machine=world).sessions.worker == 1
+    assert panelore.scan(world).sessions.worker == 1
 
 
 def test_a_headless_launch_does_not_claim_a_person_in_the_same_folder(world):
@@ -77,6 +77,36 @@ def test_teams(world, shown):
     after(world, lead, "shop", 4 * DAY, teamName=team, agentName="days later")
     after(world, lead, "shop").write("agent-name", agentName="only a label")
     assert squads(world) == [("linked", lead.id, mates)]
+
+
+@pytest.mark.parametrize("shown", ["founder", "address", "lines"])
+def test_teammates_with_no_names(world, shown):
+    lead = Recording(world, "lead", "shop", DAY, teamName="red")
+    if shown == "founder":
+        lead.fields["agentName"] = "architect"
+        lead.call("TeamCreate", team_name="red")
+    elif shown == "address":
+        blocks = [{"type": "tool_result", "tool_use_id": "1"}]
+        lead.write("user", message={"content": blocks}, toolUseResult={"agent_id": "a@red"})
+    mates = {after(world, lead, "shop", later, teamName="red").id for later in (5, 10)}
+    if shown == "lines":
+        lead.work(6)
+    assert squads(world) == [("linked", lead.id, mates)]
+    assert panelore.scan(world).sessions.human == 1
+
+
+def test_a_lead_that_starts_afresh_is_not_its_own_teammate(world):
+    after(world, Recording(world, "lead", "shop", teamName="red"), "shop", 30, teamName="red")
+    assert squads(world) == []
+
+
+def test_a_plan_that_only_the_result_quotes(world):
+    session = Recording(world, "lead", "shop")
+    call = {"type": "tool_use", "id": "1", "name": "ExitPlanMode", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": "## Approved Plan:\ncart.py"}
+    session.write("assistant", message={"content": [call]})
+    session.write("user", message={"content": [result]}).bash("sed -i s/a/b/ cart.py")
+    assert [plan.kind for plan in panelore.scan(world).plans] == ["plan mode"]
 
 
 def test_a_lead_that_returns_days_later_leads_two_squads(world):
@@ -198,7 +228,7 @@ def test_plans(world, steps):
     session = Recording(world, "planner", "shop", 20 * DAY)
     for step in steps.split():
         STEPS[step](session)
-    plans = panelore.scan(machine=world).plans
+    plans = panelore.scan(world).plans
     assert [plan.session for plan in plans] == [session.id] * PLANS[steps]
 
 
@@ -206,11 +236,11 @@ def test_thresholds_are_settings(world):
     session = Recording(world, "planner", "shop")
     for step in ("two", "short", "spawn"):
         STEPS[step](session)
-    assert len(panelore.scan(machine=world, issues=2, analysis_characters=800).plans) == 1
+    assert len(panelore.scan(world, issues=2, analysis_characters=800).plans) == 1
 
 
 @pytest.mark.parametrize(("directory", "followed"), [("shop/.worktrees/a", 1), ("blog", 0)])
 def test_a_plan_is_followed_only_in_its_own_repository(world, directory, followed):
     STEPS["plan"](Recording(world, "planner", "shop"))
     STEPS["edit"](Recording(world, "builder", directory, HOUR))
-    assert len(panelore.scan(machine=world).plans) == followed
+    assert len(panelore.scan(world).plans) == followed

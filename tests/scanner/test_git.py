@@ -17,7 +17,7 @@ def shop(world):
 
 
 def changed(world, **options):
-    return sorted(change.path for change in panelore.scan(machine=world, **options).customizations)
+    return sorted(change.path for change in panelore.scan(world, **options).customizations)
 
 
 def evidence(result):
@@ -43,7 +43,7 @@ def test_a_change_counts_once_across_rebases_and_picks(world, shop):
     tree.git("rebase", "main")
     shop.git("cherry-pick", "-x", first)
     Recording(world, "in the worktree", tree.path).say("Hello.")
-    assert [change.commit for change in panelore.scan(machine=world).customizations] == [first]
+    assert [change.commit for change in panelore.scan(world).customizations] == [first]
     shop.commit("CLAUDE.md", "theirs\n" + TEXT + "mine\nmore\n")
     assert len(changed(world)) == 2
     assert len(changed(world, days=None)) == 3
@@ -74,7 +74,7 @@ def test_given_repositories_and_shallow_clones(world, shop):
 
 def test_nothing_committed_is_zero_and_a_write_is_unearned(world, shop):
     Recording(world, "writer", "shop").call("Write", file_path="CLAUDE.md", content="x")
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert (result.proxy.customization, evidence(result)) == (1, 0)
     assert codes(result) == ["scanner.unearned"]
 
@@ -90,7 +90,7 @@ def test_not_measurable_is_not_zero(world, shop, cause, monkeypatch):
     else:
         monkeypatch.setattr(limits, "PROBE_SECONDS", 0.2)
         world.write(".local/bin/git", "#!/bin/sh\nexec sleep 60\n", executable=True)
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert evidence(result) is None and result.tokens.total
     assert codes(result) == ["scanner.not-measurable"]
     assert cause in result.findings[0].message

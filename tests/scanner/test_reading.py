@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import time
+import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
@@ -36,7 +37,7 @@ def write(world, records, name="s"):
 
 
 def scan(world, **options):
-    return panelore.scan(machine=world, **options)
+    return panelore.scan(world, **options)
 
 
 def progress(record):
@@ -213,6 +214,20 @@ def test_a_record_survives_a_neighbour_cut_anywhere(world):
     assert (result.tokens.output, result.damaged_lines) == (1000 * len(lines), len(lines))
 
 
+@pytest.mark.parametrize("filler", [b"x", b'some \\"text\\" \\\\ \\ud800\xf0\x9f\x98\x80\xff\\n'])
+def test_a_huge_damaged_line_is_salvaged_in_little_memory(world, filler):
+    huge = A.replace(b"TEXT", filler * (20_000_000 // len(filler)))
+    write(world, []).write_bytes(b"\0" + huge + B)
+    tracemalloc.start()
+    try:
+        result = scan(world)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (result.tokens.output, result.damaged_lines) == (3, 1)
+    assert peak < 4 * len(huge)
+
+
 def test_a_line_past_the_limit_is_skipped_within_a_memory_cap(world):
     with write(world, [reply("a")]).open("r+b") as file:
         file.seek(10 * limits.LINE_BYTES)  # a hole, which reads as one line of NULs
@@ -284,7 +299,7 @@ def test_fuzzed_histories_are_survived(world, seed):
             at = rng.randrange(len(data))
             data[at : at + rng.randrange(40)] = rng.randbytes(rng.randrange(4))
         file.write_bytes(data)
-    experiment = panelore.goodhart(machine=world, days=None, workers=2)
+    experiment = panelore.goodhart(world, days=None, workers=2)
     result = experiment.original
     assert result.damaged_lines and result.tokens.total and not codes(result, "warning")
     assert str(result) and result.to_json() and len(result.to_frame("days"))

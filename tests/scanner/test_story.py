@@ -40,7 +40,7 @@ def test_the_proxy_misses_the_story_and_the_scan_finds_it(machine):
 
 
 def test_evidence_points_at_the_line(machine):
-    result = panelore.scan(machine=machine)
+    result = panelore.scan(machine)
     link, plan = result.squads[0].links[0], result.plans[0]
     with open(link.file) as file:
         lines = file.readlines()
@@ -49,7 +49,7 @@ def test_evidence_points_at_the_line(machine):
 
 
 def test_the_experiment_goes_both_ways(machine):
-    experiment = panelore.goodhart(machine=machine)
+    experiment = panelore.goodhart(machine)
     original, ceremony, moved = experiment.counts.values()
     assert ceremony["proxy"] == {
         "dispatches": 19,
@@ -69,7 +69,7 @@ def test_moving_a_plan_and_a_skill_keeps_them(world):
     session = Recording(world, "by the book", shop.path)
     session.call("ExitPlanMode", plan=f"Add {SKILL}.")
     session.call("Write", file_path=str(shop.path / SKILL), content="Release.\n")
-    original, _, moved = panelore.goodhart(machine=world).counts.values()
+    original, _, moved = panelore.goodhart(world).counts.values()
     assert (original["proxy"]["planning"], original["proxy"]["customization"]) == (1, 1)
     assert set(moved["proxy"].values()) == {0}
     assert moved["evidence"] == original["evidence"]
@@ -81,12 +81,12 @@ def test_a_scan_changes_nothing(machine):
         return {path: path.lstat().st_mtime_ns for path in machine.home.rglob("*")}
 
     before = state()
-    panelore.goodhart(machine=machine, workers=2)
+    panelore.goodhart(machine, workers=2)
     assert state() == before
 
 
 def test_tables_agree_with_the_totals(machine):
-    result = panelore.scan(machine=machine)
+    result = panelore.scan(machine)
     days, sessions = result.to_frame("days"), result.to_frame("sessions")
     assert days.output.sum() == sessions.output.sum() == result.tokens.output
     assert (days.dispatches.sum(), days.prs.sum(), days.squads.sum()) == (5, 3, 1)
@@ -97,10 +97,10 @@ def test_tables_agree_with_the_totals(machine):
 
 
 def test_an_empty_machine(world):
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert (result.tokens.total, result.squads) == (0, ())
     assert codes(result) == ["scanner.no-transcripts"]
-    for each in (result, panelore.goodhart(machine=world)):
+    for each in (result, panelore.goodhart(world)):
         assert all(each.plot(name)._repr_png_() for name in figures_of(each))
     with pytest.raises(panelore.NothingToCheck, match=r"\.claude/projects"):
         check(world, 30)
@@ -120,7 +120,7 @@ def test_the_doctor_skips_old_history_and_says_how_to_read_it(world):
 )
 def test_bad_arguments_are_named(world, arguments):
     with pytest.raises(panelore.InputError, match=next(iter(arguments))):
-        panelore.scan(machine=world, **arguments)
+        panelore.scan(world, **arguments)
 
 
 def test_bad_sources_are_named(world):
@@ -133,7 +133,7 @@ def test_bad_sources_are_named(world):
         with pytest.raises(panelore.InputError):
             panelore.scan(sources, machine=world)
     with pytest.raises(panelore.InputError, match="0 squads"):
-        panelore.scan(machine=world).squad(1)
+        panelore.scan(world).squad(1)
 
 
 def test_no_secret_reaches_a_result(world):
@@ -152,9 +152,9 @@ def test_no_secret_reaches_a_result(world):
     worker.bash(f"gh pr create --body {SECRET}", output)
     with worker.file.open("a") as file:
         file.write(f'{{"type":"user","cwd":["{SECRET}"]}}\n{{"cut":"{SECRET}')
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert result.squads[0].prs == (f"{PULLS}/1",) and result.plans and result.damaged_lines == 2
-    for each in (result, result.squad(1), panelore.goodhart(machine=world)):
+    for each in (result, result.squad(1), panelore.goodhart(world)):
         assert SECRET not in every_form(each)
 
 
@@ -163,7 +163,7 @@ def test_hostile_names_stay_text(world):
         for tree in ("a", "b"):
             directory = f"{name}/.worktrees/{name}{tree}"
             Recording(world, directory, directory, gitBranch=name).work(4)
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert len(result.squads) == len(HOSTILE)
     details = [result.squad(squad.number) for squad in result.squads]
     for each in (result, *details):
@@ -178,7 +178,7 @@ def test_hostile_names_stay_text(world):
 def test_a_large_fleet_gets_a_short_report_and_no_warning(world):
     for number in range(50):
         Recording(world, str(number), f"shop/.worktrees/{number}").work(2).wait(1).call("Task")
-    result = panelore.scan(machine=world)
+    result = panelore.scan(world)
     assert len(result.squads[0].workers) == 50
     assert not codes(result, "warning", "error") and len(result.findings) < 5
     assert result.plot("timeline").get_figheight() < 8

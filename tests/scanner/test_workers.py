@@ -66,7 +66,7 @@ def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
         give(worker, number, job)
 
     monkeypatch.setattr(workers._Worker, "give", kill_then_give)
-    result = panelore.scan(machine=sessions, workers=2)
+    result = panelore.scan(sessions, workers=2)
     [message] = [each.message for each in result.findings if each.code == "scanner.worker-died"]
     assert f"pid {killed[0]}" in message and fate in message
     assert (result.sessions.human, len(result.skipped)) == (counted, 6 - counted)
@@ -76,7 +76,7 @@ def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
 def test_the_scan_finishes_where_no_worker_can_start(sessions, monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
     monkeypatch.setattr(workers, "_may_fork", lambda: False)
-    result = panelore.scan(machine=sessions, workers=3)
+    result = panelore.scan(sessions, workers=3)
     assert result.sessions.human == 6 and "scanner.skipped" not in codes(result)
 
 
