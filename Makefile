@@ -42,7 +42,7 @@ lint: .venv/with-dev
 docs: .venv/with-dev
 	$(call require,quarto,install it from quarto.org or conda-forge)
 	rm -rf _proc _docs
-	$(IN_LAB) nbdev-docs
+	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs
 
 bench: tools .venv/with-dev
 	for name in $(or $(ONLY),identity hops restore scanner doctor); do \

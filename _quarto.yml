@@ -32,10 +32,10 @@ website:
     contents:
       - { text: Overview, href: index.ipynb }
       - text: "---"
-      - identity/index.ipynb
-      - hops/index.ipynb
-      - restore/index.ipynb
-      - scanner/index.ipynb
+      - { text: "1. Identity", href: identity/index.ipynb }
+      - { text: "2. Hops", href: hops/index.ipynb }
+      - { text: "3. Restore", href: restore/index.ipynb }
+      - { text: "4. Scanner", href: scanner/index.ipynb }
       - diagnose.ipynb
       - text: "---"
       - reference/api.ipynb

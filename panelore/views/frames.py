@@ -34,7 +34,7 @@ class Frame(pd.DataFrame):
         return pd.DataFrame(self).astype(object).map(_defuse).to_csv(*args, **kwargs)
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context("display.html.use_mathjax", False):
+        with pd.option_context("display.html.use_mathjax", False, "display.max_colwidth", 120):
             html: str | None = pd.DataFrame(self)._repr_html_()  # type: ignore[operator]
         return html
 

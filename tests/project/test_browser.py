@@ -85,7 +85,7 @@ def test_every_page_is_whole_on_a_phone(page, site):
             target = surveys.get(path or "index.html")
             if target is None or (fragment and fragment not in target["ids"]):
                 page.problems.append(f"{name}: broken link to {link}")
-    assert page.problems == []
+    assert not page.problems, "\n".join(page.problems[:40])
     assert {site + name for name in names} <= set(surveys["index.html"]["links"]), (
         "not in the sidebar"
     )
@@ -134,7 +134,7 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
 
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")
-    menu.select_option(label=menu.locator("option", has_text="team-lead").text_content())
+    menu.select_option(label=menu.locator("option", has_text="team-lead (claude").text_content())
     expect(hops).to_contain_text("hops.shadowed")
     hops.get_by_label("Command").fill("no-such-tool")
     hops.get_by_label("Command").press("Enter")

@@ -90,6 +90,13 @@ def test_every_public_name_loads_and_no_module_hides_one(package):
         assert getattr(package, name).__name__ == name
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
+def test_a_notebook_opens_with_only_a_title_and_a_summary(path):
+    """nbdev leaves anything else in the first cell off the site."""
+    first = "".join(json.loads(path.read_text("utf-8"))["cells"][0]["source"])
+    assert re.fullmatch(r"# .+\n\n> .+", first)
+
+
 def test_only_the_machine_reads_ambient_state():
     ambient = re.compile(r"os\.environ|os\.getenv|Path\.home|expanduser")
     readers = {dotted(path) for path in MODULES if ambient.search(path.read_text("utf-8"))}
