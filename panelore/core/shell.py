@@ -40,6 +40,7 @@ def parse_as(language: Language, data: bytes) -> Node:
         tree = None
     if tree is None or time.thread_time() >= deadline:
         raise LimitError("script", f"not parsed within the limit of {limits.PARSE_SECONDS:g} s")
+    deadline = float("inf")  # the tree goes on reading its text through the same function
     return tree.root_node
 
 

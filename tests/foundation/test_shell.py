@@ -17,6 +17,12 @@ def test_a_long_script_reads_like_its_lines():
     ]
 
 
+def test_a_tree_keeps_its_text_after_the_time_limit_has_passed(monkeypatch):
+    root = shell.parse("echo kept\n" * 1000)
+    monkeypatch.setattr(shell.time, "thread_time", lambda: 1e12)
+    assert shell.source(root.children[-1]) == "echo kept"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with RLIMIT_AS")
 @pytest.mark.parametrize("script", ["'a|' * 30_000", "'a[ ' * 600_000", "'a\\n' * 2_000_000"])
 def test_a_script_past_a_limit_is_refused_under_a_cap(script):
