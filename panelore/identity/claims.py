@@ -152,4 +152,7 @@ def audit_census(machine: Machine, census: Census) -> PaneAudit:
 def audit_panes(machine: Machine | None = None, *, socket: StrPath | None = None) -> PaneAudit:
     """Compare each process's claim with its pane, and check the team configs."""
     here = scope(machine, socket=socket)
-    return audit_census(here, take_census(here))
+    census = take_census(here)
+    if socket is not None and not census.servers:  # asked about one server, and it gave no answer
+        raise Unavailable(census.findings[0].message.removesuffix("."))
+    return audit_census(here, census)

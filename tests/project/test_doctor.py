@@ -138,6 +138,7 @@ def test_every_help_has_an_example(name, world):
         ["doctor", "--days", "0"],
         ["doctor", "--days", "3", "--all"],
         ["spawn"],
+        ["panes", "--socket", "gone"],
         ["scan", "gone"],
         ["lint", "gone"],
         ["messages", "gone"],
