@@ -115,6 +115,7 @@ def note_usage(notes: Notes, request: str | None, usage: Usage, side: bool) -> i
 
 class Edited(msgspec.Struct, gc=False):
     file_path: str = ""
+    content: Raw = Raw()
 
 
 EDITED = msgspec.json.Decoder(Edited).decode
@@ -125,14 +126,18 @@ def note_call(notes: Notes, block: Block, turn: str, embedded: bool) -> None:
     tool = block.name
     notes.calls.append(call := block.id or notes.anonymous())
     if tool == "Bash":
-        if max(map(bytes(block.input).find, WORDS)) < 0:
+        text = str(block.input, "latin-1")  # `in` is quicker on text than on bytes
+        for word in WORDS:
+            if word in text:
+                break
+        else:
             return
-    elif tool == "Edit":
+    elif tool in ("Edit", "Write"):
         try:
-            path = EDITED(block.input).file_path
+            path, content = astuple(EDITED(block.input))
         except REJECTED:
             path = ""
-        if path[:1] == "/" and not path.endswith((".md", ".json")):
+        if path[:1] == "/" and not path.endswith((".md", ".json")) and len(content) != len('""'):
             notes.edits[call] = Edit(path, call, notes.now, notes.line)
             return
     elif tool not in WATCHED and tool[:5] != "mcp__":

@@ -6,7 +6,6 @@
 __all__ = ['Followed', 'SPAWNS', 'Plan', 'fan_outs', 'written_plans', 'find_plans']
 
 # %% ../../nbs/scanner/12_plans.ipynb #5edc7a2e
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -75,8 +74,9 @@ def written_plans(
         repository, last = repositories.get(plan.session), plan.when + settings.plan_days * DAY
         firsts = []
         for name in plan.names:
-            later = between(work.get((repository, os.path.basename(name)), ()), plan.when, last)
-            firsts.append(next((e for e in later if _touches(e, name, plan)), None))
+            if namesakes := work.get((repository, name.rpartition("/")[2])):
+                later = between(namesakes, plan.when, last)
+                firsts.append(next((e for e in later if _touches(e, name, plan)), None))
         if followers := list(filter(None, firsts)):
             yield plan, min(followers, key=lambda event: event.when), ()
 

@@ -180,10 +180,8 @@ PROGRAMS: dict[str, Program] = {
 }
 
 # %% ../../nbs/scanner/03_programs.ipynb #bc7b586d
-WORDS = (
-    *(b"create", b"r new", b"/pulls", b"issue", b"worktree ", b"claude", b"codex"),
-    *(b".md", b".json", b"cat >", b"sed -i"),
-)
+_WRITES = (".md", ".json", "cat >", "sed -i")
+WORDS = ("create", "r new", "/pulls", "issue", "worktree ", "claude", "codex", *_WRITES)
 HINTS = [
     re.compile(hint).search
     for hint in (
@@ -191,7 +189,8 @@ HINTS = [
         r"/pulls(?![\w/?])",
         r"issue(?:[\s\\]+(?:view|close|comment|develop|edit|-R|--repo)|s/)",
         r"worktree[\s\\]+add",
-        r"c(?:(?:laude(?:-code)?|odex)(?![\w./-])(?<!\.claude)|at >)",
+        r"c(?:laude(?:-code)?|odex)(?![\w./-])(?<!\.claude)",
+        r"cat >",
         r"sed -i",
         r""">\s*+[^\s>]{1,300}\.(?:md|json)\b|>\s*+["'][^>\n]{1,300}\.(?:md|json)\b""",
         r"tee\s[^\n]{1,300}\.(?:md|json)\b",

@@ -124,7 +124,7 @@ def own_replies(
     owned: Sequence[tuple[Transcript, str]], forks: dict[str, str]
 ) -> tuple[dict[str, list[Reply]], dict[str, float]]:
     """Each session's own replies; and for each fork's file, when its replay ends."""
-    uses = Counter(reply.id for transcript, _ in owned for reply in transcript.replies)
+    uses = Counter([reply.id for transcript, _ in owned for reply in transcript.replies])
     repeated: dict[str, list[Copy]] = {name: [] for name, times in uses.items() if times > 1}
     replies, replayed = defaultdict[str, list[Reply]](list), dict[str, float]()
     for transcript, session in owned:

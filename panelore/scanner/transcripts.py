@@ -10,11 +10,10 @@ __all__ = ['Span', 'GAP', 'LAST_TIME', 'FIRST', 'LAST', 'DISPATCHERS', 'EDITORS'
 # %% ../../nbs/scanner/04_transcripts.ipynb #6771fb54
 import os
 import re
-import time
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -137,7 +136,7 @@ def stretches(stamps: Sequence[datetime], gap: float) -> tuple[Span, ...]:
 
 def local_date(when: float) -> str:
     """The calendar day of a time, in this machine's zone."""
-    return time.strftime("%Y-%m-%d", time.localtime(when))
+    return date.fromtimestamp(when).isoformat()
 
 
 def dates_of(spans: Iterable[Span]) -> tuple[str, ...]:

@@ -88,7 +88,7 @@ CASES = {
 def test_actions(script):
     found = actions(script, "/code/shop", "/home/dev")
     assert [f"{action.kind} {action.target}" for action in found] == CASES[script]
-    assert not found or any(word in json.dumps(script).encode() for word in WORDS)
+    assert not found or any(word in json.dumps(script) for word in WORDS)
 
 
 @pytest.mark.parametrize(

@@ -228,6 +228,13 @@ def test_a_huge_damaged_line_is_salvaged_in_little_memory(world, filler):
     assert peak < 4 * len(huge)
 
 
+def test_a_damaged_line_that_cannot_be_shortened_is_lost(world):
+    wide = A.replace(b'"TEXT"', b'"", "more": [' + (b'"' + b"x" * 1000 + b'",') * 26_000 + b"0]")
+    write(world, []).write_bytes(b"\0" + wide + b"\n" + B)
+    result = scan(world)
+    assert (result.tokens.output, result.damaged_lines) == (2, 1)
+
+
 def test_a_line_past_the_limit_is_skipped_within_a_memory_cap(world):
     with write(world, [reply("a")]).open("r+b") as file:
         file.seek(10 * limits.LINE_BYTES)  # a hole, which reads as one line of NULs
