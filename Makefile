@@ -31,6 +31,7 @@ export: .venv/with-dev
 
 outputs: tools export
 	$(IN_LAB) python tools/refresh.py $(NBS)
+	$(if $(NBS),,$(IN_LAB) python tools/picture.py)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check . $(HAND_WRITTEN)

@@ -9,13 +9,12 @@ __all__ = ['reading', 'Monitor']
 import threading
 
 import ipywidgets
-from IPython.display import display
 
 from ..core.errors import PaneloreError
 from ..host.machine import Machine
 from ..identity.locate import whoami
 from . import markup
-from .widgets import Picker
+from .widgets import Picker, Shown
 
 # %% ../../nbs/views/62_monitor.ipynb #406b4e3c
 def reading(machine: Machine) -> str:
@@ -32,7 +31,7 @@ def reading(machine: Machine) -> str:
     return f"Self: `{me.pane or 'no pane'}`. The focus: `{focus or 'unknown'}`.{verdict}"
 
 # %% ../../nbs/views/62_monitor.ipynb #b97b619f
-class Monitor:
+class Monitor(Shown):
     """A button that starts and stops a live reading."""
 
     def __init__(self, picker: Picker, seconds: float = 0.5) -> None:
@@ -72,6 +71,3 @@ class Monitor:
             last = f"Stopped: {error}."
         self.line.value = markup.prose(last, str(self.picker.machine.home))
         self.stop()
-
-    def _ipython_display_(self) -> None:
-        display(self.widget)
