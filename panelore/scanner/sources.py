@@ -140,6 +140,7 @@ class History(msgspec.Struct, frozen=True):
 
 def gather(search: Search, task: str = "panelore.scanner.readers:read") -> History:
     """Find the transcripts and read them."""
+    bytes(8 * limits.MIB)  # once glibc has freed a large block, it reuses memory for long lines
     skipped: Skipped = {}
     files = find(search.roots, skipped)
     history = History(len(files), [], skipped, [])
