@@ -145,7 +145,9 @@ def environment(pid: int) -> Environment:
 def arguments(pid: int) -> Arguments:
     """A process's command line."""
     with _probing(pid, "command line") as live:
-        return Arguments(live.cmdline())
+        words = live.cmdline()
+    whole = " ".join(words)  # psutil splits a lone word at its spaces
+    return Arguments([whole] if os.path.isabs(whole) and os.path.isfile(whole) else words)
 
 
 def directory(pid: int) -> str:

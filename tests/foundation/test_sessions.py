@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 from panelore.agents.recognise import session_id
+from panelore.host.processes import arguments
 
 
 @pytest.mark.parametrize(
@@ -18,3 +21,10 @@ from panelore.agents.recognise import session_id
 )
 def test_the_session_that_a_command_line_names(line, expected):
     assert session_id(line.split()[0], line.split()) == expected
+
+
+def test_a_program_with_a_space_in_its_path_is_one_word(world):
+    program = world.home / "My Apps/cat"
+    program.parent.mkdir()
+    program.symlink_to(shutil.which("cat"))
+    assert arguments(world.spawn([program])).words == (str(program),)

@@ -13,6 +13,7 @@ import pytest
 from support import codes
 
 import panelore
+from panelore.core.text import command
 from panelore.host import workers
 from panelore.lab import wait_for
 from panelore.lab.histories import Recording
@@ -90,7 +91,7 @@ print("started")
 result = panelore.scan(workers=3)
 print(result.sessions.human, len(result.findings), "pandas" in sys.modules)
 """
-    done = sessions.run(f"{sys.executable} {sessions.write('script.py', code)}")
+    done = sessions.run(command(sys.executable, sessions.write("script.py", code)))
     assert (done.stdout, done.stderr) == ("started\n6 1 False\n", "")
 
 
