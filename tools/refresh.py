@@ -20,6 +20,7 @@ def refresh(path):
         notebook,
         timeout=300,
         record_timing=False,
+        extra_arguments=["--log-level=ERROR"],
         store_widget_state=False,
         coalesce_streams=True,
         resources={"metadata": {"path": path.parent}},

@@ -1,4 +1,4 @@
-"""What programs may rely on. promises.json only ever grows: `python test_promises.py` adds to it."""
+"""What programs may rely on. Run this file to add to promises.json, which only ever grows."""
 
 import inspect
 import json
