@@ -1,8 +1,0 @@
-"""A step of the site's build, named by `doc_procs` in pyproject.toml."""
-
-
-def html_as_markdown(cell):
-    """Hand HTML outputs to Quarto as raw blocks. As HTML, they make it load jQuery from a CDN."""
-    for output in cell.get("outputs", []):
-        if html := output.get("data", {}).get("text/html"):
-            output["data"] = {"text/markdown": ["````{=html}\n", *html, "\n````"]}
