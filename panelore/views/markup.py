@@ -59,6 +59,10 @@ def _tag(status: str) -> str:
     return f'<span class="tag {status}">{status}</span>'
 
 
+def _verdict(report: Result) -> str:
+    return f"<p><b>{prose(report.summary(), report.home)}</b></p>"
+
+
 def _table(table: Table, home: str) -> str:
     rows, note = cells(table, home)
     styles = [' class="number"' if table.numeric(at) else "" for at in range(len(table.columns))]
@@ -104,7 +108,8 @@ def styled(body: str) -> str:
 # %% ../../nbs/views/05_markup.ipynb #0f805857
 def html(result: Result) -> str:
     """A result for a notebook. The doctor's report is the brief one."""
-    return styled("".join(section_html(part, result.home) for part in sections(result, brief=True)))
+    body = "".join(section_html(part, result.home) for part in sections(result, brief=True))
+    return styled(_verdict(result) + body if result.kind == "report" else body)
 
 
 def overview(report: Result) -> str:
@@ -114,7 +119,7 @@ def overview(report: Result) -> str:
         for part in sections(report, brief=True)
     )
     lines = "".join(section_html(head, report.home) for head in heads)
-    return styled(f"<p><b>{prose(report.summary(), report.home)}</b></p>{lines}")
+    return styled(_verdict(report) + lines)
 
 
 def page(result: Result) -> str:
@@ -127,6 +132,6 @@ def page(result: Result) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>panelore report</title>'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         '<link rel="icon" href="data:,"><body style="max-width:56em;margin:auto;padding:1em">'
-        + styled(f"<h1>panelore report</h1><p>{prose(result.summary(), result.home)}</p>{body}")
+        + styled(f"<h1>panelore report</h1>{_verdict(result)}{body}")
         + "</body></html>\n"
     )

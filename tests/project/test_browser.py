@@ -82,11 +82,12 @@ def test_every_page_is_whole_on_a_phone(page, site):
     for name, survey in surveys.items():
         for link in {link for link in survey["links"] if link.startswith(site)}:
             path, fragment = map(unquote, urldefrag(link.removeprefix(site)))
-            target = surveys.get(path or "index.html")
+            target = surveys.get(path if path.endswith(".html") else f"{path}index.html")
             if target is None or (fragment and fragment not in target["ids"]):
                 page.problems.append(f"{name}: broken link to {link}")
     assert not page.problems, "\n".join(page.problems[:40])
-    assert {site + name for name in names} <= set(surveys["index.html"]["links"]), (
+    linked = set(surveys["index.html"]["links"])
+    assert {site + name.removesuffix("index.html") for name in names} <= linked, (
         "not in the sidebar"
     )
 
