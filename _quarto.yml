@@ -46,10 +46,12 @@ website:
       - reference/benchmarks.ipynb
       - lab/index.ipynb
       - text: "---"
-      - { section: Inside identity, contents: "identity/[0-9]*.ipynb" }
-      - { section: Inside hops, contents: "hops/[0-9]*.ipynb" }
-      - { section: Inside restore, contents: "restore/[0-9]*.ipynb" }
-      - { section: Inside the scanner, contents: "scanner/[0-9]*.ipynb" }
+      - section: Inside the chapters
+        contents:
+          - auto: "identity/[0-9]*.ipynb"
+          - auto: "hops/[0-9]*.ipynb"
+          - auto: "restore/[0-9]*.ipynb"
+          - auto: "scanner/[0-9]*.ipynb"
       - section: Plumbing
         contents:
           - doctor.ipynb
@@ -60,4 +62,4 @@ website:
           - { section: Host, contents: "host/*.ipynb" }
           - { section: Agents, contents: "agents/*.ipynb" }
           - { section: Views, contents: "views/*.ipynb" }
-          - { section: Lab, contents: "lab/[0-9]*.ipynb" }
+          - auto: "lab/[0-9]*.ipynb"
