@@ -28,7 +28,8 @@ def sweep(folder: str) -> None:
                 doomed += [process, *process.children(recursive=True)]
     for process in doomed:
         with suppress(psutil.Error):
-            process.kill()
+            if not any("panelore.lab.janitor import sweep" in word for word in process.cmdline()):
+                process.kill()
     for socket in root.glob("tmux-*/*"):
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run([root / "bin/tmux", "-S", socket, "kill-server"], timeout=5, check=False)

@@ -33,6 +33,19 @@ def test_a_lab_goes_when_its_owner_is_ended(how):
     assert lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
 
 
+def test_a_lab_built_inside_a_lab_goes_with_it():
+    with lab.world() as outer:
+        script = outer.script("owner", OWNER)
+        outer.spawn(["/bin/sh", "-c", f"{script} >said"])
+        said = outer.home / "said"
+        line = lab.wait_for(
+            lambda: said.exists() and said.read_text().endswith("\n") and said.read_text()
+        )
+        root, *pids = line.split()
+    assert lab.wait_for(lambda: not Path(root).exists())
+    assert lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
+
+
 def test_a_stopped_server_is_ended_too():
     with lab.fleet() as fleet:
         pid = int(fleet.tmux("display", "-p", "#{pid}"))
