@@ -131,7 +131,9 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
     page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
-    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    complaints = page.locator("[data-mime-type='application/vnd.jupyter.stderr']").all_inner_texts()
+    # On a busy machine with an empty home, matplotlib says that it is building its font cache.
+    assert [text for text in complaints if "building the font cache" not in text] == []
 
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")
