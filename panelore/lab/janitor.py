@@ -28,11 +28,11 @@ def sweep(folder: str) -> None:
                 doomed += [process, *process.children(recursive=True)]
     for process in doomed:
         with suppress(psutil.Error):
-            if not any("panelore.lab.janitor import sweep" in word for word in process.cmdline()):
-                process.kill()
+            process.kill()
     for socket in root.glob("tmux-*/*"):
         with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run([root / "bin/tmux", "-S", socket, "kill-server"], timeout=5, check=False)
+            argv = [str(root / "bin/tmux"), "-S", str(socket), "kill-server"]
+            subprocess.run(argv, stdout=subprocess.DEVNULL, timeout=5, check=False)
     for parent, folders, _ in os.walk(root):  # a test may have locked a folder
         for each in (Path(parent, name) for name in folders):
             if not each.is_symlink():

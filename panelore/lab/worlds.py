@@ -24,6 +24,7 @@ from ..host.machine import Machine, StrPath
 T = TypeVar("T")
 W = TypeVar("W", bound="World")
 PATIENCE = 30.0  # seconds; generous, since a lab may be built on a busy machine
+_PYTHON = os.path.realpath(sys.executable)  # a link to it may go before the lab does
 
 # %% ../../nbs/lab/01_worlds.ipynb #c0513169
 class World(Machine, frozen=True):
@@ -71,7 +72,7 @@ class World(Machine, frozen=True):
 
     def close(self) -> None:
         """End the world's processes and remove its folder."""
-        if self.janitor.returncode is None:
+        if self.janitor.stdin and not self.janitor.stdin.closed:
             self.janitor.communicate(b"\n")
         for child in self.children:
             child.kill()
@@ -94,18 +95,29 @@ def _import_path() -> list[str]:
 
 
 def _start(
-    argv: Sequence[StrPath], env: Mapping[str, str], cwd: StrPath
+    argv: Sequence[StrPath], env: Mapping[str, str], cwd: StrPath, stdout: int = subprocess.DEVNULL
 ) -> subprocess.Popen[bytes]:
-    quiet = subprocess.DEVNULL
     return subprocess.Popen(
         argv,
         env=env,
         cwd=cwd,
         stdin=subprocess.PIPE,
-        stdout=quiet,
-        stderr=quiet,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+
+
+def _start_janitor(root: Path, env: Environment) -> tuple[subprocess.Popen[bytes], int]:
+    """The janitor's pipes and its pid. Its output closes once it has swept."""
+    orphan = 'exec 3<&0; { read -r _ <&3; exec "$@"; } & echo $!'
+    sweep = f"from panelore.lab.janitor import sweep; sweep({str(root)!r})"
+    argv = ["/bin/sh", "-c", orphan, "janitor", _PYTHON, "-c", sweep]
+    env = env.changed(PYTHONPATH=os.pathsep.join(_import_path()))
+    parent = _start(argv, env, "/", subprocess.PIPE)
+    parent.wait()
+    assert parent.stdout
+    return parent, int(parent.stdout.readline())
 
 
 def _shows(pid: int, hidden_after: float) -> bool:
@@ -124,11 +136,7 @@ def _furnish(new: World, tmux_bin: str | None) -> None:
         folder.mkdir(mode=0o700, parents=True)
     with suppress(Unavailable):  # a world without a server needs no tmux
         tmux_bin = tmux_bin or tmux.binary(Machine.here())
-    tools = {
-        "python3": os.path.realpath(sys.executable),
-        "tmux": tmux_bin,
-        "git": shutil.which("git"),
-    }
+    tools = {"python3": _PYTHON, "tmux": tmux_bin, "git": shutil.which("git")}
     for name, path in tools.items():
         if path:
             (new.root / "bin" / name).symlink_to(path)
@@ -151,11 +159,9 @@ def building(shape: type[W], tmux_bin: str | None = None) -> Iterator[W]:
             "LANG": "C.UTF-8",
         }
     )
-    sweep = f"import sys; from panelore.lab.janitor import sweep; sweep({str(root)!r})"
-    argv = ["/bin/sh", "-c", 'read -r _; exec "$@"', "janitor", sys.executable, "-c", sweep]
-    janitor = _start(argv, env.changed(PYTHONPATH=os.pathsep.join(_import_path())), "/")
+    janitor, pid = _start_janitor(root, env)
     socket = f"{root}/tmux-{os.getuid()}/default"
-    new = shape(root / "home", env, socket, janitor.pid, root, janitor, [])
+    new = shape(root / "home", env, socket, pid, root, janitor, [])
     try:
         _furnish(new, tmux_bin)
         yield new

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from panelore import lab
@@ -44,6 +45,25 @@ def test_a_lab_built_inside_a_lab_goes_with_it():
         root, *pids = line.split()
     assert lab.wait_for(lambda: not Path(root).exists())
     assert lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
+
+
+def test_a_lab_goes_although_the_link_to_its_owners_python_went_first(world):
+    with subprocess.Popen([world.script("owner", OWNER)], stdout=subprocess.PIPE) as owner:
+        root = Path(owner.stdout.readline().split()[0].decode())
+        (world.root / "bin/python3").unlink()
+        owner.kill()
+    assert lab.wait_for(lambda: not root.exists())
+
+
+def test_a_janitor_is_outside_its_owners_family(world):
+    """A sweep ends whole families, so this is what keeps an inner lab's janitor out of its way."""
+    assert psutil.Process() not in psutil.Process(world.pid).parents()
+
+
+def test_a_lab_has_gone_when_close_returns_and_may_be_closed_again(world):
+    world.close()
+    assert not world.root.exists()
+    world.close()
 
 
 def test_a_stopped_server_is_ended_too():
