@@ -14,12 +14,9 @@ from ..core.text import inert
 from .tables import Table
 
 # %% ../../nbs/views/01_frames.ipynb #7834baf6
-def _defuse(value: object) -> object:
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
-        else value
-    )
+def _defuse(value: Any) -> Any:
+    is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
+    return f"'{value}" if is_formula else value
 
 
 class Frame(pd.DataFrame):
@@ -31,7 +28,8 @@ class Frame(pd.DataFrame):
 
     def to_csv(self, *args: Any, **kwargs: Any) -> Any:
         """As pandas's own, with a `'` before any text that a spreadsheet would run."""
-        return pd.DataFrame(self).astype(object).map(_defuse).to_csv(*args, **kwargs)
+        cells = pd.DataFrame(self).astype(object).map(_defuse)
+        return cells.rename(index=_defuse, columns=_defuse).to_csv(*args, **kwargs)
 
     def _repr_html_(self) -> str | None:
         with pd.option_context("display.html.use_mathjax", False, "display.max_colwidth", 120):
