@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 
 import panelore
 from .core import limits
-from .core.errors import InputError, LimitError
+from .core.errors import InputError, too_large
 from .core.findings import Result
-from .core.text import inert
 
 Options = argparse.Namespace
 
@@ -86,20 +85,15 @@ def _text(options: Options) -> str:
         return str(options.text)
     data = sys.stdin.buffer.read(limits.MESSAGE_BYTES + 1) if sys.stdin else b""
     if len(data) > limits.MESSAGE_BYTES:
-        raise LimitError(
-            "the message", f"larger than the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB"
-        )
+        raise too_large("the message", limits.MESSAGE_BYTES)
     return data.decode("utf-8-sig", "surrogateescape")
 
 
 def _demo(options: Options) -> Result:
     from panelore import lab
 
-    print(
-        inert("A throwaway lab with all four stories in it. `~` is the lab's home, not yours."),
-        file=sys.stderr,
-        end="\n\n",
-    )
+    notice = "A throwaway lab with all four stories in it. `~` is the lab's home, not yours.\n"
+    print(notice, file=sys.stderr)
     with lab.stories() as machine:
         return panelore.diagnose(machine)
 

@@ -16,9 +16,10 @@ from typing import Any, ClassVar, Literal
 from .agents.census import take_census
 from .core.errors import InputError, NothingToCheck, PaneloreError
 from .core.findings import Code, Result, Severity, worst
+from .core.items import StrPath
 from .core.text import count
 from .hops import checkup as hops
-from .host.machine import Machine, StrPath, scope
+from .host.machine import Machine, scope
 from .identity import checkup as identity
 from .identity import linter
 from .restore import checkup as restore

@@ -11,8 +11,9 @@ from importlib import resources
 from pathlib import Path
 from typing import ClassVar
 
-from .core.files import StrPath, naming, read_text, write_private
+from .core.files import naming, read_text, write_private
 from .core.findings import Code, Result
+from .core.items import StrPath
 from .core.text import command, count
 
 # %% ../nbs/tutorial.ipynb #438efb0b

@@ -6,10 +6,9 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from isolated import AMBIENT
 
 from panelore import lab
-
-AMBIENT = ("TMUX", "CMUX_", "CLAUDE", "CODEX_", "XDG_", "ZDOTDIR", "BASH_ENV")
 
 
 def skip_without(what):

@@ -9,7 +9,6 @@ __all__ = ['STUCK', 'NO_SERVER', 'UNREADABLE_STORE', 'NO_APP', 'Resident', 'Cens
 # %% ../../nbs/agents/04_census.ipynb #0bc7757e
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import msgspec
 
@@ -94,11 +93,9 @@ def _ask(machine: Machine, socket: str) -> tmux.Server | Finding:
 
 def resident(process: Process) -> Resident:
     """What a process is, before we know where it lives."""
-    arguments = Arguments()
-    with suppress(Unavailable):
-        arguments = processes.arguments(process.pid)
-    agent = recognise(process.name, arguments.words)
-    return Resident(process, arguments, agent, agent and session_id(agent, arguments.words))
+    argv = processes.command_line(process.pid)
+    agent = recognise(process.name, argv)
+    return Resident(process, Arguments(argv), agent, agent and session_id(agent, argv))
 
 # %% ../../nbs/agents/04_census.ipynb #de549b26
 def tmux_residents(servers: list[tmux.Server], table: ProcessTable) -> Iterator[Resident]:

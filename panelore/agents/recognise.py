@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'INTERPRETER', 'VERSION', 'SHELL', 'TAKES_VALUE', 'CONSOLES', 'LANGUAGES', 'ASKS_FOR_PROMPT', 'TAKES_WORD',
-           'SESSION', 'Kind', 'program', 'recognise', 'shell_role', 'is_repl', 'session_id', 'resume_command']
+           'SESSION', 'Kind', 'program', 'recognise', 'shell_role', 'is_repl', 'option_pairs', 'option', 'session_id',
+           'resume_command']
 
 # %% ../../nbs/agents/00_recognise.ipynb #14e941dd
 import os
@@ -110,12 +111,22 @@ def is_repl(argv: Sequence[str]) -> bool:
 SESSION = r"(?!latest$|\d+$)\w[\w-]{0,79}"  # Gemini also takes `latest` or a place in its list
 
 
+def option_pairs(argv: Sequence[str]) -> list[tuple[str, str]]:
+    """Each word of a command line with the next. `--flag=value` counts as two words."""
+    words = [part for word in argv for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    return list(pairwise(words))
+
+
+def option(argv: Sequence[str], flag: str) -> str | None:
+    """The last value that a command line gives to an option."""
+    return dict(option_pairs(argv)).get(flag)
+
+
 def session_id(kind: str, argv: Sequence[str]) -> str | None:
     """The session that an agent's arguments name, if they name one."""
-    words = [part for word in argv for part in (word.split("=", 1) if word[:2] == "--" else [word])]
     pairs = [
         (flag, value)
-        for flag, value in pairwise(words)
+        for flag, value in option_pairs(argv)
         if kind in KINDS and flag in KINDS[kind].resume and re.fullmatch(SESSION, value)
     ]
     chosen = dict(pairs).get("--session-id")

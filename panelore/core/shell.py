@@ -18,7 +18,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from . import limits
-from .errors import LimitError
+from .errors import LimitError, too_large
 
 # %% ../../nbs/core/06_shell.ipynb #3dd23846
 @cache
@@ -48,9 +48,7 @@ def parse(script: str | bytes) -> Node:
     """The syntax tree of `script`."""
     data = script if isinstance(script, bytes) else script.encode("utf-8", "replace")
     if len(data) > limits.SCRIPT_BYTES:
-        raise LimitError(
-            "script", f"larger than the limit of {limits.SCRIPT_BYTES // limits.MIB} MiB"
-        )
+        raise too_large("script", limits.SCRIPT_BYTES)
     if len(re.findall(rb"(?<!\|)\|(?!\|)", data)) > limits.PIPES:  # memory grows with their square
         raise LimitError("script", f"has more pipes than the limit of {limits.PIPES:,}")
     return parse_as(_bash(), data)

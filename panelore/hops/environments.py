@@ -14,10 +14,11 @@ import msgspec
 from ..agents.census import Resident, resident, take_census
 from ..core.errors import InputError, Unavailable
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath
 from ..core.text import count
 from .tracer import describe
 from ..host import processes
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 
 # %% ../../nbs/hops/26_environments.ipynb #c43c1964
 Role = Literal["agent", "shell", "caller"]

@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 from ..agents.census import resident, take_census
 from ..core.errors import InputError, Unavailable
 from ..core.findings import Result
+from ..core.items import Paths, StrPath, flat
 from ..core.privacy import Environment
 from ..core.text import count
 from . import advice, order
@@ -20,7 +21,7 @@ from .calls import Broken, Call, Text, Unknown, veiled
 from .chains import Chain, Hop, follow
 from .remedies import Setting
 from ..host import processes
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 
 # %% ../../nbs/hops/17_tracer.ipynb #c484052a
 class Trace(Result, frozen=True, kw_only=True):
@@ -84,10 +85,6 @@ def _pane_process(machine: Machine, pane: str) -> int:
     raise InputError(f"pane {pane}", f"no such live pane{causes}")
 
 
-def _several(given: StrPath | Sequence[StrPath]) -> list[str]:
-    return [str(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
-
-
 def command_name(name: StrPath) -> str:
     """A name to look for. Raises `InputError` if no command could have it."""
     name = os.fspath(name)
@@ -118,7 +115,7 @@ def trace(
     pid: int | None = None,
     pane: str | None = None,
     socket: StrPath | None = None,
-    path: StrPath | Sequence[StrPath] | None = None,
+    path: Paths | None = None,
     env: Mapping[str, str] | None = None,
     cwd: StrPath | None = None,
     args: Sequence[StrPath] = (),
@@ -139,11 +136,11 @@ def trace(
     own = pid is None and pane is None
     whose = "this process" if own and machine is None else describe(here.pid)
     whose = "the given environment" if own and (env is not None or path is not None) else whose
-    given = tuple(Text(word, f"${at}") for at, word in enumerate(_several(args), 1))
+    given = tuple(Text(str(word), f"${at}") for at, word in enumerate(flat(args), 1))
     try:
         variables = here.process_env() if env is None else Environment(env)
         if path is not None:
-            variables = variables.changed(PATH=":".join(_several(path)))
+            variables = variables.changed(PATH=":".join(map(str, flat(path))))
         start = Call(
             Text(name), given, veiled(variables), folder or directory_of(here.pid, variables)
         )

@@ -14,15 +14,16 @@ from typing import Any, ClassVar
 
 from ..agents import cmux
 from ..agents.census import Resident
+from ..agents.recognise import option
 from ..agents.screen import find_dialog, read_screen
 from ..core.errors import InputError, Unavailable
 from ..core.findings import Result
+from ..core.items import StrPath
 from .blame import blame_path
 from .culprits import CULPRIT
 from .environments import Comparison, compare, locate
 from .remedies import is_shim
 from panelore.hops.teams import (
-    option,
     read_setup,
     session_of,
     teammates,
@@ -31,7 +32,7 @@ from panelore.hops.teams import (
 from .tracer import Trace, trace
 from .verdicts import MEANINGS, Facts, Verdict, judge
 from ..host import processes
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 
 # %% ../../nbs/hops/31_triage.ipynb #1670e23d
 def showing(machine: Machine, lead: Resident) -> str | None:

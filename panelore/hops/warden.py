@@ -68,10 +68,9 @@ def guarded(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path, seconds: float
 ) -> tuple[str, bool]:
     """What a program printed, and whether it was cut off at the limit. It gets no input."""
-    package = str(Path(str(programs.__file__)).parents[2])
     output = programs.run(
         [sys.executable, "-P", "-c", "from panelore.hops.warden import main; main()"],
-        {"PYTHONPATH": os.pathsep.join([package, *filter(os.path.isabs, sys.path)])},
+        {"PYTHONPATH": os.pathsep.join(programs.import_path())},
         stdin=json.dumps([argv, dict(env), seconds]).encode(),
         cwd=cwd,
         seconds=seconds + limits.PROBE_SECONDS,

@@ -16,7 +16,7 @@ import msgspec
 from ..core.errors import InputError, Unavailable
 from ..core.files import convert, parse_json
 from .machine import Machine
-from .programs import run
+from .programs import on_path, run
 
 T = TypeVar("T")
 
@@ -29,10 +29,7 @@ def binary(machine: Machine) -> str:
     named = [
         machine.env.get(name) for name in ("CMUX_BUNDLED_CLI_PATH", "CMUX_CLAUDE_TEAMS_CMUX_BIN")
     ]
-    folders = [
-        each for each in machine.env.get("PATH", "").split(os.pathsep) if os.path.isabs(each)
-    ]
-    for path in (*named, *(os.path.join(folder, "cmux") for folder in folders), BUNDLED):
+    for path in (*named, *on_path("cmux", machine.env), BUNDLED):
         if path and os.path.isabs(path) and shutil.which(path):
             return path
     raise Unavailable("the cmux command was not found")

@@ -83,8 +83,7 @@ USER_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 def git(machine: Machine, repository: str, *words: str, lines: Iterable[str] = ()) -> str:
     """What a git command prints, given `lines` as input. Raises `Unavailable` if it fails."""
-    folders = filter(os.path.isabs, machine.env.get("PATH", os.defpath).split(os.pathsep))
-    if not (program := shutil.which("git", path=os.pathsep.join(folders))):
+    if not (program := next(filter(shutil.which, programs.on_path("git", machine.env)), None)):
         raise Unavailable("git is not installed")
     env = {k: v for k, v in machine.env.items() if not k.startswith("GIT_") or k in USER_CONFIG}
     done = programs.run(

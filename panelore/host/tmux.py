@@ -23,7 +23,7 @@ import msgspec
 from ..core.errors import TimedOut, Unavailable
 from . import processes
 from .machine import Machine
-from .programs import run
+from .programs import on_path, run
 
 # %% ../../nbs/host/03_tmux.ipynb #85e74857
 USUAL_PLACES = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/opt/local/bin")
@@ -42,8 +42,8 @@ def is_real(path: str) -> bool:
 
 def binary(machine: Machine) -> str:
     """The first real tmux on the machine's PATH, else in the usual places."""
-    for folder in (*machine.env.get("PATH", "").split(os.pathsep), *USUAL_PLACES):
-        if os.path.isabs(folder) and is_real(path := os.path.join(folder, "tmux")):
+    for path in (*on_path("tmux", machine.env), *(f"{folder}/tmux" for folder in USUAL_PLACES)):
+        if is_real(path):
             return path
     raise Unavailable("tmux is not installed")
 

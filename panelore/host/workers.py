@@ -23,6 +23,8 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from .programs import import_path
+
 # %% ../../nbs/host/06_workers.ipynb #8dbadcbc
 def load(task: str) -> tuple[Any, Any, Any]:
     """A task's function, the type of its one argument, and the type of its answer."""
@@ -96,11 +98,7 @@ class _Fork:
 
 
 def _interpreter(task: str) -> subprocess.Popen[bytes]:
-    path = [
-        os.path.dirname(import_module("panelore").__path__[0]),
-        *filter(os.path.isabs, sys.path),
-    ]
-    code = f"import sys; sys.path += {path!a}; import panelore.host.workers as w"
+    code = f"import sys; sys.path += {import_path()!a}; import panelore.host.workers as w"
     flags = "-ISB" if sys.dont_write_bytecode else "-IS"
     return subprocess.Popen(
         [sys.executable, flags, "-c", f"{code}; w.serve({task!a})"],

@@ -6,7 +6,7 @@
 __all__ = ['Verdict', 'WRONG_CLAIM', 'UNREADABLE', 'Claim', 'read_claim', 'judge', 'PaneAudit', 'audit_census', 'audit_panes']
 
 # %% ../../nbs/identity/03_claims.ipynb #17fe653c
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
@@ -15,9 +15,10 @@ import msgspec
 from ..agents.census import Census, Resident, take_census
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath, group
 from ..core.text import count, listing
 from ..host import processes, tmux
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from .teams import check_teams
 
 # %% ../../nbs/identity/03_claims.ipynb #e928e828
@@ -78,26 +79,21 @@ UNREADABLE = Code(
 # %% ../../nbs/identity/03_claims.ipynb #98b14fa6
 def judge(claims: Sequence[Claim]) -> Iterator[Finding]:
     """What is wrong or unknown among these claims."""
-    wrong: dict[tuple[object, ...], list[Claim]] = defaultdict(list)
-    for claim in claims:
-        if claim.is_wrong:
-            wrong[claim.socket, claim.lives_in, claim.claims].append(claim)
-    groups = list(wrong.values())
-    if len(groups) > 5:
-        groups = [[claim for claim in claims if claim.is_wrong]]
-    for group in groups:
-        first = min(group, key=lambda claim: claim.agent is None)
+    wrong = [claim for claim in claims if claim.is_wrong]
+    groups = group(wrong, lambda claim: (claim.socket, claim.lives_in, claim.claims))
+    for alike in groups.values() if len(groups) <= 5 else [wrong]:
+        first = min(alike, key=lambda claim: claim.agent is None)
         elsewhere = " of another server" if first.verdict == "other server" else ""
-        panes = listing(dict.fromkeys(claim.lives_in for claim in group))
-        more = count(len(group) - 1, "more process", "more processes")
+        panes = listing(dict.fromkeys(claim.lives_in for claim in alike))
+        more = count(len(alike) - 1, "more process", "more processes")
         yield WRONG_CLAIM.found(
             f"{first.agent or first.name} (pid {first.pid}) lives in {first.lives_in}, but its"
             f" TMUX_PANE is {first.claims}{elsewhere}. Whatever it signs or targets with that"
             " variable goes to the wrong pane."
-            + (f" The variable is also wrong in {more} in {panes}." if group[1:] else ""),
+            + (f" The variable is also wrong in {more} in {panes}." if alike[1:] else ""),
             lives_in=first.lives_in,
             claims=first.claims,
-            pids=[claim.pid for claim in group],
+            pids=[claim.pid for claim in alike],
             socket=first.socket,
         )
     if hidden := [claim for claim in claims if claim.verdict == "unreadable"]:

@@ -19,11 +19,12 @@ import msgspec
 
 from ..agents import screen
 from ..core import limits
-from ..core.errors import InputError, LimitError, Refused, Unavailable
+from ..core.errors import InputError, Refused, Unavailable, too_large
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath
 from ..core.text import command
 from ..host import processes, terminals, tmux
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from ..host.terminals import Terminal, until
 from . import readiness
 from .address import Address, Recipient
@@ -96,8 +97,7 @@ def _check_text(text: str) -> None:
     if not isinstance(text, str) or not text.strip():
         raise InputError("the message", "there is no text to send")
     if len(text.encode("utf-8", "replace")) > limits.MESSAGE_BYTES:
-        size = limits.MESSAGE_BYTES // limits.MIB
-        raise LimitError("the message", f"larger than the limit of {size} MiB")
+        raise too_large("the message", limits.MESSAGE_BYTES)
     if found := CONTROL.search(text):
         what = f"the control character U+{ord(found[0]):04X}"
         what = "bytes that are not UTF-8" if found[0] >= "\ud800" else what

@@ -9,23 +9,23 @@ __all__ = ['SEARCHED_BYTES', 'IGNORE', 'UNREAD', 'Source', 'is_waved_through', '
 # %% ../../nbs/identity/20_linter.ipynb #4eed8b74
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import msgspec
 from msgspec.structs import replace
 
 from ..agents.claude import config_dir
 from ..core import limits
-from ..core.errors import InputError, LimitError, NothingToCheck
+from ..core.errors import InputError, LimitError, NothingToCheck, too_large
 from ..core.files import naming, open_regular, read_text
 from ..core.findings import SEVERITIES, Code, Finding, Result
+from ..core.items import Paths, flat, group
 from ..core.text import count
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from .lint.calls import Call
 from .lint.documents import MENTION, READERS, json_commands, language_of
 from .lint.files import files_named, files_under, key_bound
@@ -68,7 +68,7 @@ def read_source(path: Path, shown: str, otherwise: str | None = None) -> Source 
     if not MENTION.search(text):
         return Source(shown, language)
     if len(text) > limits.SCRIPT_BYTES:
-        raise LimitError(path, f"larger than the limit of {limits.SCRIPT_BYTES // limits.MIB} MiB")
+        raise too_large(path, limits.SCRIPT_BYTES)
     try:
         calls = READERS[language](text)
     except RecursionError:
@@ -188,17 +188,15 @@ def _lint(roots: dict[str, Path], machine: Machine, *, gitignore: bool, strict: 
     )
 
 # %% ../../nbs/identity/20_linter.ipynb #bace2796
-def lint(*paths: StrPath | Iterable[StrPath], machine: Machine | None = None) -> Lint:
+def lint(*paths: Paths, machine: Machine | None = None) -> Lint:
     """Find tmux calls that follow focus, in these files and folders. Nothing in them is run."""
     here, roots = scope(machine), {}
-    for group in paths:
-        several = isinstance(group, Iterable) and not isinstance(group, str)
-        for path in cast(Iterable[object], group) if several else [group]:
-            if not isinstance(path, str | os.PathLike) or "\0" in str(path) or path == "":
-                raise InputError(repr(path), "not a path")
-            with naming(path):
-                os.stat(expanded := here.expand(path))
-                roots[str(expanded)] = Path(os.path.abspath(expanded))
+    for path in flat(*paths):
+        if not isinstance(path, str | os.PathLike) or "\0" in str(path) or path == "":
+            raise InputError(repr(path), "not a path")
+        with naming(path):
+            os.stat(expanded := here.expand(path))
+            roots[str(expanded)] = Path(os.path.abspath(expanded))
     if not roots:
         raise InputError("lint", "name at least one file or folder")
     return _lint(roots, here, gitignore=True, strict=len(roots) == 1)
@@ -225,11 +223,8 @@ def claude_paths(machine: Machine) -> Iterator[Path]:
 # %% ../../nbs/identity/20_linter.ipynb #14e7205e
 def _shortened(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """Many findings of one kind as the first of them, with the other places as its evidence."""
-    kinds = defaultdict(list)
-    for finding in findings:
-        kinds[finding.code, finding.severity].append(finding)
     kept = []
-    for first, *others in kinds.values():
+    for first, *others in group(findings, lambda each: (each.code, each.severity)).values():
         if len(others) < 3:
             kept += [first, *others]
             continue

@@ -19,9 +19,10 @@ import msgspec
 
 from ..core.errors import Refused, TimedOut, Unavailable
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath
 from ..core.text import command
 from ..host import processes, tmux
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from ..host.processes import Process
 from .address import Address
 

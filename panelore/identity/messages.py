@@ -24,8 +24,9 @@ from ..core import limits
 from ..core.errors import InputError
 from ..core.files import naming, parse_json, read_text
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath
 from ..core.text import count, listing
-from ..host.machine import StrPath, scope
+from ..host.machine import scope
 from .address import Address
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from ..agents.recognise import is_repl, recognise, shell_role
 from ..core.findings import Code, Finding
 from ..host import processes, terminals, tmux
 from ..host.processes import Process
-from .address import Recipient, command_line
+from .address import Recipient
 
 # %% ../../nbs/identity/05_readiness.ipynb #d84883a9
 def _refusal(name: str, cause: str, remedy: str) -> Code:
@@ -75,7 +75,7 @@ class Reader(msgspec.Struct, frozen=True):
 
 def reader(process: Process) -> Reader:
     """What a process is."""
-    name, argv = process.name, command_line(process)
+    name, argv = process.name, processes.command_line(process.pid)
     return Reader(process, recognise(name, argv), shell_role(name, argv), is_repl(argv))
 
 

@@ -9,12 +9,12 @@ __all__ = ['DEAD_PANE', 'SHARED_PANE', 'LEFT_OVER', 'UNREADABLE_TEAM', 'Config',
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import msgspec
 
 from ..agents import claude
 from ..agents.census import STUCK, Census, Resident
+from ..agents.recognise import option
 from ..core.errors import InputError
 from ..core.files import naming
 from ..core.findings import Code, Finding
@@ -65,9 +65,8 @@ class Config(msgspec.Struct, frozen=True):
 def belongs(agent: Resident, config: Config) -> bool:
     """Whether a running agent is part of this team."""
     team = config.team
-    words = [part for word in agent.arguments.words for part in word.split("=", 1)]
-    if "--team-name" in words:
-        return ("--team-name", team.name) in pairwise(words)
+    if named := option(agent.arguments.words, "--team-name"):
+        return named == team.name
     if agent.session and agent.session == team.lead_session_id:
         return True
     homes = [each.cwd for each in team.members if each.agent_id == team.lead_agent_id]

@@ -8,7 +8,7 @@ __all__ = ['Row', 'SCRIPT', 'Conversation', 'conversation', 'plant_wrong_address
 # %% ../../nbs/lab/12_conversations.ipynb #9d2d43b2
 from collections.abc import Iterator
 
-from .fleets import Fleet, StandIn, launch
+from .fleets import Fleet, StandIn, equip
 from .worlds import building
 
 Row = dict[str, str | None]
@@ -66,7 +66,7 @@ class Conversation(Fleet, frozen=True):
 def conversation() -> Conversation:
     """A fleet with four agents that are ready to talk."""
     with building(Conversation) as new:
-        launch(new)
+        equip(new)
         lead = new.agent("lead").pane
         for name in ("api", "web", "docs"):
             new.agent(name, beside=lead)

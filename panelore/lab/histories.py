@@ -18,8 +18,8 @@ from typing import Any, Self
 import msgspec
 
 from ..core.errors import Unavailable
+from ..core.items import StrPath
 from ..core.text import command
-from ..host.machine import StrPath
 from .worlds import World, building
 
 HOUR, DAY = 3600, 86400

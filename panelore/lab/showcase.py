@@ -13,7 +13,7 @@ import msgspec
 
 from ..host.machine import Machine
 from .conversations import plant_wrong_address
-from .fleets import Fleet, launch
+from .fleets import Fleet, equip
 from .histories import plant_history
 from .restarts import plant_restart
 from .shims import plant_shim_trap
@@ -30,7 +30,7 @@ echo "done, says $me" >>"$HOME/replies.log"
 def stories(*, healthy: bool = False) -> Fleet:
     """A fleet that holds all four stories or, if `healthy`, one in which nothing is wrong."""
     with building(Fleet) as new:
-        launch(new)
+        equip(new)
         new.agent("api")
         if not healthy:
             plant_wrong_address(new)

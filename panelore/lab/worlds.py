@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from ..core.errors import TimedOut, Unavailable
+from ..core.items import StrPath
 from ..core.privacy import Environment
 from ..host import processes, programs, tmux
-from ..host.machine import Machine, StrPath
+from ..host.machine import Machine
 
 T = TypeVar("T")
 W = TypeVar("W", bound="World")
@@ -90,8 +91,8 @@ class World(Machine, frozen=True):
 
 # %% ../../nbs/lab/01_worlds.ipynb #e921fdb2
 def _import_path() -> list[str]:
-    package = Path(str(tmux.__file__)).parents[2]
-    return [str(package), *(entry for entry in sys.path if entry.endswith("-packages"))]
+    package, *others = programs.import_path()
+    return [package, *(entry for entry in others if entry.endswith("-packages"))]
 
 
 def _start(
@@ -135,7 +136,7 @@ def _furnish(new: World, tmux_bin: str | None) -> None:
     for folder in (new.root / "bin", new.home / ".local/bin", Path(new.socket).parent):
         folder.mkdir(mode=0o700, parents=True)
     with suppress(Unavailable):  # a world without a server needs no tmux
-        tmux_bin = tmux_bin or tmux.binary(Machine.here())
+        tmux_bin = os.path.realpath(tmux_bin or tmux.binary(Machine.here()))
     tools = {"python3": _PYTHON, "tmux": tmux_bin, "git": shutil.which("git")}
     for name, path in tools.items():
         if path:

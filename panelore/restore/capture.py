@@ -10,7 +10,8 @@ import msgspec
 
 from ..core.errors import InputError
 from ..core.files import write_private
-from ..host.machine import Machine, StrPath, scope
+from ..core.items import StrPath
+from ..host.machine import Machine, scope
 from .forecast import forecast_restore
 from .model import Snapshot
 from .present import present

@@ -17,8 +17,9 @@ import msgspec
 from ..agents import cmux_sessions
 from ..core.errors import InputError, NothingToCheck
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath
 from ..core.text import count
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from . import resurrect
 from .cmux import panes_of
 from .forecast import trust_prompts, unreadable

@@ -19,9 +19,10 @@ import msgspec
 from ..agents import claude, cmux_sessions, trust
 from ..core.errors import InputError
 from ..core.findings import Code, Finding, Result
+from ..core.items import StrPath, group
 from ..core.text import count, listing
-from ..host.machine import Machine, StrPath, scope
-from .model import Pane, Snapshot, group, named
+from ..host.machine import Machine, scope
+from .model import Pane, Snapshot, named
 from .present import present
 from .readers import as_snapshot
 

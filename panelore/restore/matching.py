@@ -13,7 +13,8 @@ from operator import itemgetter
 
 import msgspec
 
-from .model import Pane, Snapshot, group
+from ..core.items import group
+from .model import Pane, Snapshot
 
 # %% ../../nbs/restore/08_matching.ipynb #bf0a12bb
 class Rule(msgspec.Struct, frozen=True):

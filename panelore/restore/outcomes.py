@@ -14,9 +14,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core.findings import SEVERITIES, Code, Finding, Severity
+from ..core.items import group
 from ..core.text import count, listing
 from .matching import Matching
-from .model import Pane, Snapshot, bring_back, group, named
+from .model import Pane, Snapshot, bring_back, named
 
 # %% ../../nbs/restore/09_outcomes.ipynb #3dbd3a6b
 def changes(old: Pane, new: Pane, same_source: bool = True) -> Iterator[str]:

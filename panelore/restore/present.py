@@ -14,9 +14,10 @@ from contextlib import suppress
 from ..agents import cmux, cmux_sessions, recognise
 from ..agents.census import Resident, tmux_residents
 from ..core.errors import NothingToCheck, TimedOut, Unavailable
+from ..core.items import StrPath, group
 from ..host import processes, tmux
-from ..host.machine import Machine, StrPath
-from .model import Pane, Snapshot, Workspace, group
+from ..host.machine import Machine
+from .model import Pane, Snapshot, Workspace
 from .readers import read_snapshot
 from .redact import hash_arguments, hash_title, safe_title
 

@@ -14,8 +14,9 @@ from typing import Any
 import msgspec
 
 from ..core.errors import InputError
-from ..core.files import StrPath, convert, parse_json, read_text
+from ..core.files import convert, parse_json, read_text
 from ..core.findings import SCHEMA
+from ..core.items import StrPath
 from ..host.machine import Machine, scope
 from .cmux import read_cmux
 from .model import FORMAT, VERSION, Snapshot

@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from ..core.files import JSON_STRING
 from ..core.text import command
 from .lines import Count, prose, unpack
 from .transcripts import Job, Notes, Reply, Transcript, sound
@@ -72,9 +73,7 @@ def note_usage(notes: Notes, info: Info, before: Usage) -> None:
     notes.places[notes.directory] += 1
 
 # %% ../../nbs/scanner/06_codex.ipynb #77e4a206
-SCRIPTED = re.compile(
-    r'\bcmd"?\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")'
-)  # a command inside the `exec` tool
+SCRIPTED = re.compile(rf'\bcmd"?\s*:\s*({JSON_STRING})')  # a command inside the `exec` tool
 PATCHED = re.compile(r"(?m)^\*\*\* (?:Add|Update) File: (.+)$")
 FAILED = re.compile(r'(?i)exit(?:ed with)?[ _]code"?:? ?-?[1-9]|^apply_patch verification failed')
 

@@ -15,14 +15,15 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core.findings import Result
+from ..core.items import Paths, StrPath
 from ..core.text import quote
-from ..host.machine import Machine, StrPath, scope
+from ..host.machine import Machine, scope
 from . import claude
 from .claude import Block, Message, Record
 from .lines import prose, unpack
 from .proxy import FILE_NAMES
 from .readers import read_with
-from .report import Paths, Scan, assess, prepare
+from .report import Scan, assess, prepare
 from .sources import gather
 from .transcripts import Job, Transcript
 

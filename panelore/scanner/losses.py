@@ -6,12 +6,13 @@
 __all__ = ['NOTHING', 'DAMAGED', 'TOO_LONG', 'SKIPPED', 'WORKER_DIED', 'UNMEASURABLE', 'losses', 'unknowns']
 
 # %% ../../nbs/scanner/16_losses.ipynb #55ad0a6d
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from ..core import limits
 from ..core.findings import Code, Finding
-from ..core.text import count
+from ..core.items import group
+from ..core.text import count, listing
 from .customizations import Repository
 from .sessions import Session
 from .sources import History, Search
@@ -74,8 +75,8 @@ def losses(history: History) -> Iterator[Finding]:
         limit = f"the limit of {limits.LINE_BYTES // limits.MIB} MiB"
         message = f"Skipped {count(fates['too long'], 'line')} longer than {limit}."
         yield TOO_LONG.found(message, file=long[0][0], line=long[0][1])
-    for cause, paths in _by_cause(history.skipped).items():
-        message = f"Skipped {_some(paths)}: {cause}. The counts may be low."
+    for cause, paths in group(sorted(history.skipped), history.skipped.get).items():
+        message = f"Skipped {listing(paths, 2)}: {cause}. The counts may be low."
         yield SKIPPED.found(message, file=paths[0], files=paths[:20])
     if history.deaths:
         (death, path), others = history.deaths[0], len(history.deaths) - 1
@@ -89,17 +90,6 @@ def losses(history: History) -> Iterator[Finding]:
         )
 
 
-def _by_cause(causes: Mapping[str, str]) -> dict[str, list[str]]:
-    grouped = defaultdict(list)
-    for path, cause in sorted(causes.items()):
-        grouped[cause].append(path)
-    return grouped
-
-
-def _some(paths: Sequence[str]) -> str:
-    return paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
-
-
 def unknowns(
     search: Search, history: History, roster: Sequence[Session], repositories: Sequence[Repository]
 ) -> Iterator[Finding]:
@@ -110,6 +100,7 @@ def unknowns(
         hint = " --all reads transcripts of any age." if search.since else ""
         message = older + hint if history.found else f"No transcripts in {where}."
         yield NOTHING.found(message, looked_in=list(search.roots))
-    for cause, paths in _by_cause({r.path: r.reason for r in repositories if r.reason}).items():
-        message = f"Customization is not measurable in {_some(paths)}: {cause}."
+    reasons = {repository.path: repository.reason for repository in repositories}
+    for cause, paths in group(sorted(reasons), reasons.get).items():
+        message = f"Customization is not measurable in {listing(paths, 2)}: {cause}."
         yield UNMEASURABLE.found(message, repositories=paths[:20])

@@ -13,6 +13,7 @@ from typing import Literal
 
 import msgspec
 
+from ..core.items import group
 from .actions import ANY
 from .places import between
 from .sessions import Session, moment
@@ -90,9 +91,7 @@ def find_plans(
     sessions: Sequence[Session], events: Sequence[Event], settings: Settings
 ) -> tuple[list[Plan], set[str]]:
     """The plans in order of time, and the ids of all the calls that were part of one."""
-    by_session = defaultdict(list)
-    for event in events:
-        by_session[event.session].append(event)
+    by_session = group(events, lambda event: event.session)
     repositories = {session.id: session.repository for session in sessions}
     found = [each for own in by_session.values() for each in fan_outs(own, settings)]
     found += written_plans(events, repositories, settings)

@@ -20,7 +20,8 @@ from ..agents.claude import config_dir
 from ..core import limits
 from ..core.errors import InputError
 from ..core.files import naming, open_regular
-from ..host.machine import Machine, StrPath
+from ..core.items import StrPath
+from ..host.machine import Machine
 from ..host.workers import Death, Pool, cores
 from .settings import DAY, Settings
 from .transcripts import Job, Transcript

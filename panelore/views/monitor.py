@@ -21,13 +21,9 @@ def reading(machine: Machine) -> str:
     """What a bare query would answer now, beside the truth."""
     me = whoami(machine)
     focus = next((source.pane for source in me.sources if source.name == "focus"), None)
-    verdict = (
-        ""
-        if not (me.pane and focus)
-        else " They agree, by luck."
-        if me.pane == focus
-        else " A bare query would be wrong."
-    )
+    verdict = ""
+    if me.pane and focus:
+        verdict = " They agree, by luck." if me.pane == focus else " A bare query would be wrong."
     return f"Self: `{me.pane or 'no pane'}`. The focus: `{focus or 'unknown'}`.{verdict}"
 
 # %% ../../nbs/views/62_monitor.ipynb #b97b619f
