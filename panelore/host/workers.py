@@ -181,9 +181,8 @@ class Pool:
             if waiting and not writing and not (self._workers and tries[waiting[-1]]):
                 number = waiting.pop()
                 yield number, function(jobs[number])
-            ready = [
-                key.data for key, _ in self._selector.select(0 if waiting and not writing else 0.1)
-            ]
+            idle = (writing or not waiting) and any(worker.owed for worker in self._workers)
+            ready = [key.data for key, _ in self._selector.select(0.1 if idle else 0)]
             for worker in list(self._workers):
                 if cause := self._listen(worker, worker in ready):
                     self._bury(worker, cause, waiting, tries)

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import selectors
 import signal
 import subprocess
 import sys
@@ -137,3 +138,11 @@ def test_a_short_scan_shows_no_progress(monkeypatch, capsys):
     with sources.progress(10) as advance:
         advance(5)
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_pool_never_waits_when_no_worker_owes_an_answer(tasks, monkeypatch):
+    waits = []
+    monkeypatch.setattr(selectors.DefaultSelector, "select", lambda _, s: waits.append(s) or [])
+    with workers.Pool("pool_tasks:echo", 0, 30) as pool:
+        assert sorted(number for number, _ in pool.map(["a", "b"])) == [0, 1]
+    assert not any(waits)
