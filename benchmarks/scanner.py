@@ -34,17 +34,17 @@ def same_totals(env):
 
 def profile(label, argv, env):
     """Print a run's time and peak memory, and return its CPU seconds."""
-    start, together = time.perf_counter(), 0
+    start, largest, together = time.perf_counter(), 0, 0
     child = psutil.Popen(argv, env=env, stdout=subprocess.DEVNULL)
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error):
-            family = [child, *child.children(recursive=True)]
-            together = max(together, sum(each.memory_info().rss for each in family))
-        time.sleep(0.05)
+            sizes = [each.memory_info().rss for each in (child, *child.children(recursive=True))]
+            largest, together = max(largest, *sizes), max(together, sum(sizes))
+        time.sleep(0.02)
     cpu = ended[2].ru_utime + ended[2].ru_stime
     print(
         f"{label}: {time.perf_counter() - start:.2f} s, {cpu:.2f} s of CPU,"
-        f" {together / 1e6:.0f} MB in all its processes together"
+        f" {largest / 1e6:.0f} MB in its largest process, {together / 1e6:.0f} MB in all together"
     )
     return cpu
 

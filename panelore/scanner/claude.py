@@ -96,7 +96,6 @@ def note_usage(notes: Notes, request: str | None, usage: Usage, side: bool) -> i
     """Note one line's usage, and return the tokens that the line states."""
     fresh, output, write, read, _, extras = astuple(usage)
     stated: int = fresh + output + write + read
-    size = stated
     key = (notes.reply, request or str(stated - output))
     for extra in extras or ():
         if extra.type == "advisor_message":  # billed on top of the reply
@@ -104,12 +103,11 @@ def note_usage(notes: Notes, request: str | None, usage: Usage, side: bool) -> i
             fresh, output, write, read = map(
                 sum, zip(more, (fresh, output, write, read), strict=False)
             )
-            size = fresh + output + write + read
     if (kept := notes.replies.get(key)) is None:
         notes.places[notes.directory] += 1
-    if kept is None or size > kept.size:
+    if kept is None or fresh + output + write + read > kept.size:
         when = notes.now.timestamp()
-        notes.replies[key] = Reply(*key, when, side, size, fresh, output, write, read)
+        notes.replies[key] = Reply(*key, when, side, fresh, output, write, read)
     return stated
 
 

@@ -68,7 +68,7 @@ def note_usage(notes: Notes, info: Info, before: Usage) -> None:
     fresh, cached, output = msgspec.structs.astuple(last) if last else grown
     key = (str(now) if total else notes.anonymous(), "")
     counters = (max(fresh - cached, 0), output, 0, cached)
-    reply = Reply(*key, notes.now.timestamp(), False, sum(counters), *counters)
+    reply = Reply(*key, notes.now.timestamp(), False, *counters)
     notes.replies.setdefault(key, reply)
     notes.places[notes.directory] += 1
 

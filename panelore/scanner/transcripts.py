@@ -38,11 +38,15 @@ class Reply(msgspec.Struct, frozen=True, array_like=True, gc=False):
     request: str
     when: float
     sidechain: bool
-    size: int  # the four counters together
     input: int
     output: int
     cache_write: int
     cache_read: int
+
+    @property
+    def size(self) -> int:
+        """The four counters together."""
+        return self.input + self.output + self.cache_write + self.cache_read
 
 
 class Event(msgspec.Struct, frozen=True, array_like=True, gc=False):
