@@ -147,7 +147,9 @@ def _text(result: Result, brief: bool) -> str:
     terminal = sys.stdout.isatty()
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = min(max(get_terminal_size().columns, 40), 120) if terminal else 80
-    return text(result, brief=brief, width=width, colour=colour)
+    drawn = text(result, brief=brief, width=width, colour=colour)
+    unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
+    return drawn if unicode else drawn.translate(str.maketrans("─└", "-`"))
 
 
 def _run(options: Options) -> int:

@@ -85,6 +85,12 @@ def test_no_home_and_a_c_locale(world):
     )
 
 
+def test_a_table_is_ruled_in_ascii_where_the_terminal_has_nothing_else(world):
+    world.write(".local/bin/tool", "#!/bin/sh\n", executable=True)
+    printed = cli(world, "which", "tool", LC_ALL="C", PYTHONUTF8="0").stdout
+    assert "-" * 20 in printed and "\\u" not in printed
+
+
 def start(machine, *words, **options):
     return subprocess.Popen(
         [*PANELORE, *words],
