@@ -11,7 +11,7 @@ require = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 BIN = .venv/bin
 # A temporary home, no tmux of yours, and PANELORE_LAB=1.
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
-HAND_WRITTEN = panelore/__init__.py panelore/__main__.py panelore/lab/__init__.py
+HAND_WRITTEN = panelore/__init__.py panelore/__main__.py panelore/lab/__init__.py panelore/cli/__init__.py
 
 demo: tools .venv/with-base
 	@$(IN_LAB) panelore demo

@@ -48,10 +48,10 @@ website:
       - text: "---"
       - section: Inside the chapters
         contents:
-          - auto: "identity/[0-9]*.ipynb"
-          - auto: "hops/[0-9]*.ipynb"
-          - auto: "restore/[0-9]*.ipynb"
-          - auto: "scanner/[0-9]*.ipynb"
+          - auto: "identity/**/*.ipynb"
+          - auto: "hops/**/*.ipynb"
+          - auto: "restore/**/*.ipynb"
+          - auto: "scanner/**/*.ipynb"
       - section: Plumbing
         contents:
           - doctor.ipynb
@@ -62,4 +62,4 @@ website:
           - { section: Host, contents: "host/*.ipynb" }
           - { section: Agents, contents: "agents/*.ipynb" }
           - { section: Views, contents: "views/*.ipynb" }
-          - auto: "lab/[0-9]*.ipynb"
+          - auto: "lab/**/*.ipynb"

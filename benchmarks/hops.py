@@ -8,7 +8,7 @@ from timing import compare, process
 
 import panelore
 from panelore import lab
-from panelore.hops import wrappers
+from panelore.shell.evaluate import commands as wrappers
 
 pyenv = shutil.which("pyenv") or sys.exit("This benchmark needs pyenv on PATH.")
 with lab.world() as world:

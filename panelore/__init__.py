@@ -1,8 +1,11 @@
 """The doctor for fleets of coding agents in tmux and cmux panes."""
 
 # Hand-written. Each name is imported on first use, so `import panelore` costs almost nothing.
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from .core.old_paths import OldPaths
 
 if TYPE_CHECKING:
     from . import lab as lab
@@ -14,47 +17,71 @@ if TYPE_CHECKING:
     from .core.errors import Unavailable as Unavailable
     from .core.findings import Finding as Finding
     from .core.findings import Result as Result
+    from .doctor import Check as Check
+    from .doctor import Report as Report
     from .doctor import diagnose as diagnose
-    from .hops.blame import blame_path as blame_path
-    from .hops.environments import compare_environments as compare_environments
-    from .hops.tracer import trace as trace
-    from .hops.triage import triage_spawn as triage_spawn
+    from .hops.checkup import Routes as Routes
+    from .hops.path.blame import Blame as Blame
+    from .hops.path.blame import blame_path as blame_path
+    from .hops.path.environments import Comparison as Comparison
+    from .hops.path.environments import compare_environments as compare_environments
+    from .hops.spawn.triage import Triage as Triage
+    from .hops.spawn.triage import triage_spawn as triage_spawn
+    from .hops.tracing.tracer import Trace as Trace
+    from .hops.tracing.tracer import trace as trace
     from .host.machine import Machine as Machine
     from .identity.address import Address as Address
+    from .identity.claims import PaneAudit as PaneAudit
     from .identity.claims import audit_panes as audit_panes
-    from .identity.delivery import reply as reply
-    from .identity.delivery import send as send
-    from .identity.linter import lint as lint
+    from .identity.locate import Identity as Identity
     from .identity.locate import whoami as whoami
-    from .identity.messages import audit_messages as audit_messages
+    from .identity.messaging.delivery import Delivery as Delivery
+    from .identity.messaging.delivery import reply as reply
+    from .identity.messaging.delivery import send as send
+    from .identity.messaging.messages import MessageAudit as MessageAudit
+    from .identity.messaging.messages import audit_messages as audit_messages
+    from .linting.linter import Lint as Lint
+    from .linting.linter import lint as lint
     from .restore.capture import snapshot as snapshot
+    from .restore.diff import RestoreDiff as RestoreDiff
     from .restore.diff import diff_restore as diff_restore
+    from .restore.forecast import Forecast as Forecast
     from .restore.forecast import forecast_restore as forecast_restore
-    from .restore.readers import read_snapshot as read_snapshot
+    from .restore.formats.detection import read_snapshot as read_snapshot
+    from .restore.model import Snapshot as Snapshot
+    from .scanner.experiment import Experiment as Experiment
     from .scanner.experiment import goodhart as goodhart
+    from .scanner.report import Scan as Scan
+    from .scanner.report import SquadDetail as SquadDetail
     from .scanner.report import scan as scan
+    from .scanner.settings import Settings as Settings
+
+sys.meta_path.append(OldPaths())
 
 _HOMES = {
     "core.errors": "PaneloreError InputError LimitError NothingToCheck Refused Unavailable",
     "core.findings": "Finding Result",
     "host.machine": "Machine",
-    "doctor": "diagnose",
-    "identity.locate": "whoami",
-    "identity.claims": "audit_panes",
+    "doctor": "diagnose Report Check",
+    "identity.locate": "whoami Identity",
+    "identity.claims": "audit_panes PaneAudit",
     "identity.address": "Address",
-    "identity.delivery": "send reply",
-    "identity.messages": "audit_messages",
-    "identity.linter": "lint",
-    "hops.tracer": "trace",
-    "hops.blame": "blame_path",
-    "hops.environments": "compare_environments",
-    "hops.triage": "triage_spawn",
+    "identity.messaging.delivery": "send reply Delivery",
+    "identity.messaging.messages": "audit_messages MessageAudit",
+    "linting.linter": "lint Lint",
+    "hops.checkup": "Routes",
+    "hops.tracing.tracer": "trace Trace",
+    "hops.path.blame": "blame_path Blame",
+    "hops.path.environments": "compare_environments Comparison",
+    "hops.spawn.triage": "triage_spawn Triage",
+    "restore.model": "Snapshot",
     "restore.capture": "snapshot",
-    "restore.readers": "read_snapshot",
-    "restore.diff": "diff_restore",
-    "restore.forecast": "forecast_restore",
-    "scanner.report": "scan",
-    "scanner.experiment": "goodhart",
+    "restore.formats.detection": "read_snapshot",
+    "restore.diff": "diff_restore RestoreDiff",
+    "restore.forecast": "forecast_restore Forecast",
+    "scanner.settings": "Settings",
+    "scanner.report": "scan Scan SquadDetail",
+    "scanner.experiment": "goodhart Experiment",
 }
 _LAZY = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_LAZY)

@@ -21,7 +21,7 @@ from .core.text import count
 from .hops import checkup as hops
 from .host.machine import Machine, scope
 from .identity import checkup as identity
-from .identity import linter
+from .linting import linter
 from .restore import checkup as restore
 from .scanner import checkup as scanner
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PANELORE = [sys.executable, "-m", "panelore"]
+# -B: a test that caps file sizes would leave cut bytecode behind.
+PANELORE = [sys.executable, "-B", "-m", "panelore"]
 
 SECRET = "MARKER-s3cret"
 HOSTILE = [
@@ -48,9 +49,9 @@ def codes(result, *severities):
 
 def every_form(result):
     """Everything that a result can show, as one string."""
-    from panelore.views.markup import html
-    from panelore.views.pages import tables_of
-    from panelore.views.terminal import text
+    from panelore.views.toolkit.markup import html
+    from panelore.views.toolkit.pages import tables_of
+    from panelore.views.toolkit.terminal import text
 
     names = [table.name for table in tables_of(result)]
     frames = [result.to_frame(name).to_csv() for name in [*names, "findings"]]

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 import panelore
-from panelore.views.terminal import text
+from panelore.views.toolkit.terminal import text
 
 SVG = """\
 <svg class="{unique_id}" viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from panelore.core import shell
+from panelore.shell import syntax as shell
 
 
 def test_a_long_script_reads_like_its_lines():
@@ -30,7 +30,7 @@ def test_a_script_past_a_limit_is_refused_under_a_cap(script):
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
-    code = f"from panelore.core.shell import parse; parse({script})"
+    code = f"from panelore.shell.syntax import parse; parse({script})"
     done = subprocess.run(
         [sys.executable, "-c", code], preexec_fn=cap, capture_output=True, text=True
     )

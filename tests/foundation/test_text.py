@@ -8,7 +8,7 @@ import pytest
 from support import HOSTILE
 
 from panelore.core.text import command, inert, shorten, shorten_command
-from panelore.views.terminal import continued
+from panelore.views.toolkit.terminal import continued
 
 PIECES = [
     *HOSTILE,

@@ -8,7 +8,7 @@ import pytest
 from support import HOSTILE, SECRET, codes, every_form
 
 from panelore import InputError, blame_path, lab, triage_spawn
-from panelore.hops.environments import compare_environments
+from panelore.hops.path.environments import compare_environments
 from panelore.lab.shims import launch
 
 

@@ -14,9 +14,9 @@ from support import PANELORE, SECRET, codes, every_form
 
 from panelore import blame_path, lab
 from panelore.core import limits
-from panelore.hops.changes import differences
-from panelore.hops.login import run_login
-from panelore.hops.startup import read_login
+from panelore.hops.path.changes import differences
+from panelore.hops.path.login import run_login
+from panelore.hops.path.startup import read_login
 
 FILES = {"bash": ".bash_profile", "zsh": ".zshrc"}
 SHELLS = ["bash", pytest.param("zsh", marks=pytest.mark.needs("zsh"))]

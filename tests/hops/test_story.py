@@ -6,7 +6,7 @@ import re
 from support import cli, cli_json
 
 from panelore import lab
-from panelore.hops.environments import compare_environments
+from panelore.hops.path.environments import compare_environments
 from panelore.lab import shims
 
 

@@ -9,7 +9,7 @@ import pytest
 from support import SECRET, codes, every_form
 
 from panelore import InputError, lab, triage_spawn
-from panelore.hops.teams import TEAMS
+from panelore.hops.spawn.teams import TEAMS
 from panelore.host import processes
 from panelore.lab.shims import launch
 

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from panelore import PaneloreError, trace
-from panelore.hops.calls import Call, Text, Unknown, known, veiled
-from panelore.hops.handovers import Script, handover
 from panelore.lab import shims
+from panelore.shell.evaluate.calls import Call, Text, Unknown, known, veiled
+from panelore.shell.evaluate.handovers import Script, handover
 
 ENV = {
     "PATH": "/usr/bin:/bin",

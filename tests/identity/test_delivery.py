@@ -21,9 +21,9 @@ from panelore import lab
 from panelore.agents.recognise import is_repl
 from panelore.core import limits
 from panelore.host import processes
-from panelore.identity import delivery
 from panelore.identity.address import Address
-from panelore.identity.readiness import reader
+from panelore.identity.messaging import delivery
+from panelore.identity.messaging.readiness import reader
 
 PYTHON = shlex.quote(sys.executable)
 

@@ -7,7 +7,7 @@ from support import ROOT
 
 import panelore
 from panelore.identity.address import Address
-from panelore.identity.messages import Envelope, appending
+from panelore.identity.messaging.messages import Envelope, appending
 
 ADDRESSES = ROOT / "tests/formats/address-1.txt"
 LOG = ROOT / "tests/formats/messages-1.jsonl"

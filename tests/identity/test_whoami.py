@@ -13,7 +13,8 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 import panelore
 from panelore import lab
 from panelore.agents.census import take_census
-from panelore.host import cmux, processes, tmux
+from panelore.cmux import cli as cmux
+from panelore.host import processes, tmux
 from panelore.identity.locate import Evidence, Source, consult, judge
 from panelore.lab.situations import SITUATIONS, observe
 from panelore.lab.surfaces import install_cmux

@@ -10,7 +10,7 @@ from support import HOSTILE, ROOT, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore.core import limits
-from panelore.identity.linter import check
+from panelore.linting.linter import check
 
 BARE = "tmux display -p '#{pane_id}'\n"
 

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT
 
 from panelore import lab
-from panelore.tutorial import copy_notebooks
+from panelore.cli.notebook_copy import copy_notebooks
 
 pytestmark = [pytest.mark.release, pytest.mark.needs("chromium")]
 SITE = ROOT / "_docs"

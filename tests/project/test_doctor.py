@@ -8,8 +8,7 @@ from support import cli, cli_json, codes
 
 import panelore
 from panelore import lab
-from panelore.cli import parse
-from panelore.commands import COMMANDS
+from panelore.cli import COMMANDS, parse
 from panelore.doctor import run_check
 
 CHAPTERS = ["identity", "hops", "restore", "scanner"]

@@ -11,15 +11,15 @@ from support import ROOT
 
 import panelore
 
-CHAPTERS = ["identity", "hops", "restore", "scanner"]
+CHAPTERS = ["identity", "linting", "hops", "restore", "scanner"]
 LAYERS = [
     ["core"],
     ["host"],
+    ["shell", "cmux"],
     ["agents"],
     [*CHAPTERS, "lab"],
-    ["doctor", "tutorial"],
+    ["doctor"],
     ["views"],
-    ["commands"],
     ["cli"],
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
@@ -40,8 +40,8 @@ def imported(module, source):
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) + 1 - node.level] if node.level else []
             names += [".".join(filter(None, [*base, node.module, a.name])) for a in node.names]
-    parts = [[*name.split("."), "commands"] for name in names]  # the front door is as high as they
-    return {p[1] if p[1] in RANK else "commands" for p in parts if p[0] == "panelore"}
+    parts = [[*name.split("."), "cli"] for name in names]  # the front door is as high as they
+    return {p[1] if p[1] in RANK else "cli" for p in parts if p[0] == "panelore"}
 
 
 def violations(module, source):
@@ -50,8 +50,7 @@ def violations(module, source):
         other
         for other in imported(module, source) - {own}
         if (module, other) not in EXCEPTIONS
-        and (RANK[other] >= RANK[own] or (other == "lab" and own != "commands"))
-        and (own, other) != ("cli", "commands")
+        and (RANK[other] >= RANK[own] or (other == "lab" and own != "cli"))
     }
 
 
@@ -70,7 +69,7 @@ def test_imports_run_one_way():
     [
         ("core.text", "from ..host import tmux", {"host"}),
         ("hops.tracer", "from ..identity.locate import whoami", {"identity"}),
-        ("hops.tracer", "def f():\n from panelore import whoami", {"commands"}),
+        ("hops.tracer", "def f():\n from panelore import whoami", {"cli"}),
         ("doctor", "from . import lab", {"lab"}),
         ("host.tmux", "import_module('panelore.views.display')", {"views"}),
         ("hops.tracer", "from ..core import limits\nfrom .search import find", set()),
@@ -100,7 +99,10 @@ def test_a_notebook_opens_with_only_a_title_and_a_summary(path):
 def test_only_the_machine_reads_ambient_state():
     ambient = re.compile(r"os\.environ|os\.getenv|Path\.home|expanduser")
     readers = {dotted(path) for path in MODULES if ambient.search(path.read_text("utf-8"))}
-    assert {name for name in readers if not name.startswith("lab.")} == {"host.machine", "cli"}
+    assert {name for name in readers if not name.startswith("lab.")} == {
+        "host.machine",
+        "cli.doctor",
+    }
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))

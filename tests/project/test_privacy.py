@@ -12,9 +12,9 @@ from support import HOSTILE, SECRET, cli, every_form
 import panelore
 from panelore import lab
 from panelore.lab.histories import Recording, Repository
-from panelore.views.markup import page
-from panelore.views.pages import figures_of, tables_of
-from panelore.views.terminal import text
+from panelore.views.toolkit.markup import page
+from panelore.views.toolkit.pages import figures_of, tables_of
+from panelore.views.toolkit.terminal import text
 
 
 def edit_sessions(machine, change):

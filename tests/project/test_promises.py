@@ -9,7 +9,7 @@ import pytest
 
 import panelore
 from panelore import lab
-from panelore.commands import COMMANDS
+from panelore.cli import COMMANDS
 
 FILE = Path(__file__).with_name("promises.json")
 FREE_FORM = {"evidence", "skipped", "variables", "env"}  # their keys are data

@@ -3,9 +3,9 @@
 import pytest
 
 from panelore import lab
-from panelore.views import panels
-from panelore.views.monitor import Monitor
-from panelore.views.widgets import Picker
+from panelore.views.jupyter import panels
+from panelore.views.jupyter.monitor import Monitor
+from panelore.views.jupyter.widgets import Picker
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from panelore import (
     lab,
     read_snapshot,
 )
-from panelore.agents.cmux_sessions import APPLE_EPOCH
+from panelore.cmux.sessions import APPLE_EPOCH
 from panelore.lab.restarts import GENERATIONS, Tab, plant_restart, session_file
 from panelore.restore.checkup import check
 

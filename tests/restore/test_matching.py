@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from panelore import diff_restore
 from panelore.lab.restarts import GENERATIONS, Tab, session_file
-from panelore.restore.cmux import read_cmux
+from panelore.restore.formats.cmux import read_cmux
 
 
 def fleet_of(chance, numbers):

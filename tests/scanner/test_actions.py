@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from panelore.scanner.actions import names_in
-from panelore.scanner.programs import WORDS, actions
-from panelore.scanner.transcripts import created, meaning
+from panelore.scanner.reading.actions import names_in
+from panelore.scanner.reading.programs import WORDS, actions
+from panelore.scanner.reading.transcripts import created, meaning
 
 URL = "https://github.com/a/b/pull/7"
 PR = "pr attempt "

@@ -261,7 +261,7 @@ def test_odd_files_are_named_and_the_rest_is_counted(world):
 
 
 def test_files_that_grow_or_vanish_after_they_are_found(world, monkeypatch):
-    from panelore.scanner import sources
+    from panelore.scanner.reading import sources
 
     growing, vanishing = write(world, [reply("a")]), write(world, [reply("x", 9)], "x")
     find = sources.find

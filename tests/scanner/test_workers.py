@@ -18,7 +18,7 @@ from panelore.core.text import command
 from panelore.host import workers
 from panelore.lab import wait_for
 from panelore.lab.histories import Recording
-from panelore.scanner import sources
+from panelore.scanner.reading import sources
 
 TASKS = """
 import os, signal, time
@@ -117,7 +117,7 @@ with Pool("pool_tasks:hang", 2, 600) as pool:
 
 
 def test_progress_shows_only_on_a_terminal(sessions):
-    code = "from panelore.scanner import sources as s; s.QUIET_SECONDS = 0; import panelore as p"
+    code = "import panelore as p, panelore.scanner.reading.sources as s; s.QUIET_SECONDS = 0"
     argv = [sys.executable, "-c", f"{code}; print(p.scan().to_json())"]
     env = sessions.env.changed(TERM="xterm")
     assert subprocess.run(argv, env=env, capture_output=True, check=True).stderr == b""
