@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 
-AMBIENT = ("TMUX", "CMUX_", "CLAUDE", "CODEX_", "XDG_", "ZDOTDIR", "BASH_ENV", "GIT_DIR")
+AGENTS = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_")
+AMBIENT = ("TMUX", "CMUX_", *AGENTS, "XDG_", "ZDOTDIR", "BASH_ENV", "GIT_DIR")
 
 
 def isolate(folder):

@@ -46,7 +46,12 @@ class Machine(msgspec.Struct, frozen=True):
         return self.env if self.pid == os.getpid() else processes.environment(self.pid)
 
 # %% ../../nbs/host/machine.ipynb #16036bd9
-HOME_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "ZDOTDIR")
+HOME_VARIABLES = (
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
+    *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "ZDOTDIR"),
+    *("CMUX_AGENT_HOOK_STATE_DIR", "CMUX_CLAUDE_HOOK_STATE_PATH"),
+)
 
 
 def scope(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Process', 'process', 'ancestry', 'ProcessTable', 'foreground', 'environment', 'arguments', 'command_line',
-           'directory', 'executable', 'sockets']
+           'directory', 'open_files', 'ticks', 'executable', 'sockets']
 
 # %% ../../nbs/host/processes.ipynb #9e3799bb
 import os
@@ -46,6 +46,12 @@ def _probing(pid: int, what: str) -> Iterator[psutil.Process]:
 def _linux_stat(pid: int) -> list[bytes]:
     with open(f"/proc/{pid}/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()
+
+
+def _linux_descriptors(pid: int) -> Iterator[str]:
+    for name in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(OSError):
+            yield os.readlink(f"/proc/{pid}/fd/{name}")
 
 
 def _name(live: psutil.Process) -> str:
@@ -163,6 +169,21 @@ def directory(pid: int) -> str:
         return live.cwd()
 
 
+def open_files(pid: int) -> list[str]:
+    """The paths of the files that a process holds open."""
+    with _probing(pid, "list of open files") as live:
+        if psutil.LINUX:
+            return [path for path in _linux_descriptors(pid) if path.startswith("/")]
+        return [each.path for each in live.open_files()]
+
+
+def ticks(pid: int) -> int | None:
+    """When a process started, in clock ticks since boot. `None` unless it runs, on Linux."""
+    with suppress(OSError, ValueError, IndexError):
+        return int(_linux_stat(pid)[19])
+    return None
+
+
 def executable(pid: int) -> str:
     """The file that a process is running."""
     with _probing(pid, "program") as live:
@@ -173,10 +194,7 @@ def sockets(pid: int) -> list[str]:
     """The paths of the Unix sockets that a process has bound."""
     with _probing(pid, "sockets") as live:
         if psutil.LINUX:
-            held = set()
-            for entry in os.scandir(f"/proc/{pid}/fd"):
-                with suppress(OSError):
-                    held.add(os.readlink(entry))
+            held = set(_linux_descriptors(pid))
             with open(f"/proc/{pid}/net/unix", "rb") as table:
                 rows = [os.fsdecode(row).rstrip("\n").split(None, 7) for row in table]
             paths = [row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in held]

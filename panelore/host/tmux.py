@@ -7,6 +7,7 @@ __all__ = ['USUAL_PLACES', 'MAGIC', 'PEER_PID', 'FORMATS', 'is_real', 'binary', 
            'Server', 'read_server', 'is_tmux', 'named_server', 'ancestor_sockets', 'socket_folder', 'find_sockets']
 
 # %% ../../nbs/host/tmux.ipynb #1e427d30
+import errno
 import os
 import re
 import stat
@@ -20,7 +21,7 @@ from socket import socket as Socket
 
 import msgspec
 
-from ..core.errors import TimedOut, Unavailable
+from ..core.errors import Sandboxed, TimedOut, Unavailable
 from . import processes
 from .machine import Machine
 from .programs import on_path, run
@@ -62,6 +63,17 @@ def listener(socket: str) -> int | None:
     return None
 
 
+def _forbidden(socket: str) -> bool:
+    # A socket's own permissions give EACCES. Only a sandbox gives EPERM.
+    try:
+        with Socket(AF_UNIX) as link:
+            link.setblocking(False)
+            link.connect(socket)
+    except OSError as error:
+        return error.errno == errno.EPERM
+    return False
+
+
 def server_binary(socket: str) -> str | None:
     """The program that the server at `socket` is running, if that can be known."""
     with suppress(Unavailable):
@@ -77,6 +89,8 @@ def call(machine: Machine, socket: str, *words: str, stdin: bytes = b"") -> str:
     try:
         client = binary(machine)
     except Unavailable:
+        if _forbidden(socket):
+            raise Sandboxed(f"the tmux socket {socket}") from None
         if not (client := server_binary(socket) or ""):
             raise
     try:
@@ -88,6 +102,8 @@ def call(machine: Machine, socket: str, *words: str, stdin: bytes = b"") -> str:
         raise TimedOut(f"{error}: the server at {socket} is stopped or stuck") from None
     if output.status:
         complaint = output.stderr.strip().partition("\n")[0] or f"exit status {output.status}"
+        if complaint.startswith("error connecting") and _forbidden(socket):
+            raise Sandboxed(f"the tmux socket {socket}")
         raise Unavailable(f"tmux: {complaint}")
     return output.stdout
 
@@ -110,6 +126,9 @@ class Pane(msgspec.Struct, frozen=True):
     in_mode: bool
     input_off: bool
     synchronized: bool
+    window_id: str = ""  # such as `@2`; unlike `window`, it stays when windows are renumbered
+    layout: str = ""  # the window's splits, as `select-layout` takes them
+    activity: int = 0  # when the window last printed anything, in Unix time
 
 
 class Server(msgspec.Struct, frozen=True):
@@ -143,6 +162,9 @@ FORMATS = {
     "in_mode": "?pane_in_mode,1,0",
     "input_off": "?pane_input_off,1,0",
     "synchronized": "?pane_synchronized,1,0",
+    "window_id": "window_id",
+    "layout": "window_layout",
+    "activity": "window_activity",
 }
 
 # %% ../../nbs/host/tmux.ipynb #d48c86b1
