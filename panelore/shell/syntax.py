@@ -19,6 +19,7 @@ from tree_sitter import Language, Node, Parser
 
 from ..core import limits
 from ..core.errors import LimitError, too_large
+from .wrappers import WRAPPERS, unwrapped
 
 # %% ../../nbs/shell/syntax.ipynb #3dd23846
 @cache
@@ -150,31 +151,12 @@ def words(command: Node) -> list[Word]:
     return [word(node) for node in nodes]
 
 # %% ../../nbs/shell/syntax.ipynb #1728806d
-PREFIXES = {
-    "builtin": (),
-    "command": (),
-    "env": ("-u", "-C"),
-    "exec": ("-a",),
-    "nice": ("-n",),
-    "nohup": (),
-    "setsid": (),
-    "sudo": ("-u", "-g"),
-    "time": (),
-    "timeout": ("-s", "-k"),
-}
+PREFIXES = WRAPPERS
 
 
 def unwrap(argv: Sequence[Word]) -> list[Word]:
     """The command that really runs, behind `env`, `exec`, `sudo` and the like."""
-    at = 0
-    while at < len(argv) and (name := argv[at].text.rpartition("/")[2]) in PREFIXES:
-        at += 1
-        while at < len(argv) and re.match(r"-|\w+=", argv[at].text):
-            if name == "command" and argv[at].text in ("-v", "-V"):
-                return []  # a look-up: nothing runs
-            at += 2 if argv[at].text in PREFIXES[name] else 1
-        at += name == "timeout"  # its duration
-    return list(argv[at:])
+    return list(argv[unwrapped([each.text for each in argv]).start :])
 
 
 def commands(root: Node) -> Iterator[list[Word]]:

@@ -1,5 +1,7 @@
 """The shell parser on long input."""
 
+import getopt
+import random
 import resource
 import subprocess
 import sys
@@ -7,6 +9,8 @@ import sys
 import pytest
 
 from panelore.shell import syntax as shell
+from panelore.shell.options import parse_options
+from panelore.shell.wrappers import unwrapped
 
 
 def test_a_long_script_reads_like_its_lines():
@@ -35,3 +39,31 @@ def test_a_script_past_a_limit_is_refused_under_a_cap(script):
         [sys.executable, "-c", code], preexec_fn=cap, capture_output=True, text=True
     )
     assert "LimitError: script: " in done.stderr and "the limit of" in done.stderr
+
+
+@pytest.mark.parametrize("anywhere", [False, True])
+def test_options_are_sorted_as_getopt_sorts_them(anywhere):
+    pool = ["-a", "-ab", "-t", "-at", "-t1", "-bt-a", "--to", "--to=", "--all", "--", "-", "x", ""]
+    reference, chance = getopt.gnu_getopt if anywhere else getopt.getopt, random.Random(1)
+    for _ in range(3000):
+        words = [*chance.choices(pool, k=chance.randrange(6)), "last"]
+        line = parse_options(words, "-t --to", anywhere)
+        found = [(option.name, option.value) for option in line.options], line.operands
+        assert found == reference(words, "abt:", ["to=", "all"]), words
+        assert anywhere or words[line.start :] == line.operands
+
+
+@pytest.mark.parametrize(
+    ("line", "runs"),
+    [
+        ("sudo -Eu root A=1 nice -n5 tmux ls", "tmux ls"),
+        ("/usr/bin/env - A=1 timeout --signal KILL 5 tmux -v", "tmux -v"),
+        ("exec -a name stdbuf -oL -- tmux", "tmux"),
+        ("nice -10 caffeinate -it 5 tmux", "tmux"),
+        ("command -pv tmux", ""),
+        ("sudo -l tmux", ""),
+        ("timeout -s", ""),
+    ],
+)
+def test_wrapper_commands_are_stepped_over(line, runs):
+    assert line.split()[unwrapped(line.split()).start :] == runs.split()
