@@ -40,7 +40,7 @@ class CommandLine(NamedTuple):
 
 # %% ../../nbs/shell/options.ipynb #b6c8c441
 def _options_at(words: Sequence[str], at: int, valued: Sequence[str]) -> list[Option]:
-    word, found = words[at], []
+    word, found = words[at], list[Option]()
     following = "".join(words[at + 1 : at + 2])
     if word.startswith("--") or word in valued:
         name, equals, value = word.partition("=")

@@ -116,6 +116,7 @@ def trace(
     pid: int | None = None,
     pane: str | None = None,
     socket: StrPath | None = None,
+    home: StrPath | None = None,
     path: Paths | None = None,
     env: Mapping[str, str] | None = None,
     cwd: StrPath | None = None,
@@ -129,7 +130,7 @@ def trace(
     name = command_name(name)
     if pid is not None and pane is not None:
         raise InputError("pane", "give a pid or a pane, not both")
-    here = scope(machine, socket=socket, pid=pid)
+    here = scope(machine, home=home, socket=socket, pid=pid)
     here = here if pane is None else scope(here, pid=_pane_process(here, pane))
     folder = None if cwd is None else os.path.abspath(here.expand(cwd))
     if folder and not os.path.isdir(folder):
@@ -148,5 +149,5 @@ def trace(
     except Unavailable as error:
         chain = Chain((), Call(Text(name), (), {}, "/"), stop=Unknown(str(error)))
         return judge(chain, Setting(name, whose, Environment(), str(here.home)), here)
-    home = variables.get("HOME") or str(here.home)
-    return judge(follow(start), Setting(name, whose, variables, home), here)
+    owner = variables.get("HOME") or str(here.home)
+    return judge(follow(start), Setting(name, whose, variables, owner), here)

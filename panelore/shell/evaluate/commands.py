@@ -100,6 +100,17 @@ class Shell(Statements):
         yield
         self.file, self.line, self.fixed_line = before
 
+    def dispatch(self, words: list[Value], forwards: bool, functions: bool = False) -> Status:
+        return self._dispatch(words, forwards, functions)
+
+    def call_function(self, definition: Node, file: str, args: list[Value]) -> Status:
+        return self._function(definition, file, args)
+
+    def run_program(self, name: Text, args: list[Value], forwards: bool) -> Status:
+        return self._program(name, args, forwards)
+
+    inside = _inside
+
     def items(self, name: str) -> list[Value]:
         if name == "BASH_SOURCE" and self.dialect == "bash":
             spelling = self.variables["0"] if self.file == self.main else Text(self.file)
@@ -126,9 +137,9 @@ class Shell(Statements):
         before = {name: (self.variables.get(name), name in self.exported) for name in names}
         with redirected(self, redirects):
             for setting in settings:
-                self._variable_assignment(setting)
+                self.assignment(setting)
             self.exported.update(names)
-            status = self._dispatch(words, forwards, functions=True)
+            status = self.dispatch(words, forwards, functions=True)
         for name, (value, exported) in before.items():
             self.unset(name)
             if value is not None:
@@ -142,7 +153,7 @@ class Shell(Statements):
         if functions and name in self.functions:
             before, self.own_args = self.own_args, self.own_args and forwards
             try:
-                return self._function(*self.functions[name], rest)
+                return self.call_function(*self.functions[name], rest)
             finally:
                 self.own_args = before
         if f"BASH_FUNC_{name}%%" in self.variables and self.dialect == "bash":
@@ -164,10 +175,10 @@ class Shell(Statements):
             flags, others = take_flags(rest, "v")
             if flags:
                 return look_up(self, rest)
-            return self._dispatch(others, forwards, name == "time") if others else 0
+            return self.dispatch(others, forwards, name == "time") if others else 0
         if name in RESERVED:
             raise Unknown(f"it uses `{name}`, which panelore does not evaluate")
-        return self._program(known(words[0]), rest, forwards)
+        return self.run_program(known(words[0]), rest, forwards)
 
     def _function(self, definition: Node, file: str, args: list[Value]) -> Status:
         before, self.args = self.args, args
@@ -231,7 +242,7 @@ class Shell(Statements):
         try:
             return super().enclose(nodes, redirects)
         except Handover as handover:
-            return self._program(handover.call.name, list(handover.call.args), False)
+            return self.run_program(handover.call.name, list(handover.call.args), False)
 
     def _program(self, name: Text, args: list[Value], forwards: bool) -> Status:
         call, found = self._call(name, args), self.find(name)
@@ -297,7 +308,7 @@ class Shell(Statements):
             if word[0].type == "variable_assignment" and len(word) == 1:
                 name = spelled(word[0].children[0])
                 self._declare(name, local, verb == "export" or "x" in flags)
-                self._variable_assignment(word[0])
+                self.assignment(word[0])
                 continue
             for each in map(known, fields(word, self)):
                 if each.value.startswith("-"):

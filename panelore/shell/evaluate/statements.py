@@ -59,8 +59,10 @@ class Statements(State):
             if node.type in ("command", "list", "pipeline", "negated_command"):
                 status: Status = getattr(self, f"_{node.type}")(node, redirects)
             else:
+                public = {"variable_assignment": "assignment", "declaration_command": "declaration"}
                 with redirected(self, redirects):
-                    status = getattr(self, f"_{node.type}", self._unread)(node)
+                    name = public.get(node.type, f"_{node.type}")
+                    status = getattr(self, name, self._unread)(node)
         except Stop as stop:
             stop.place(self.file, self.line)
             raise
@@ -155,6 +157,15 @@ class Statements(State):
         self.variables["?"] = Text(str(status)) if isinstance(status, int) else status
         text = sum(map(known, printed), EMPTY)
         return Text(text.value.rstrip("\n"), text.veil.rstrip("\n"))
+
+    def assignment(self, node: Node) -> Status:
+        return self._variable_assignment(node)
+
+    def declaration(self, node: Node) -> Status:
+        return self._declaration_command(node)
+
+    def _declaration_command(self, node: Node) -> Status:
+        raise Unknown(UNREAD)
 
     def _unread(self, node: Node) -> Status:
         raise Unknown(UNREAD)
