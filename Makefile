@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: demo test test-release notebook export outputs lint docs bench tools
+.PHONY: demo test test-agents test-release notebook export outputs lint docs bench tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -9,6 +9,8 @@ NO_PYTHON = Python 3.11 or later is missing: install it, or pass PYTHON=/path/to
 require = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
 BIN = .venv/bin
+AGENTS = pinned
+AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 # A temporary home, no tmux of yours, and PANELORE_LAB=1.
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 HAND_WRITTEN = panelore/__init__.py panelore/__main__.py panelore/lab/__init__.py panelore/cli/__init__.py
@@ -18,7 +20,14 @@ demo: tools .venv/with-base
 
 test: tools .venv/with-dev
 	$(IN_LAB) nbdev-test --n-workers 2
-	$(IN_LAB) pytest -n auto
+	$(IN_LAB) pytest -n auto -m 'not release and not agents'
+
+# AGENTS=newest installs the latest release of each agent, in place of the tested one.
+test-agents: tools .venv/with-dev
+	$(call require,npm,install Node.js 20 or later)
+	npm install --prefix "$(AGENTS_AT)" --no-audit --no-fund --save-exact --loglevel=error \
+	  $$($(BIN)/python -c 'from panelore.lab.real.installs import packages; print(*packages("$(AGENTS)"))')
+	PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh pytest -n 2 --dist loadfile -m agents
 
 test-release: tools docs .venv/with-browser
 	$(IN_LAB) pytest -n auto -m release

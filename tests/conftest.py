@@ -8,12 +8,23 @@ from pathlib import Path
 import pytest
 from isolated import AMBIENT
 
-from panelore import lab
+from panelore import Unavailable, lab
 
 
 def skip_without(what):
     """Skip for want of a program, unless PANELORE_NO_SKIPS forbids it."""
     (pytest.fail if os.environ.get("PANELORE_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "agents: runs real agents; run by `make test-agents`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_agents" in item.fixturenames:
+            item.add_marker("agents")
 
 
 def pytest_runtest_setup(item):
@@ -42,6 +53,23 @@ def world():
 @pytest.fixture
 def fleet():
     with lab.fleet() as new:
+        yield new
+
+
+@pytest.fixture(scope="session")
+def real_agents():
+    """Skips, with the reason, unless the real agents may run here. Marks a test `agents`."""
+    from panelore.lab.real.fleets import installed_agents
+
+    try:
+        installed_agents()
+    except Unavailable as reason:
+        skip_without(f"the real agents: {reason}")
+
+
+@pytest.fixture
+def real(real_agents):
+    with lab.real_fleet() as new:
         yield new
 
 

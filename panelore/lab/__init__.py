@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from .fleets import Fleet as Fleet
     from .fleets import fleet as fleet
     from .histories import history as history
+    from .real.fleets import RealFleet as RealFleet
+    from .real.fleets import real_fleet as real_fleet
     from .restarts import reboot as reboot
     from .restarts import restart as restart
     from .shims import shim_trap as shim_trap
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "worlds": "World world wait_for",
     "fleets": "Fleet fleet",
+    "real.fleets": "RealFleet real_fleet",
     "conversations": "conversation",
     "shims": "shim_trap",
     "restarts": "restart reboot",
