@@ -6,12 +6,12 @@
 __all__ = ['HookSession', 'hook_stores', 'read_hook_store']
 
 # %% ../../nbs/cmux/hook_stores.ipynb #627b2754
-import glob
 from pathlib import Path
 
 import msgspec
 
-from ..core.files import read_json
+from ..core.errors import InputError
+from ..core.files import list_folder, read_json
 from ..host.machine import Machine
 
 # %% ../../nbs/cmux/hook_stores.ipynb #503bdedc
@@ -39,10 +39,10 @@ class _HookStore(msgspec.Struct):
     sessions: dict[str, HookSession] = {}
 
 
-def hook_stores(machine: Machine) -> list[Path]:
-    """The hook store of every kind of agent."""
+def hook_stores(machine: Machine, unread: list[InputError] | None = None) -> list[Path]:
+    """The hook store of every kind of agent. `unread` is as for `list_folder`."""
     folder = machine.folder("CMUX_AGENT_HOOK_STATE_DIR", ".cmuxterm")
-    paths = [folder / name for name in sorted(glob.glob("*-hook-sessions.json", root_dir=folder))]
+    paths = list_folder(folder, "*-hook-sessions.json", unread=unread)
     if moved := machine.env.get("CMUX_CLAUDE_HOOK_STATE_PATH"):
         paths.append(machine.expand(moved))
     return list(dict.fromkeys(paths))

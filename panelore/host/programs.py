@@ -6,6 +6,7 @@
 __all__ = ['Output', 'run', 'on_path', 'import_path']
 
 # %% ../../nbs/host/programs.ipynb #1d389a6b
+import errno
 import os
 import selectors
 import signal
@@ -19,7 +20,7 @@ from importlib import import_module
 import msgspec
 
 from ..core import limits
-from ..core.errors import TimedOut, Unavailable
+from ..core.errors import Sandboxed, TimedOut, Unavailable, size
 from ..core.items import StrPath
 
 # %% ../../nbs/host/programs.ipynb #edc2add3
@@ -61,7 +62,7 @@ def _exchange(child: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> l
                 else:
                     selector.unregister(key.fileobj)
             if sum(map(len, received)) > limits.OUTPUT_BYTES:
-                raise OSError(0, "printed more than the limit")
+                raise OverflowError
     child.wait(max(deadline - time.monotonic(), 0.01))
     return received
 
@@ -87,7 +88,12 @@ def run(
                     os.killpg(child.pid, signal.SIGKILL)
     except subprocess.TimeoutExpired:
         raise TimedOut(f"{name} did not answer within {seconds:g} s (timed out)") from None
+    except OverflowError:
+        limit = size(limits.OUTPUT_BYTES)
+        raise Unavailable(f"{name}: printed more than the limit of {limit}") from None
     except OSError as error:
+        if error.errno == errno.EPERM:
+            raise Sandboxed(argv[0]) from None
         raise Unavailable(f"{name}: {(error.strerror or 'cannot run').lower()}") from None
     except ValueError:
         raise Unavailable(f"{name}: an argument cannot be passed to a program") from None

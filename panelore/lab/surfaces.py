@@ -8,36 +8,45 @@ __all__ = ['SCRIPT', 'install_cmux']
 # %% ../../nbs/lab/surfaces.ipynb #2986d8e5
 from collections.abc import Sequence
 
-from ..cmux.cli import Place
+import msgspec
+
+from ..cmux.cli import SurfaceIds
 from .worlds import World
 
-# %% ../../nbs/lab/surfaces.ipynb #5e1ecbc4
+# %% ../../nbs/lab/surfaces.ipynb #19138790
 SCRIPT = """
 # A stand-in for the cmux command. It is not cmux.
 import json, os
-places, pids = {places!r}, {pids!r}
+surfaces, pids, ttys, env = {surfaces!r}, {pids!r}, {ttys!r}, os.environ
 if "identify" in sys.argv:
-    mine = [each for each in places if each["surface_id"] == os.environ.get("CMUX_SURFACE_ID")]
-    print(json.dumps(dict(caller=mine[0] if mine else None, focused=places[0])))
+    mine = [each for each, tty in zip(surfaces, ttys) if tty == env.get("CMUX_CLI_TTY_NAME")] or [
+        each
+        for each in surfaces
+        if each["surface_id"] == env.get("CMUX_SURFACE_ID")
+        and env.get("CMUX_WORKSPACE_ID") in (None, each["workspace_id"])
+    ]
+    print(json.dumps(dict(caller=mine[0] if mine else None, focused=surfaces[0])))
 elif "top" in sys.argv:
     panes = [
-        dict(id=place["pane_id"], surfaces=[dict(id=place["surface_id"], top_level_pids=heads)])
-        for place, heads in zip(places, pids)
+        dict(id=each["pane_id"], surfaces=[dict(id=each["surface_id"], top_level_pids=heads)])
+        for each, heads in zip(surfaces, pids)
     ]
     print(json.dumps(dict(windows=[dict(workspaces=[dict(panes=panes)])])))
 else:
     sys.exit("stand-in cmux: only identify and top are implemented")
 """
 
-# %% ../../nbs/lab/surfaces.ipynb #749cebef
-def install_cmux(world: World, pids: Sequence[Sequence[int]] = ((), ())) -> list[Place]:
-    """Put the stand-in on PATH, with a surface for each list of pids. The first has the focus."""
-    places = [
-        {
-            "surface_id": f"5EA0FACE-0000-4000-8000-{number:012}",
-            "pane_id": f"0BADCAFE-0000-4000-8000-{number:012}",
-        }
+# %% ../../nbs/lab/surfaces.ipynb #453b5e1a
+def install_cmux(
+    world: World, pids: Sequence[Sequence[int]] = ((), ()), ttys: Sequence[str] = ()
+) -> list[SurfaceIds]:
+    """Put the stand-in on PATH, with a surface for each list of pids, on these terminals."""
+    prefixes = ("5EA0FACE", "0BADCAFE", "DECADE00")
+    surfaces = [
+        SurfaceIds(*(f"{prefix}-0000-4000-8000-{number:012}" for prefix in prefixes))
         for number in range(len(pids))
     ]
-    world.script(".local/bin/cmux", SCRIPT.format(places=places, pids=pids))
-    return [Place(**place) for place in places]
+    names = [tty.rpartition("/")[2] for tty in ttys]
+    code = SCRIPT.format(surfaces=msgspec.to_builtins(surfaces), pids=pids, ttys=names)
+    world.script(".local/bin/cmux", code)
+    return surfaces
