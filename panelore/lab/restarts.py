@@ -119,8 +119,10 @@ STORY = {
 }
 
 # %% ../../nbs/lab/restarts.ipynb #940c93ed
-def plant_restart(world: World, release: str = "0.64.16", *, trusted: bool = False) -> list[Tab]:
-    """Add the story's two session files to a world. `trusted` leaves out its one fault."""
+def plant_restart(
+    world: World, release: str = "0.64.16", *, trusted: bool = False, lose: str = ""
+) -> list[Tab]:
+    """Add the story's two session files to a world, without the tab `lose` in the later one."""
     folders = {name: world.home / "work" / name for name in STORY}
     after = [
         Tab(title, title, name, str(folders[name]), _uuid("session", title))
@@ -128,6 +130,7 @@ def plant_restart(world: World, release: str = "0.64.16", *, trusted: bool = Fal
         for title in titles
     ]
     before = [msgspec.structs.replace(tab, bound=tab.title != "reviewer") for tab in after]
+    after = [tab for tab in after if tab.title != lose]
     for launch, (tabs, path) in enumerate(zip((before, after), _files(world), strict=True)):
         world.write(path, json.dumps(session_file(tabs, release, launch), sort_keys=True))
     file = trust_file(world)
@@ -137,7 +140,7 @@ def plant_restart(world: World, release: str = "0.64.16", *, trusted: bool = Fal
         if trusted or name != "handbook":
             settings.setdefault("projects", {})[str(folder)] = {"hasTrustDialogAccepted": True}
     world.write(file, json.dumps(settings))
-    return after
+    return before
 
 
 def _files(world: World) -> list[Path]:
@@ -145,7 +148,7 @@ def _files(world: World) -> list[Path]:
         state_folder(world) / f"session-com.cmuxterm.app{end}.json" for end in ("-previous", "")
     ]
 
-# %% ../../nbs/lab/restarts.ipynb #b00d0ddd
+# %% ../../nbs/lab/restarts.ipynb #993b86db
 class Restart(World, frozen=True):
     """A machine on which cmux has just started again."""
 
@@ -160,16 +163,38 @@ class Restart(World, frozen=True):
         return _files(self)[1]
 
 
-def restart(release: str = "0.64.16", *, trusted: bool = False) -> Restart:
-    """A machine that holds the story, with an empty transcript for each agent."""
+def restart(release: str = "0.64.16", *, trusted: bool = False, lose: str = "") -> Restart:
+    """A machine on which cmux has just restarted with seven agents.
+
+    Args:
+        release: the release of cmux whose files are imitated.
+        trusted: whether Claude Code trusts every folder. By default one agent's it does not.
+        lose: the title of a tab that does not come back, such as "search".
+
+    Example:
+        >>> with lab.restart(lose="search") as mac:
+        ...     print(panelore.diff_restore(machine=mac).summary())
+        6 of 7 panes restored, 1 dropped. No ids shared, 1 binding gained.
+    """
     with building(Restart) as new:
-        for tab in plant_restart(new, release, trusted=trusted):
+        for tab in plant_restart(new, release, trusted=trusted, lose=lose):
             project = re.sub(r"[^A-Za-z0-9]", "-", tab.directory)
             new.write(f".claude/projects/{project}/{tab.session}.jsonl", "")
         return new
 
 # %% ../../nbs/lab/restarts.ipynb #626fe96f
 def reboot(fleet: Fleet) -> None:
-    """Kill a fleet's server, and start a new one."""
+    """Kill a fleet's server, and start a new one.
+
+    Args:
+        fleet: the lab whose server is to go.
+
+    Example:
+        >>> with lab.fleet() as fleet:
+        ...     first = fleet.open("first")
+        ...     lab.reboot(fleet)
+        ...     fleet.open("another") == first
+        True
+    """
     fleet.stop()
     fleet.start()

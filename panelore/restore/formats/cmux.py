@@ -45,7 +45,7 @@ def command_line(line: str) -> list[str]:
 
 
 def who_resumes(
-    binding: saved.Binding, record: saved.Agent, argv: list[str]
+    binding: saved.BindingRecord, record: saved.AgentRecord, argv: list[str]
 ) -> tuple[str | None, str | None]:
     """The kind of agent and the session that a terminal comes back with."""
     declared = binding.kind if binding.kind in KINDS or binding.source == "agent-hook" else None
@@ -60,7 +60,9 @@ def who_resumes(
 PLAIN_WORDS = re.compile(r"[^\W\d_]{1,20}([ .,'-]{1,3}[^\W\d_]{1,20}){0,9}")
 
 
-def directory_of(panel: saved.Panel, binding: saved.Binding, holder: saved.Workspace) -> str:
+def directory_of(
+    panel: saved.PanelRecord, binding: saved.BindingRecord, holder: saved.WorkspaceRecord
+) -> str:
     """Where a panel comes back."""
     record = panel.terminal.agent
     return (
@@ -74,7 +76,7 @@ def directory_of(panel: saved.Panel, binding: saved.Binding, holder: saved.Works
     )
 
 
-def title_of(panel: saved.Panel) -> str:
+def title_of(panel: saved.PanelRecord) -> str:
     """What a panel's tab says, or else its type."""
     if panel.custom_title:
         return panel.custom_title
@@ -83,11 +85,13 @@ def title_of(panel: saved.Panel) -> str:
     return panel.type
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #4ab3934b
-def pane_of(panel: saved.Panel, holder: saved.Workspace) -> Pane:
+def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> Pane:
     """One panel, not yet placed."""
     terminal, record = panel.terminal, panel.terminal.agent
-    binding = terminal.resume_binding or terminal.managed_agent_resume_binding or saved.Binding()
-    bound, launch = binding != saved.Binding(), record.launch_command
+    binding = (
+        terminal.resume_binding or terminal.managed_agent_resume_binding or saved.BindingRecord()
+    )
+    bound, launch = binding != saved.BindingRecord(), record.launch_command
     argv = command_line(binding.command)
     agent, session = who_resumes(binding, record, argv)
     is_terminal = panel.type == "terminal"
@@ -114,7 +118,7 @@ def pane_of(panel: saved.Panel, holder: saved.Workspace) -> Pane:
     )
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #66a06a9c
-def panes_of(holder: saved.Workspace, number: int = 0) -> Iterator[Pane]:
+def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[Pane]:
     """The panes of one workspace, and of its dock."""
     parts = [holder, holder.dock] if holder.dock else [holder]
     ids = (each for part in parts for each in saved.laid_out(part.layout))
@@ -132,7 +136,7 @@ def panes_of(holder: saved.Workspace, number: int = 0) -> Iterator[Pane]:
 
 def read_cmux(value: object, path: str) -> Snapshot:
     """The snapshot in a session file's JSON."""
-    session = convert(value, saved.Session, path)
+    session = convert(value, saved.SessionFile, path)
     holders = [holder for window in session.windows for holder in window.holders()]
     if not holders:
         raise InputError(path, "holds no windows or workspaces, so cmux would not use it")
