@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.files import list_folder, read_json
 from ..host.machine import Machine
 
-# %% ../../nbs/cmux/hook_stores.ipynb #503bdedc
+# %% ../../nbs/cmux/hook_stores.ipynb #832118ba
 class HookSession(msgspec.Struct, frozen=True, rename="camel"):
     """One agent session that cmux has seen."""
 
@@ -34,7 +34,7 @@ class HookSession(msgspec.Struct, frozen=True, rename="camel"):
             return started <= self.updated_at + 1
         return abs(started - self.pid_start_seconds) < 2
 
-
+# %% ../../nbs/cmux/hook_stores.ipynb #fa80e4e4
 class _HookStore(msgspec.Struct):
     sessions: dict[str, HookSession] = {}
 

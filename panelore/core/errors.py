@@ -6,11 +6,11 @@
 __all__ = ['PaneloreError', 'InputError', 'LimitError', 'size', 'too_large', 'Unavailable', 'TimedOut', 'NoServer', 'Hidden',
            'Sandboxed', 'Refused', 'NothingToCheck']
 
-# %% ../../nbs/core/errors.ipynb #f537ae8c
+# %% ../../nbs/core/errors.ipynb #1c8d08f1
 class PaneloreError(Exception):
     """The root of every error that panelore raises."""
 
-# %% ../../nbs/core/errors.ipynb #5f250be0
+
 class InputError(PaneloreError):
     """A file, a pid or an argument cannot be used."""
 
@@ -21,7 +21,7 @@ class InputError(PaneloreError):
     def __str__(self) -> str:
         return f"{self.source}: {self.cause}"
 
-
+# %% ../../nbs/core/errors.ipynb #1dcde7a2
 class LimitError(InputError):
     """The input is past one of the stated limits."""
 
@@ -35,7 +35,7 @@ def too_large(source: object, limit: int) -> LimitError:
     """The error for input of more than `limit` bytes."""
     return LimitError(source, f"larger than the limit of {size(limit)}")
 
-# %% ../../nbs/core/errors.ipynb #1dcde7a2
+# %% ../../nbs/core/errors.ipynb #04372376
 class Unavailable(PaneloreError):
     """An outside program is missing or failed, or a process cannot be read."""
 
@@ -51,18 +51,18 @@ class NoServer(Unavailable):
 class Hidden(Unavailable):
     """macOS hides the environment of its own programs. That is normal, and nobody's fault."""
 
-
+# %% ../../nbs/core/errors.ipynb #d4e252d3
 class Sandboxed(Unavailable):
     """A sandbox forbids this process to reach something, which may well be there."""
 
     def __str__(self) -> str:
         return (
-            f"a sandbox forbids access to {self.args[0]} (Operation not permitted). An agent's "
-            "does so, such as Codex's default or Claude Code's `sandbox.enabled`: "
+            f"a sandbox forbids access to {self.args[0]} (Operation not permitted). Agents run "
+            "commands in one, such as Codex's default or Claude Code's `sandbox.enabled`: "
             "run this command outside the sandbox"
         )
 
-
+# %% ../../nbs/core/errors.ipynb #3ee9d506
 class Refused(PaneloreError):
     """Going on would mean guessing, or could do harm. `result` has the evidence, if any."""
 

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES', 'OUTPUT_BYTES', 'NESTING', 'PIPES', 'HOPS',
-           'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS', 'STARTUP_SECONDS']
+           'LINT_STEPS', 'LINT_NODES', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS', 'STARTUP_SECONDS']
 
-# %% ../../nbs/core/limits.ipynb #df8f755a
+# %% ../../nbs/core/limits.ipynb #fb8207ed
 MIB = 1024 * 1024
 
 FILE_BYTES = 256 * MIB  # a file that is read whole: a snapshot, a message log, a settings file
@@ -14,10 +14,16 @@ SCRIPT_BYTES = 2 * MIB  # a file that is parsed as code: a wrapper, a startup fi
 LINE_BYTES = 64 * MIB  # one line of a transcript; the file itself may have any size
 MESSAGE_BYTES = 1 * MIB  # one message to a pane
 OUTPUT_BYTES = 128 * MIB  # what an outside program may print
+
+# %% ../../nbs/core/limits.ipynb #2b4d9716
 NESTING = 200  # levels of JSON or of shell syntax
 PIPES = 4000  # pipes in one shell script
 HOPS = 64  # links and wrappers in one chain
+LINT_STEPS = 100_000  # steps that lint follows in one file
+LINT_NODES = 200_000  # pieces of syntax in a linted shell script
+LINT_FILES = 2000  # files that the doctor lints in a folder, or that lint searches for a caller
 
+# %% ../../nbs/core/limits.ipynb #46315bea
 PROBE_SECONDS = 4.0  # one call to tmux or cmux
 GIT_SECONDS = 10.0  # one call to git
 PARSE_SECONDS = 2.0  # parsing one script, in processor time

@@ -71,7 +71,7 @@ class Arguments:
     def __repr__(self) -> str:
         return f"Arguments({digest(self.words)})"
 
-# %% ../../nbs/core/privacy.ipynb #274f4c56
+# %% ../../nbs/core/privacy.ipynb #c25140a1
 def encode(value: object) -> object:
     """What JSON holds for a type that it lacks."""
     if isinstance(value, Environment):

@@ -49,7 +49,7 @@ def shorten(text: str, home: str) -> str:
     text = text.replace(f"/projects/{re.sub('[^A-Za-z0-9]', '-', home)}", "/projects/*")
     return re.sub(rf"(?<![\w.~/-]){re.escape(home)}(?![\w-]|\.\w)", "~", text)
 
-
+# %% ../../nbs/core/text.ipynb #d80c2819
 def shorten_command(line: str, home: str) -> str:
     """A command that means the same as `line`, and does not spell the home directory."""
     if not re.match("/.", home):

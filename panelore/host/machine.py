@@ -15,14 +15,14 @@ from ..core.errors import InputError
 from ..core.items import StrPath
 from ..core.privacy import Environment
 
-# %% ../../nbs/host/machine.ipynb #00fd5680
+# %% ../../nbs/host/machine.ipynb #4ebc6ed8
 class Machine(msgspec.Struct, frozen=True):
     """Where to look. With no `socket`, panelore finds the servers itself."""
 
-    home: Path
-    env: Environment
-    socket: str | None
-    pid: int
+    home: Path  # what `~` means
+    env: Environment  # the variables that say where things are, and that probes run with
+    socket: str | None  # the one tmux server to ask, or `None` for all that can be found
+    pid: int  # the process that a question is about
 
     @staticmethod
     def here() -> "Machine":

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SYSTEM_FOLDERS', 'Process', 'process', 'ancestry', 'ProcessTable', 'foreground', 'environment', 'arguments',
-           'command_line', 'directory', 'open_files', 'ticks', 'executable', 'sockets']
+           'command_line', 'directory', 'open_files', 'executable', 'ticks', 'sockets']
 
 # %% ../../nbs/host/processes.ipynb #9e3799bb
 import os
@@ -32,7 +32,7 @@ class Process(msgspec.Struct, frozen=True):
     born: int  # hundredths of a second on a clock that is never set
     stopped: bool = False
 
-# %% ../../nbs/host/processes.ipynb #6b84d9ef
+# %% ../../nbs/host/processes.ipynb #6db54f79
 @contextmanager
 def _probing(pid: int, what: str) -> Iterator[psutil.Process]:
     try:
@@ -68,7 +68,7 @@ def _terminal(live: psutil.Process) -> str | None:
             return f"/dev/pts/{os.minor(device)}" if device else None
     return live.terminal()
 
-
+# %% ../../nbs/host/processes.ipynb #90576be2
 def _read(pids: Iterable[int]) -> Iterator[Process]:
     # psutil lists the terminals once, so a long-lived kernel would miss every later pane's.
     terminals = getattr(sys.modules.get("psutil._psposix"), "get_terminal_map", None)
@@ -84,13 +84,13 @@ def _read(pids: Iterable[int]) -> Iterator[Process]:
                     pid, live.ppid(), _name(live), _terminal(live), started, born, stopped
                 )
 
-# %% ../../nbs/host/processes.ipynb #6db54f79
+# %% ../../nbs/host/processes.ipynb #b1dbcc5c
 def process(pid: int) -> Process | None:
     """The process with this pid, or `None` if there is none."""
     found = list(_read([pid]))
     return found[0] if found else None
 
-
+# %% ../../nbs/host/processes.ipynb #47b1b660
 def ancestry(pid: int) -> list[Process]:
     """A process, its parent, and so on up. Empty if it is not running."""
     chain: list[Process] = []
@@ -139,7 +139,7 @@ def foreground(pid: int) -> list[Process]:
                 members.append(candidate)
     return sorted(_read(members), key=lambda each: (each.born, each.pid))
 
-# %% ../../nbs/host/processes.ipynb #6d1c8fc3
+# %% ../../nbs/host/processes.ipynb #04f4aaf6
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/", "/System/")
 
 
@@ -155,7 +155,7 @@ def environment(pid: int) -> Environment:
         )
     return Environment(variables)
 
-
+# %% ../../nbs/host/processes.ipynb #dc739348
 def arguments(pid: int) -> Arguments:
     """A process's command line."""
     with _probing(pid, "command line") as live:
@@ -170,7 +170,7 @@ def command_line(pid: int) -> tuple[str, ...]:
         return arguments(pid).words
     return ()
 
-
+# %% ../../nbs/host/processes.ipynb #d5009d2c
 def directory(pid: int) -> str:
     """A process's working directory."""
     with _probing(pid, "directory") as live:
@@ -185,17 +185,17 @@ def open_files(pid: int) -> list[str]:
         return [each.path for each in live.open_files()]
 
 
+def executable(pid: int) -> str:
+    """The file that a process is running."""
+    with _probing(pid, "program") as live:
+        return live.exe()
+
+# %% ../../nbs/host/processes.ipynb #a93df2b1
 def ticks(pid: int) -> int | None:
     """When a process started, in clock ticks since boot. `None` unless it runs, on Linux."""
     with suppress(OSError, ValueError, IndexError):
         return int(_linux_stat(pid)[19]) if psutil.LINUX else None
     return None
-
-
-def executable(pid: int) -> str:
-    """The file that a process is running."""
-    with _probing(pid, "program") as live:
-        return live.exe()
 
 # %% ../../nbs/host/processes.ipynb #c3dd4ea2
 def sockets(pid: int) -> list[str]:

@@ -32,6 +32,13 @@ class Output(msgspec.Struct, frozen=True):
     stderr: str
 
 # %% ../../nbs/host/programs.ipynb #e409ebb6
+def _feed(pipe: int, unsent: memoryview) -> memoryview:
+    try:
+        return unsent[os.write(pipe, unsent) :]
+    except BrokenPipeError:  # the program wants no more
+        return unsent[:0]
+
+# %% ../../nbs/host/programs.ipynb #44110d04
 def _exchange(child: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> list[bytearray]:
     assert child.stdin and child.stdout and child.stderr
     deadline, unsent = time.monotonic() + seconds, memoryview(stdin)
@@ -50,11 +57,7 @@ def _exchange(child: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> l
                 break
             for key, _ in ready:
                 if key.data is None:
-                    try:
-                        unsent = unsent[os.write(key.fd, unsent) :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
-                    if not unsent:
+                    if not (unsent := _feed(key.fd, unsent)):
                         selector.unregister(child.stdin)
                         child.stdin.close()
                 elif chunk := os.read(key.fd, 1 << 16):
