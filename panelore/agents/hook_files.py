@@ -75,4 +75,6 @@ class HookFiles(msgspec.Struct, frozen=True):
     shell: str = "/bin/sh"  # what runs a hook's command
     project_variables: tuple[str, ...] = ()  # set to the agent's directory
     expands: tuple[str, ...] = ()  # how the variables begin that it fills into a server's entry
+    takes_cwd: bool = True  # whether a server starts in the `cwd` of its entry
+    shows: dict[str, str] = {}  # its words for a "hook" or an "MCP server" that cannot start
     passes: tuple[str, ...] = ()  # the only variables that a server inherits; if none, all

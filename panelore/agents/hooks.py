@@ -13,6 +13,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +34,7 @@ WHERE = {
         settings=(
             "${CLAUDE_CONFIG_DIR:-~/.claude}/settings.json",
             ".claude/settings.json",
+            "${REPOSITORY}/.claude/settings.local.json",
             ".claude/settings.local.json",
         ),
         servers=("${CLAUDE_CONFIG_DIR:-~}/.claude.json", "../.mcp.json"),
@@ -40,6 +42,8 @@ WHERE = {
         manifest=".claude-plugin/plugin.json",
         project_variables=("CLAUDE_PROJECT_DIR",),
         expands=("${",),
+        takes_cwd=False,
+        shows={"hook": "hook failed", "MCP server": "Failed to connect"},
     ),
     "codex": HookFiles(
         settings=(
@@ -74,6 +78,7 @@ WHERE = {
         shell="bash",
         project_variables=("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR"),
         expands=("$",),
+        shows={"MCP server": "MCP issues detected"},
     ),
     "opencode": HookFiles(
         servers=(
@@ -117,15 +122,26 @@ class Lookup(msgspec.Struct):
     read: dict[str, dict[str, Any]] = {}
     unreadable: list[InputError] = []
 
+    @property
+    def folders(self) -> list[Path]:
+        """The agent's directory, then those above it."""
+        return [Path(self.directory), *Path(self.directory).parents] if self.directory else []
+
+    @property
+    def repository(self) -> str:
+        """The top of the git repository that it works in, else its directory."""
+        tops = (str(folder) for folder in self.folders if os.path.exists(folder / ".git"))
+        return next(tops, self.directory or "")
+
     def paths(self, *patterns: str) -> Iterator[str]:
         """The files that an adapter's paths stand for, weakest first."""
-        here = [Path(self.directory), *Path(self.directory).parents] if self.directory else []
+        variables = self.variables | {"REPOSITORY": Text(self.repository or ".")}
         for pattern in patterns:
-            path = str(self.machine.expand(fill(pattern, self.variables).value))
+            path = str(self.machine.expand(fill(pattern, variables).value))
             if os.path.isabs(path):
                 yield path
             elif path != ".":
-                folders = here[::-1] if path.startswith("../") else here[:1]
+                folders = self.folders[::-1] if path.startswith("../") else self.folders[:1]
                 yield from (str(folder / path.removeprefix("../")) for folder in folders)
 
     def load(self, file: str) -> dict[str, Any]:
@@ -162,7 +178,11 @@ def plugin_folders(look: Lookup, settings: Sequence[Layer]) -> Iterator[str]:
                 versions = glob.glob(place.replace("{name}", name).replace("{market}", market))
                 yield from sorted(versions)[-1:]
         else:
-            yield from sorted(glob.glob(place))
+            switched = look.load(f"{os.path.dirname(place)}/extension-enablement.json")
+            for folder in sorted(glob.glob(place)):
+                rules = dig(switched, os.path.basename(folder), "overrides", shape=list)
+                here = [r for r in map(str, rules) if fnmatch(f"{look.directory}/", r.lstrip("!"))]
+                yield from [] if here and here[-1].startswith("!") else [folder]
 
 
 def plugin_layers(look: Lookup, folder: str, key: str, usual: str) -> Iterator[Layer]:
@@ -220,26 +240,24 @@ def started(look: Lookup, role: Duty, name: str, entry: dict[str, Any], layer: L
     variables, server = look.variables | own, role == "MCP server"
 
     def filled(value: object) -> Text:
-        text = fill(unmark(value)[0].replace("${/}", "/"), own if plugin else {})
-        return fill(text.value, variables, where.expands) if server else text
+        text = fill(unmark(value)[0].replace("${/}", "/"), own if plugin or not server else {})
+        return fill(text.value, look.variables, where.expands) if server else text
 
     words = [filled(word) for word in (*given, *dig(entry, "args", shape=list))]
     if not (server or "args" in entry or given is entry["command"]):
-        if "$" in where.expands:  # and quotes what it fills in
-            words = [
-                fill(words[0].value, {k: Text(quote(v.value)) for k, v in own.items()}, ("$",))
-            ]
-        words = [fill(where.shell, variables), Text("-c"), *words]
-    added = {k: filled(v) for k, v in (dig(entry, "env") or dig(entry, "environment")).items()}
-    cwd = os.path.join(plugin or cwd, filled(entry["cwd"]).value) if "cwd" in entry else cwd
+        quoted = {key: Text(quote(cwd)) for key in where.project_variables if "$" in where.expands}
+        line = fill(unmark(given[0])[0].replace("${/}", "/"), quoted, ("$",))
+        words = [fill(where.shell, variables), Text("-c"), line]
+    added = dig(entry, "env") or dig(entry, "environment")
+    if "cwd" in entry and where.takes_cwd:
+        cwd = os.path.normpath(os.path.join(plugin or cwd, filled(entry["cwd"]).value))
     if server and where.passes:
         kept = (*where.passes, *dig(entry, "env_vars", shape=list))
         variables = {name: text for name, text in variables.items() if name in kept}
-    variables |= veiled({name: text.value for name, text in added.items()})
-    line = unmark(given[0])[1]
-    path = dig(entry, "env").get("PATH") or dig(entry, "environment").get("PATH")
-    path_at = (file, unmark(path)[1]) if path else look.path_at
-    return Started(role, name, tuple(words), variables, cwd, file, line, plugin, path_at)
+    variables |= veiled({name: filled(value).value for name, value in added.items()})
+    path_at = (file, unmark(added["PATH"])[1]) if "PATH" in added else look.path_at
+    place = file, unmark(given[0])[1]
+    return Started(role, name, tuple(words), variables, cwd, *place, plugin, path_at)
 
 # %% ../../nbs/agents/hooks.ipynb #6cbe03e8
 def is_command(entry: object) -> bool:
@@ -298,9 +316,7 @@ def layers_of(look: Lookup, patterns: Sequence[str], given: Sequence[str]) -> li
     """The files' layers, their parts for this project, then those of an option's values."""
     files = dict.fromkeys(look.paths(*patterns))
     layers: list[Layer] = [(file, look.load(file), None) for file in files]
-    folders = [Path(look.directory), *Path(look.directory).parents] if look.directory else []
-    root = next((str(each) for each in folders if os.path.exists(each / ".git")), look.directory)
-    layers += [(file, dig(look.load(file), "projects", root or ""), None) for file in files]
+    layers += [(file, dig(look.load(file), "projects", look.repository), None) for file in files]
     for value in given:
         if not value.lstrip().startswith("{"):
             layers += [(file, look.load(file), None) for file in look.paths(value)]
