@@ -22,10 +22,27 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y tmux zsh
+        run: sudo apt-get update && sudo apt-get install -y tmux zsh fish
       - if: runner.os == 'macOS'
         run: brew install tmux
       - run: make lint demo test
+
+  agents:
+    runs-on: ubuntu-latest
+    env:
+      PANELORE_NO_SKIPS: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "22"
+      - run: sudo apt-get update && sudo apt-get install -y tmux bubblewrap socat
+      # The agents run in a network namespace, which Ubuntu denies to ordinary users by default.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make test-agents
 
   site:
     runs-on: ubuntu-latest
@@ -43,7 +60,7 @@ jobs:
 
   publish:
     if: github.event_name == 'push'
-    needs: [test, site]
+    needs: [test, agents, site]
     runs-on: ubuntu-latest
     permissions:
       pages: write
