@@ -5,7 +5,9 @@ project:
 
 format:
   html:
-    theme: default  # the others fetch web fonts
+    theme: { light: default, dark: [default, dark.scss] }  # the other themes fetch web fonts
+    respect-user-color-scheme: true
+    highlight-style: a11y
     css: site.css
     toc: true
     toc-depth: 2
@@ -29,37 +31,5 @@ website:
   sidebar:
     style: docked
     collapse-level: 1
-    contents:
-      - { text: Overview, href: index.ipynb }
-      - text: "---"
-      - { text: "1. Identity", href: identity/index.ipynb }
-      - { text: "2. Hops", href: hops/index.ipynb }
-      - { text: "3. Restore", href: restore/index.ipynb }
-      - { text: "4. Scanner", href: scanner/index.ipynb }
-      - diagnose.ipynb
-      - text: "---"
-      - reference/api.ipynb
-      - reference/findings.ipynb
-      - reference/recipes.ipynb
-      - reference/formats.ipynb
-      - reference/limits.ipynb
-      - reference/benchmarks.ipynb
-      - lab/index.ipynb
-      - text: "---"
-      - section: Inside the chapters
-        contents:
-          - auto: "identity/**/*.ipynb"
-          - auto: "hops/**/*.ipynb"
-          - auto: "restore/**/*.ipynb"
-          - auto: "scanner/**/*.ipynb"
-      - section: Plumbing
-        contents:
-          - doctor.ipynb
-          - commands.ipynb
-          - cli.ipynb
-          - tutorial.ipynb
-          - { section: Core, contents: "core/*.ipynb" }
-          - { section: Host, contents: "host/*.ipynb" }
-          - { section: Agents, contents: "agents/*.ipynb" }
-          - { section: Views, contents: "views/*.ipynb" }
-          - auto: "lab/**/*.ipynb"
+
+metadata-files: [sidebar.yml]  # written by tools/site_steps.py, from the links of the index pages

@@ -1,8 +1,14 @@
-"""Steps of the site's build, named by `doc_procs` in pyproject.toml."""
+"""Steps of the site's build. Run it to write the sidebar; pyproject.toml names the other step."""
 
+import json
+import os
 import re
+from pathlib import Path
 
-from panelore.core.text import listing
+NBS = Path(__file__).resolve().parents[1] / "nbs"
+STORIES = ["identity", "hops", "restore", "scanner"]
+REFERENCE = ["api", "findings", "recipes", "formats", "limits", "benchmarks"]
+SOURCE = [*STORIES, "linting", "agents", "shell", "cmux", "host", "core", "views", "cli", "lab"]
 
 
 def html_as_markdown(cell):
@@ -12,9 +18,52 @@ def html_as_markdown(cell):
             output["data"] = {"text/markdown": ["````{=html}\n", *html, "\n````"]}
 
 
-def fold_long_source(cell):
-    """Fold definitions that would fill more than a screen, under their names."""
-    if cell.cell_type == "code" and "exports" in cell.directives_ and cell.source.count("\n") > 45:
-        names = re.findall(r"(?m)^(?:def|class) ([A-Za-z]\w*)", cell.source)
-        summary = f"The source of {listing(names)}" if names else "The source"
-        cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{cell.source}'
+def links(index):
+    """The notebooks that an index page links to. A story's list is its last section."""
+    cells = json.loads(index.read_text("utf-8"))["cells"]
+    prose = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    parts = re.split(r"(?m)^## ", prose)
+    found = [re.findall(r"\]\(([^)#]+\.ipynb)", part) for part in parts]
+    fullest = max(reversed(found), key=lambda each: len({x for x in each if ".." not in x}))
+    ordered = [*fullest, *(link for part in found for link in part)]
+    return [Path(os.path.normpath(index.parent / link)) for link in ordered]
+
+
+def in_order(folder):
+    """A folder's notebooks and subfolders, in the order of the nearest index page's links."""
+    indexes = [each / "index.ipynb" for each in (folder, folder.parent) if each != NBS]
+    linked = next((links(index) for index in indexes if index.exists()), [])
+    inside = [folder / p.relative_to(folder).parts[0] for p in linked if p.is_relative_to(folder)]
+    present = [p for p in sorted(folder.glob("[!._]*")) if p.suffix == ".ipynb" or p.is_dir()]
+    return [p for p in dict.fromkeys([*inside, *present]) if p in present and p.stem != "index"]
+
+
+def entry(path):
+    """The sidebar's entry for a notebook or a folder."""
+    name = str(path.relative_to(NBS))
+    if not path.is_dir():
+        return name
+    section = {"section": f"{path.name}/", "contents": [entry(each) for each in in_order(path)]}
+    if (path / "index.ipynb").exists() and name not in [*STORIES, "lab"]:  # those are further up
+        section["href"] = f"{name}/index.ipynb"
+    return section
+
+
+def sidebar():
+    """The whole sidebar: the manual, then the source."""
+    rule = {"text": "---"}
+    stories = [
+        {"text": f"{number}. {name.capitalize()}", "href": f"{name}/index.ipynb"}
+        for number, name in enumerate(STORIES, 1)
+    ]
+    source = ["doctor.ipynb", *(entry(NBS / name) for name in SOURCE)]
+    return [
+        *({"text": "Overview", "href": "index.ipynb"}, rule, *stories, "diagnose.ipynb", rule),
+        *(f"reference/{name}.ipynb" for name in REFERENCE),
+        *("lab/index.ipynb", rule, {"section": "The source", "contents": source}),
+    ]
+
+
+if __name__ == "__main__":
+    config = {"website": {"sidebar": {"contents": sidebar()}}}
+    (NBS / "sidebar.yml").write_text(json.dumps(config, indent=1) + "\n")  # JSON is YAML

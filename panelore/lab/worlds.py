@@ -13,12 +13,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
-from ..core.errors import TimedOut, Unavailable
+from ..core.errors import Hidden, TimedOut, Unavailable
 from ..core.items import StrPath
 from ..core.privacy import Environment
+from ..core.reruns import close_on_rerun
 from ..host import processes, programs, tmux
 from ..host.machine import Machine
 
@@ -60,8 +62,7 @@ class World(Machine, frozen=True):
         child = _start(argv, self.env.changed(**env), self.home / cwd)
         self.children.append(child)
         self.adopt(child.pid)
-        hidden_after = time.monotonic() + 1
-        wait_for(lambda: _shows(child.pid, hidden_after), "a process to start")
+        wait_for(partial(_shows, child.pid, time.monotonic() + 1), "a process to start")
         return child.pid
 
     def adopt(self, pid: int) -> int:
@@ -123,8 +124,11 @@ def _start_janitor(root: Path, env: Environment) -> tuple[subprocess.Popen[bytes
 
 def _shows(pid: int, hidden_after: float) -> bool:
     """Whether a new process's environment can be read, or never will be. At first it is empty."""
-    with suppress(Unavailable):
+    try:
         return bool(processes.environment(pid))
+    except Unavailable as error:
+        if isinstance(error, Hidden):
+            return True
     with suppress(Unavailable):
         if processes.process(pid):
             return time.monotonic() > hidden_after and bool(processes.arguments(pid).words)
@@ -164,6 +168,7 @@ def building(shape: type[W], tmux_bin: str | None = None) -> Iterator[W]:
     socket = f"{root}/tmux-{os.getuid()}/default"
     new = shape(root / "home", env, socket, pid, root, janitor, [])
     try:
+        close_on_rerun(new.close)
         _furnish(new, tmux_bin)
         yield new
     except BaseException:
@@ -172,13 +177,30 @@ def building(shape: type[W], tmux_bin: str | None = None) -> Iterator[W]:
 
 
 def world() -> World:
-    """An empty machine."""
+    """An empty machine, in a temporary folder.
+
+    Example:
+        >>> with lab.world() as world:
+        ...     world.run("ls ~").stdout
+        ''
+    """
     with building(World) as new:
         return new
 
 # %% ../../nbs/lab/worlds.ipynb #0e165e21
 def wait_for(probe: Callable[[], T | None], what: str = "the lab") -> T:
-    """Call `probe` until it returns something true, and return that."""
+    """Call `probe` until it returns something true, and return that. Gives up after 30 seconds.
+
+    Args:
+        probe: A function of no arguments.
+        what: What is being waited for, to name in the `TimedOut` error.
+
+    Example:
+        >>> with lab.world() as world:
+        ...     pid = world.spawn(["/bin/sh", "-c", "touch done; sleep 60"])
+        ...     lab.wait_for((world.home / "done").exists, "the file")
+        True
+    """
     deadline, pause = time.monotonic() + PATIENCE, 0.005
     while not (answer := probe()):
         if time.monotonic() > deadline:

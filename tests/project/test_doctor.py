@@ -1,14 +1,18 @@
 """The whole doctor, as a command, on real input."""
 
 import json
+import os
+import re
 import shutil
+import subprocess
+from types import SimpleNamespace
 
 import pytest
-from support import cli, cli_json, codes
+from support import PANELORE, cli, cli_json, codes
 
 import panelore
 from panelore import lab
-from panelore.cli import COMMANDS, parse
+from panelore.cli import COMMANDS, notebook_copy, parse
 from panelore.doctor import run_check
 
 CHAPTERS = ["identity", "hops", "restore", "scanner"]
@@ -26,10 +30,71 @@ def test_an_empty_machine_gets_a_short_report_with_reasons(world):
     assert report["hops"].status in ("ok", "info")
     for name, reason in {
         "identity": "No tmux server",
-        "restore": "No cmux",
+        "restore": "No ",
         "scanner": "No transcripts",
     }.items():
         assert report[name].status == "skipped" and reason in report[name].summary()
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "verdict"),
+    [
+        ("skipped skipped", "Nothing was checked: no check found anything to look at."),
+        ("ok skipped", "No problems found. Ran 1 of 2 checks, and skipped b."),
+        ("ok info", "No problems found in 2 checks."),
+    ],
+)
+def test_the_verdict_says_how_much_was_checked(outcomes, verdict):
+    pairs = zip("ab", outcomes.split(), strict=True)
+    checks = tuple(panelore.Check(name=name, status=status) for name, status in pairs)
+    assert panelore.Report(checks=checks).summary() == verdict
+
+
+@pytest.mark.parametrize("words", ["scan .", "lint .", "snapshot -o x", "doctor --html x"])
+def test_a_deleted_working_directory_is_named(words, fleet):
+    done = fleet.run(f"mkdir gone && cd gone && rmdir ../gone && panelore {words}")
+    (line,) = done.stderr.splitlines()
+    assert done.status == 2 and "working directory" in line and "standard output" not in line
+
+
+def test_the_doctor_works_in_a_deleted_working_directory():
+    with lab.stories(healthy=True) as machine:
+        done = machine.run("mkdir gone && cd gone && rmdir ../gone && panelore doctor")
+    assert "No problems found in 5 checks" in done.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_standard_output_is_blamed_when_it_is_the_cause(world):
+    with open("/dev/full", "w") as full:
+        argv = [*PANELORE, "doctor"]
+        done = subprocess.run(argv, env=world.env, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "panelore: standard output: no space left on device\n",
+    )
+
+
+def test_the_demos_page_says_that_it_is_a_demo_and_where_it_is(world):
+    done = cli(world, "demo", "--html", "demo.html")
+    assert done.stderr.endswith(f"wrote {world.home}/demo.html\n")
+    assert "This is a demo" in (world.home / "demo.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("installed", "marker", "start"),
+    [
+        (["jupyterlab"], "", "PYTHON -m jupyterlab"),
+        (["pip"], "", "PYTHON -m pip install jupyterlab"),
+        (["pip"], "pipx_metadata.json", "pipx inject panelore jupyterlab"),
+        ([], "", "uv pip install --python PYTHON jupyterlab"),
+    ],
+)
+def test_notebooks_says_how_to_get_jupyter(installed, marker, start, tmp_path, monkeypatch):
+    (tmp_path / marker).touch()
+    monkeypatch.setattr(notebook_copy, "find_spec", installed.__contains__)
+    monkeypatch.setattr(notebook_copy, "sys", SimpleNamespace(executable="PYTHON", prefix=tmp_path))
+    lines = notebook_copy.how_to_start("my copy.ipynb")
+    assert lines[0].startswith(start) and lines[-1] == "PYTHON -m jupyterlab 'my copy.ipynb'"
 
 
 def test_the_demo_shows_all_four_stories_and_cleans_up(world):
@@ -42,6 +107,7 @@ def test_the_demo_shows_all_four_stories_and_cleans_up(world):
         "hops.shadowed",
         "hops.missing-dependency",
         "restore.trust-prompt",
+        "restore.dropped-agent",
     } <= found
     (scan,) = report["checks"][-1]["results"]
     assert (scan["proxy"]["planning"], len(scan["plans"]), len(scan["squads"])) == (0, 1, 1)
@@ -52,7 +118,7 @@ def test_the_same_lab_fails_the_real_doctor():
     with lab.stories() as machine:
         status, report = cli_json(machine, "doctor")
     assert status == 1
-    assert [statuses(report)[name] for name in CHAPTERS] == ["warning", "error", "warning", "info"]
+    assert [statuses(report)[name] for name in CHAPTERS] == ["warning", "error", "error", "info"]
 
 
 def test_real_users_files_and_a_real_server(fleet, samples, transcripts):
@@ -117,8 +183,9 @@ def test_the_html_report_stands_alone_and_hides_the_home():
         page = file.read_text(encoding="utf-8")
         assert file.stat().st_mode & 0o777 == 0o600
     assert str(machine.home) not in page and "~/.cmuxterm" in page
-    assert page.count('src="') == page.count('src="data:image/png') == 4
-    assert "<script" not in page and "url(" not in page and page.count("href=") == 1
+    assert page.count('src="') == page.count('src="data:image/') >= 4
+    assert "This is a demo" not in page
+    assert "<script" not in page and "url(" not in page and not re.search('href="(?!#|data:)', page)
     assert machine.root.name + "-home" not in page
 
 

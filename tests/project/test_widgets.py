@@ -1,11 +1,19 @@
 """The diagnose notebook's controls, driven from Python. test_browser.py drives them by mouse."""
 
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+import pexpect
 import pytest
+from jupyter_client.manager import start_new_kernel
+from support import ROOT
 
 from panelore import lab
+from panelore.host.processes import process
+from panelore.jupyter import Monitor, Picker
 from panelore.views.jupyter import panels
-from panelore.views.jupyter.monitor import Monitor
-from panelore.views.jupyter.widgets import Picker
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +32,12 @@ def test_every_panel_follows_the_picker(machines):
         make(picker)
         for make in (panels.doctor, panels.identity, panels.hops, panels.restore, panels.scanner)
     ]
-    on_lab = ["hops.shadowed", "(verified)", "For claude", "7 of 7", "4 human sessions"]
+    on_lab = ["hops.shadowed", "(verified)", "For claude", "6 of 7", "4 human sessions"]
     on_empty = [
         "No tmux server",
         "cannot be placed",
         "For pid",
-        "No cmux session",
+        "tmux-resurrect",
         "0 human sessions",
     ]
     for name, expected in (("lab", on_lab), ("empty", on_empty), ("lab", on_lab)):
@@ -67,7 +75,7 @@ def test_the_monitor_follows_the_focus_and_stops(machines, end):
     assert lab.wait_for(lambda: "would be wrong" in monitor.line.value)
     end(monitor)
     assert lab.wait_for(lambda: not monitor.thread.is_alive())
-    assert monitor.line.value == "Stopped."
+    assert monitor.note.value == "Stopped."
 
 
 def test_only_the_lab_is_on_offer_with_panelore_lab(monkeypatch):
@@ -75,3 +83,134 @@ def test_only_the_lab_is_on_offer_with_panelore_lab(monkeypatch):
     assert list(lab.machines()) == ["lab", "healthy lab"]
     monkeypatch.delenv("PANELORE_LAB")
     assert list(lab.machines()) == ["this machine", "lab", "healthy lab"]
+
+
+def test_the_monitor_follows_a_real_client_from_outside_tmux(fleet):
+    fleet.tmux("new-session", "-d", "-s", "work")
+    second = fleet.tmux("split-window", "-d", "-t", "work:", "-PF", "#{pane_id}")
+    monitor = Monitor(Picker(fleet), seconds=0.02)
+    monitor.start()
+    lab.wait_for(lambda: "no client is attached" in monitor.answer.value)
+    words, env = ["-S", fleet.socket, "attach", "-t", "work"], fleet.env.changed(TERM="xterm")
+    with pexpect.spawn(f"{fleet.root}/bin/tmux", words, env=dict(env)) as client:
+        lab.wait_for(lambda: "%1</code> in session work" in monitor.answer.value)
+        client.send("\x02o")  # the next pane
+        lab.wait_for(lambda: f"{second}</code> in session work" in monitor.answer.value)
+        client.send("\x02(")  # the other session
+        lab.wait_for(lambda: "%0</code> in session fleet" in monitor.answer.value)
+    monitor.stop()
+    assert "no pane" in monitor.answer.value
+
+
+def test_looking_again_finds_a_new_server_and_keeps_every_choice():
+    with lab.stories() as fleet:
+        picker = Picker(msgspec.structs.replace(fleet, socket=None))
+        hops, restore = panels.hops(picker), panels.restore(picker)
+        choose(hops.controls["pid"], "reviewer")
+        older, newer = restore.controls["before"].options[-2:]
+        restore.controls["before"].value, restore.controls["after"].value = older, newer
+        shown = []
+        for each in (picker.problem, hops.answer):
+            each.observe(lambda change: shown.append(change.new), "value")
+        fleet.run("tmux -L second new-session -d /bin/sh")
+        picker.again.click()
+    assert [Path(path).name for _, path in picker.server.options] == ["", "default", "second"]
+    assert "reviewer" in hops.controls["pid"].label and "/" not in older
+    assert [box.value for box in restore.controls.values()] == [older, newer]
+    firsts = [text.split()[0] for text, _ in hops.controls["pid"].options if "%0" in text]
+    assert firsts == ["default:", "second:"]
+    assert "<progress" in shown[0] and "<progress" in shown[1] and picker.problem.value == ""
+
+
+def test_the_command_box_takes_a_path(world):
+    world.write("shims/mytool", "#!/bin/sh\nexec /bin/echo\n", executable=True)
+    panel = panels.hops(Picker(world))
+    for typed, expected in (("~/shims/mytool", "bin/echo"), ("/usr/bin", "directory")):
+        panel.controls["name"].value = typed
+        assert expected in panel.answer.value and "not exist" not in panel.answer.value
+
+
+def test_another_window_never_shows_another_squad(monkeypatch):
+    with lab.history() as history:
+        week = panels.scan(machine=history)
+        (recent,) = week.squads
+        old = msgspec.structs.replace(recent, lead=None, workers=recent.workers[:1])
+        month = msgspec.structs.replace(
+            week, squads=(old, msgspec.structs.replace(recent, number=2))
+        )
+        monkeypatch.setattr(panels, "scan", lambda machine, days: week if days == 7 else month)
+        panel = panels.scanner(Picker(history))
+    window, menu = panel.controls.values()
+    menu.index, window.value = 2, 7
+    assert menu.label.startswith("1:") and "Squad 1" in panel.answer.value
+    window.value, menu.index = 30, 1
+    window.value = 7
+    assert menu.label == "all" and "Squad 1" not in panel.answer.value
+
+
+def test_leaving_a_lab_closes_it(monkeypatch):
+    monkeypatch.delenv("PANELORE_LAB", raising=False)
+    picker = Picker(lab.machines())
+    picker.name.value = "healthy lab"
+    home = picker.machine.home
+    assert home.exists()
+    picker.name.value = "this machine"
+    assert not home.exists()
+
+
+@pytest.fixture
+def kernel(world):
+    """A real Jupyter kernel, in an empty home."""
+    env = world.env.changed(PANELORE_LAB="1")
+    manager, client = start_new_kernel(env=dict(env), cwd=world.home, startup_timeout=120)
+
+    def run(code):
+        said = []
+        reply = client.execute_interactive(code, timeout=120, output_hook=said.append)
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return "".join(message["content"].get("text", "") for message in said)
+
+    yield SimpleNamespace(run=run, client=client, interrupt=manager.interrupt_kernel)
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def code_cells(page):
+    cells = json.loads((ROOT / f"nbs/{page}.ipynb").read_bytes())["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
+def test_an_interrupted_story_leaves_nothing_after_run_all(kernel):
+    first, *rest = [
+        "from panelore import lab\nfleet = lab.fleet()\nagent = fleet.agent('api')",
+        "print(fleet.root, agent.pid, fleet.tmux('display', '-p', '#{pid}'))",
+        "fleet.close()",
+    ]
+    kernel.run(first)
+    root, *pids = kernel.run(rest[0]).split()
+    kernel.client.execute("fleet.ask('%0', 'touch ~/begun; sleep 300')")
+    lab.wait_for(Path(root, "home/begun").exists)
+    kernel.interrupt()
+    assert kernel.client.get_shell_msg(timeout=60)["content"]["ename"] == "KeyboardInterrupt"
+    assert all(process(int(pid)) for pid in pids)
+    lab.wait_for(lambda: kernel.client.execute("", reply=True)["content"]["status"] == "ok")
+    for cell in (first, *rest):
+        kernel.run(cell)
+    assert not Path(root).exists()
+    lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
+
+
+def test_running_the_diagnose_notebook_again_leaves_one_lab_and_no_stray_thread(kernel):
+    cells = [cell for cell in code_cells("diagnose") if "import" in cell or "Picker" in cell]
+    cells += [cell for cell in code_cells("diagnose") if "jupyter.status" in cell]
+    watch = "jupyter.Monitor(picker).start()"
+    threads = "import threading; print(sum(t.name == 'panelore' for t in threading.enumerate()))"
+    homes, counts = [], []
+    for again in ([*cells, watch], [watch], [*cells, watch]):
+        for cell in again:
+            kernel.run(cell)
+        homes.append(Path(kernel.run("print(picker.machine.home)").strip()))
+        counts.append(int(kernel.run(threads)))
+    assert [home.exists() for home in homes] == [False, False, True]
+    assert counts[0] > 0 and counts == counts[:1] * 3
+    assert kernel.run(f"picker.close(); {threads}") == "0\n" and not homes[-1].exists()

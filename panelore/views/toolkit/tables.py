@@ -65,7 +65,7 @@ def cell(value: object, home: str) -> str:
             )
     return inert(shorten(str(value), home))
 
-
+# %% ../../../nbs/views/toolkit/tables.ipynb #3c0106bd
 def cells(table: Table, home: str) -> tuple[list[list[str]], str]:
     """The rows that fit a display, and a note if there are more. Pids and lines get no commas."""
     plain = [column in ("pid", "line", "parent") for column in table.columns]

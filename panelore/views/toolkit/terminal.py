@@ -44,7 +44,7 @@ def _wrapped(text: str, width: int, first: int, rest: int) -> str:
     )
     return "\n".join(lines)[first:]
 
-# %% ../../../nbs/views/toolkit/terminal.ipynb #58d2dd89
+# %% ../../../nbs/views/toolkit/terminal.ipynb #c2c89099
 def continued(line: str, room: int) -> list[str]:
     """A shell command as lines of about `room` columns."""
     if len(line) <= room:
@@ -59,9 +59,11 @@ def continued(line: str, room: int) -> list[str]:
             lines.append(word)
     return [*(f"{each} \\" for each in lines[:-1]), lines[-1]]
 
-
-def finding_lines(finding: Finding, home: str, width: int, indent: int = 0) -> Iterator[Text]:
-    """What was seen and why it matters, then the fix."""
+# %% ../../../nbs/views/toolkit/terminal.ipynb #3afd4f8a
+def finding_lines(
+    finding: Finding, home: str, width: int, indent: int = 0, remedy: bool = True
+) -> Iterator[Text]:
+    """What was seen and why it matters, then the fix or the remedy."""
     margin, inner = " " * indent, indent + 2
     yield Text.assemble(
         margin, (finding.severity, STYLES[finding.severity]), "  ", (finding.code, "bold")
@@ -72,8 +74,11 @@ def finding_lines(finding: Finding, home: str, width: int, indent: int = 0) -> I
     if finding.fix:
         lines = continued(inert(shorten_command(finding.fix, home)), width - indent - 7)
         yield Text.assemble(margin, ("  fix: ", "green"), f"\n{margin}       ".join(lines))
+    elif remedy and finding.remedy:
+        advice = _wrapped(finding.remedy, width, inner + 8, inner + 8)
+        yield Text.assemble(margin, ("  remedy: ", "green"), advice)
 
-# %% ../../../nbs/views/toolkit/terminal.ipynb #4185dcaa
+# %% ../../../nbs/views/toolkit/terminal.ipynb #baf56e22
 def _table(table: Table, home: str) -> rich_table.Table:
     rows, note = cells(table, home)
     drawn = rich_table.Table(
@@ -105,9 +110,11 @@ def _section(console: Console, part: Section, home: str) -> None:
     for table in part.tables:
         console.print()
         console.print(Padding.indent(_table(table, home), indent))
+    last = {finding.code: finding for finding in part.findings if not finding.fix}
     for finding in part.findings:
         console.print()
-        for line in finding_lines(finding, home, console.width, indent):
+        remedy = last.get(finding.code) is finding  # said once, after all that share it
+        for line in finding_lines(finding, home, console.width, indent, remedy):
             console.print(line, soft_wrap=True)
     if part.name and (part.tables or part.findings):
         console.print()
