@@ -87,10 +87,11 @@ def test_every_figure_has_alt_text_and_no_tiny_print(report):
         assert min(map(float, sizes)) >= 9, chart.get_suptitle()
 
 
-def test_chinese_reaches_the_page_as_text():
+def test_chinese_reaches_the_page_as_text(caplog):
     chart, _ = canvas("重构支付模块", 1)
     data = re.search('base64,(.*?)"', chart._repr_html_())[1]
     assert ">重构支付模块</text>" in base64.b64decode(data).decode()
+    assert chart._repr_png_() and "findfont" not in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(40))

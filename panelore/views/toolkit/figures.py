@@ -9,11 +9,13 @@ __all__ = ['GOOD', 'BAD', 'CAUTION', 'ACCENT', 'INK', 'MUTED', 'FAINT', 'WIDE_FO
 # %% ../../../nbs/views/toolkit/figures.ipynb #8f3a2725
 import base64
 import io
+import logging
 import sys
 import tempfile
 import warnings
 import webbrowser
 from collections.abc import Iterable
+from contextlib import ExitStack
 from html import escape
 from typing import Any
 
@@ -77,8 +79,11 @@ class Chart(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         """As matplotlib's own, with a font for Chinese if there is one."""
         add_wide_fonts(self)
-        with warnings.catch_warnings():
+        fonts = logging.getLogger("matplotlib.font_manager")
+        with warnings.catch_warnings(), ExitStack() as stack:
             warnings.filterwarnings("ignore", "Glyph .* missing")
+            stack.callback(fonts.setLevel, fonts.level)
+            fonts.setLevel(logging.ERROR)  # or it complains that the font has no bold
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
@@ -91,9 +96,10 @@ class Chart(Figure):
             self.savefig(image := io.BytesIO(), format="svg", metadata=metadata)
         source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
         alt, inches = escape(f"{self.get_suptitle()}. {self.alt}".strip()), self.get_figwidth()
-        size = f"max-width:{inches * 100:.0f}px;min-width:{inches * 72:.0f}px"
+        size = f"max-width:{inches * 100:.0f}px;min-width:{inches * 72 * (inches > 5):.0f}px"
         tag = f'<img alt="{alt}" style="{size}" src="{source}">'
-        return styled(f'<div class="scroll" tabindex="0">{tag}</div>')
+        hint = '<small class="wide">Scroll the figure sideways for more →</small>' * (inches > 5)
+        return styled(f'<div class="scroll" tabindex="0">{tag}</div>{hint}')
 
     def show(self, warn: bool = True) -> None:
         """Display the figure in a notebook. Elsewhere, write it to a page and open that."""
