@@ -95,7 +95,10 @@ class Chart(Figure):
             metadata = dict.fromkeys(("Date", "Creator"))
             self.savefig(image := io.BytesIO(), format="svg", metadata=metadata)
         source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-        alt, inches = escape(f"{self.get_suptitle()}. {self.alt}".strip()), self.get_figwidth()
+        alt, inches = (
+            escape(f"{self.get_suptitle()}. {self.alt}".strip()),
+            float(self.get_figwidth()),
+        )
         size = f"max-width:{inches * 100:.0f}px;min-width:{inches * 72 * (inches > 5):.0f}px"
         tag = f'<img alt="{alt}" style="{size}" src="{source}">'
         hint = '<small class="wide">Scroll the figure sideways for more →</small>' * (inches > 5)
