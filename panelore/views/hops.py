@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ..core.findings import worst
-from ..hops.checkup import Route, Routes
+from ..hops.checkup import CommandRoute, Routes
 from ..hops.path.blame import Blame, Entry
 from ..hops.path.changes import Origin, tidy
 from ..hops.path.environments import Comparison, Side
@@ -117,7 +117,7 @@ def chain_figure(result: Trace) -> "Chart":
     return chart
 
 # %% ../../nbs/views/hops.ipynb #48490787
-def outcome(route: Route) -> str:
+def outcome(route: CommandRoute) -> str:
     """A trace's status, or `shadowed` for one that runs the wrong program."""
     if any(finding.code == "hops.shadowed" for finding in route.trace.findings):
         return "shadowed"

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 
 import msgspec
 import pytest
@@ -13,6 +14,7 @@ from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 from panelore import InputError, blame_path
 from panelore.core import limits
 from panelore.core.text import quote
+from panelore.hops.path.shadowing_lines import edit_line
 from panelore.lab.shims import launcher_env
 
 GLOBAL = ".config/cmux/cmux.json"
@@ -20,7 +22,7 @@ GLOBAL = ".config/cmux/cmux.json"
 
 def blame(world, path="/usr/bin:/bin", shell="bash", cwd="", env=None, **options):
     """Blame the PATH of a new process."""
-    pid = world.spawn(["/bin/cat"], cwd=cwd, **{**(env or {}), "PATH": path})
+    pid = world.spawn([sys.executable, "-SIc", "input()"], cwd=cwd, **{**(env or {}), "PATH": path})
     shell = shutil.which(shell) or shell
     machine = msgspec.structs.replace(world, env=world.env.changed(SHELL=shell))
     return blame_path(machine, pid=pid, **options)
@@ -280,3 +282,19 @@ def test_a_file_past_the_parsers_limit_is_a_gap_and_the_rest_is_read(world):
     result = blame(world, "/a:/bin")
     assert {gap.file for gap in result.gaps if "pipes" in gap.cause} == {str(big), str(config)}
     assert [origin.line for origin in result.entries[0].origins] == [2]
+
+
+def test_home_and_socket_say_where_to_look(world, monkeypatch):
+    file = world.write(".bash_profile", "PATH=/a:$PATH\n")
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    monkeypatch.setenv("PATH", "/a:/bin")
+    (origin,) = blame_path(home=world.home, socket=world.socket).entries[0].origins
+    assert origin.file == str(file) and not blame_path().entries[0].origins
+
+
+@pytest.mark.parametrize("odd", [r"a.b*[c]^$\d,e&f", "it's \"é\"", "(x)+?{1}|"])
+def test_an_edit_changes_just_those_characters_of_that_line(world, odd):
+    file = world.write("a file", f"{odd}\n<{odd}>\n")
+    assert world.run(edit_line(str(file), 2, odd, odd[::-1])).status == 0
+    assert file.read_text() == f"{odd}\n<{odd[::-1]}>\n"
+    assert edit_line(str(file), 9, odd, "") is None

@@ -11,13 +11,15 @@ from panelore import InputError, blame_path, lab, triage_spawn
 from panelore.hops.path.environments import compare_environments
 from panelore.lab.shims import launch
 
+READABLE = [sys.executable, "-SIc", "input()"]  # macOS hides the environment of /bin/cat
+
 
 def test_three_sides_and_a_path_with_spaces(fleet):
     path = f"/opt/My App/bin:{fleet.env['PATH']}"
     agent = launch(fleet, startup=False, PATH=path, DECOY="x PATH=/fake", CMUX_PASSWORD=SECRET)
     result = compare_environments(agent.pid, fleet)
     assert [side.role for side in result.sides] == ["agent", "shell", "caller"]
-    assert result.sides[0].variables["PATH"] == path != result.sides[1].variables["PATH"]
+    assert ":".join(result.sides[0].path) == path != ":".join(result.sides[1].path)
     assert result.pane == agent.pane and {"PATH", "TMUX"} <= set(result.differing)
     assert result.findings[0].evidence["only_there"] == ["/opt/My App/bin"]
     assert "exec-time" in result.summary()
@@ -25,7 +27,8 @@ def test_three_sides_and_a_path_with_spaces(fleet):
 
 
 def test_a_later_export_does_not_show(world):
-    pid = world.spawn(["/bin/sh", "-c", "export PATH=/later; : >ready; read _"])
+    code = "import os; os.environ['PATH'] = '/later'; open('ready', 'w'); input()"
+    pid = world.spawn([sys.executable, "-SIc", code])
     lab.wait_for((world.home / "ready").exists)
     result = compare_environments(pid, world)
     assert len(result.sides) == 2 and not result.differing and not result.findings
@@ -51,13 +54,13 @@ def test_a_forbidden_environment_is_unreadable(world, monkeypatch):
     def deny(process):
         raise psutil.AccessDenied(process.pid)
 
-    pid = world.spawn(["/bin/cat"])
+    pid = world.spawn(READABLE)
     monkeypatch.setattr(psutil.Process, "environ", deny)  # root is denied nothing
     assert_unreadable(pid, world)
 
 
 def test_hostile_values_stay_text(world):
-    pid = world.spawn(["/bin/cat"], TMUX="".join(HOSTILE), PATH=":".join(HOSTILE))
+    pid = world.spawn(READABLE, TMUX="".join(HOSTILE), PATH=":".join(HOSTILE))
     for result in (compare_environments(pid, world), triage_spawn(pid, world)):
         assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
 

@@ -17,6 +17,7 @@ from panelore.core import limits
 from panelore.hops.path.changes import differences
 from panelore.hops.path.login import run_login
 from panelore.hops.path.startup import read_login
+from panelore.host import processes
 
 FILES = {"bash": ".bash_profile", "zsh": ".zshrc"}
 SHELLS = ["bash", pytest.param("zsh", marks=pytest.mark.needs("zsh"))]
@@ -170,7 +171,9 @@ sh -c 'setsid sleep 600 & echo $! >>~/pids'
 def survivors(world):
     pids = [int(pid) for pid in (world.home / "pids").read_text().split()]
     assert len(pids) == 4
-    return [pid for pid in pids if psutil.pid_exists(pid)]
+    if not psutil.LINUX:  # macOS cannot adopt the daemon that left both its group and its parent
+        world.adopt(pids.pop(1))
+    return [pid for pid in pids if processes.process(pid)]
 
 
 @both_shells
@@ -267,6 +270,44 @@ def test_as_an_unprivileged_user(world, shell):
 
 def test_a_shell_that_cannot_be_traced_is_read_instead(world):
     world.write(".profile", "PATH=$HOME/.local/bin:$PATH\n")
-    blame = blame_path(world, run_startup=True)
+    blame = blame_path(world, pid=os.getpid(), run_startup=True)
     assert blame.method == "static" and codes(blame, "warning") == ["hops.startup-not-run"]
     assert blame.entries[0].origins[0].line == 1
+
+
+FISH = {
+    "set -gx PATH $HOME/a $PATH": ["1 added ~/a"],
+    "set -x PATH $PATH '/b c' # PATH": ["1 added /b c"],
+    "set --export --prepend PATH ~/a": ["1 added ~/a"],
+    "set -a PATH /z\nset -p PATH /z": ["1 added /z", "2 moved /z"],
+    'set -gx ROOT ~/a\nset -gx PATH "$ROOT/bin:$PATH"': ["2 added ~/a/bin"],
+    "fish_add_path -g ~/a /nowhere\nfish_add_path -aP ~/b": ["1 added ~/a", "2 added ~/b"],
+    "set -g fish_user_paths ~/a $fish_user_paths": ["1 added ~/a"],
+    "if test -d ~/a\n    fish_add_path -g {$HOME}/a\nend": ["2 added ~/a"],
+    "contains /a $PATH; or set PATH /a $PATH": ["1 added /a"],
+    "# set PATH /no\nset -q PATH\nset MANPATH /no\necho 'it''s": [],
+}
+
+
+@pytest.mark.parametrize("script", FISH)
+def test_the_usual_lines_of_fish(world, script):
+    for folder in "ab":
+        (world.home / folder).mkdir()
+    world.write(".config/fish/config.fish", script + "\n")
+    login = read_login(msgspec.structs.replace(world, env=world.env.changed(SHELL="fish")))
+    assert changes(world, login) == [f"~/.config/fish/config.fish:{each}" for each in FISH[script]]
+    if fish := shutil.which("fish"):
+        real = world.run(f"{fish} -c 'string join : $PATH'", PATH="/usr/bin:/bin")
+        assert ":".join(login.path) == real.stdout.strip()
+
+
+@pytest.mark.needs("fish")
+def test_what_fish_stored_and_what_only_a_run_could_tell(world):
+    (world.home / "é b").mkdir()
+    world.run("fish -c 'fish_add_path ~/é\\ b'")
+    script = "eval (/opt/homebrew/bin/brew shellenv)\nset PATH (go env)/bin $PATH\nfnm env | source"
+    world.write(".config/fish/conf.d/a.fish", script)
+    login = read_login(using(world, "fish"))
+    assert login.path[:3] == ("/opt/homebrew/bin", "/opt/homebrew/sbin", f"{world.home}/é b")
+    assert login.changes[0][1].file.endswith("fish_variables")
+    assert [gap.line for gap in login.gaps] == [2, 3]

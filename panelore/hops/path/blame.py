@@ -15,20 +15,22 @@ from typing import ClassVar, Literal
 
 import msgspec
 
+from ...cmux.config import config_files
 from ...core.errors import Unavailable
 from ...core.findings import Code, Finding, Result
+from ...core.items import StrPath
 from ...core.privacy import Environment
 from ...core.text import count
-from .changes import CLEAN_PATH, Gap, Login, Origin, tidy
+from .changes import CLEAN_PATH, Login, Origin, PathGap, tidy
 from .environments import Side, judge, read_side
 from .login import run_login
-from .shadowing_lines import culprits, in_the_way
+from .shadowing_lines import lines_at_fault
 from .startup import read_login, read_others
-from .workspaces import config_files, read_config
+from .workspaces import read_config
 from ..tracing.launchers import shell_family
-from ..tracing.remedies import Setting, is_shim
+from ..tracing.remedies import Question, is_shim
 from ..tracing.shadowing import judge_path
-from ..tracing.tracer import command_name, describe
+from ..tracing.tracer import command_name, describe, trace
 from ...host import processes
 from ...host.machine import Machine, scope
 from ...shell.evaluate.calls import candidates
@@ -59,9 +61,9 @@ def gather_origins(
 class Entry(msgspec.Struct, frozen=True):
     """One entry, with its place on the PATH in question, counted from 1, if it has one."""
 
-    dir: str
-    position: int | None
-    origins: tuple[Origin, ...]
+    dir: str  # as PATH spells it
+    position: int | None  # none if it is not on that PATH
+    origins: tuple[Origin, ...]  # the lines that added, moved or removed it
     note: str | None = None  # what is known of it without any line
 
 
@@ -69,7 +71,7 @@ def _note(entry: str, first: int | None) -> str | None:
     if first:
         return f"repeats entry {first}"
     if os.path.isabs(entry) and is_shim(f"{entry}/tmux"):
-        return "cmux's shim folder"
+        return "a shim's folder"
     return "system default" if entry in CLEAN_PATH.split(":") else None
 
 
@@ -92,9 +94,9 @@ def list_entries(
 class Resolution(msgspec.Struct, frozen=True):
     """Whether a clean login finds a program. When `unknown`, `path` is the best lead."""
 
-    name: str
-    status: Literal["found", "not-found", "unknown"]
-    path: str | None
+    name: str  # the program asked about
+    status: Literal["found", "not-found", "unknown"]  # unknown if the login has a gap
+    path: str | None  # where it is
 
 
 def resolve(name: str, login: Login, directory: str) -> Resolution:
@@ -118,7 +120,7 @@ NOT_RUN = Code(
 UNREADABLE_FILE = Code(
     "hops.startup-unreadable",
     "warning",
-    "A startup file or a cmux.json cannot be read, so its part in PATH is unknown.",
+    "A startup or settings file cannot be read, so its part in PATH is unknown.",
     "Mend the file that the message names.",
 )
 GAPS = Code(
@@ -135,7 +137,7 @@ NOT_AT_LOGIN = Code(
 )
 
 
-def _gap_findings(gaps: Sequence[Gap], shell: str) -> Iterator[Finding]:
+def _gap_findings(gaps: Sequence[PathGap], shell: str) -> Iterator[Finding]:
     unread = [gap for gap in gaps if gap.line is None and gap.file != shell]
     for gap in unread:
         yield UNREADABLE_FILE.found(f"{gap.file} {gap.cause}.", file=gap.file)
@@ -150,26 +152,26 @@ def _gap_findings(gaps: Sequence[Gap], shell: str) -> Iterator[Finding]:
         )
 
 
-def _cut_off(gap: Gap) -> Finding:
+def _cut_off(gap: PathGap) -> Finding:
     message = (
         f"The login did not finish: {'this line' if gap.line else gap.file} {gap.cause}. "
         "What later lines do to PATH is unknown."
     )
     return CUT_OFF.found(message, file=gap.file, line=gap.line)
 
-# %% ../../../nbs/hops/path/blame.ipynb #cb1c865f
+# %% ../../../nbs/hops/path/blame.ipynb #58648860
 class Blame(Result, frozen=True, kw_only=True):
     """A PATH, entry by entry. It is `readable` unless the process's environment is not."""
 
     kind: ClassVar[str] = "blame"
 
-    pid: int
-    readable: bool
-    shell: str | None
-    method: Literal["static", "traced"]
-    entries: tuple[Entry, ...]
-    gaps: tuple[Gap, ...]
-    resolution: Resolution | None
+    pid: int  # whose PATH it is
+    readable: bool  # if false, the entries are those of a login
+    shell: str | None  # the shell whose files were read
+    method: Literal["static", "traced"]  # whether those were only read, or run
+    entries: tuple[Entry, ...]  # in search order, then the absent ones
+    gaps: tuple[PathGap, ...]  # the lines whose effect is unknown
+    resolution: Resolution | None  # the answer for `name`, if one was given
 
     def summary(self) -> str:
         how = "a real login" if self.method == "traced" else "the files, read and not run"
@@ -189,7 +191,7 @@ class Blame(Result, frozen=True, kw_only=True):
         }
         return f"{first} {second[found.status]}"
 
-
+# %% ../../../nbs/hops/path/blame.ipynb #7dbea239
 def _login(machine: Machine, run: bool) -> tuple[Login, bool, list[Finding]]:
     findings = []
     try:
@@ -201,21 +203,37 @@ def _login(machine: Machine, run: bool) -> tuple[Login, bool, list[Finding]]:
     login = read_login(machine)
     return login, False, [*findings, *_gap_findings(login.gaps, machine.env.get("SHELL", ""))]
 
-
+# %% ../../../nbs/hops/path/blame.ipynb #f3f2b0a1
 def blame_path(
     machine: Machine | None = None,
     *,
     pid: int | None = None,
     run_startup: bool = False,
     name: str | None = None,
+    socket: StrPath | None = None,
+    home: StrPath | None = None,
 ) -> Blame:
-    """The lines behind a process's PATH. With `name`, also whether a clean login finds it."""
-    here = scope(machine, pid=pid)
+    """The file and line behind each entry of a process's PATH.
+
+    Args:
+        machine: Where to look, if not at your own.
+        pid: The process whose PATH it is, if not this one.
+        run_startup: Run your startup files and trace them, in place of reading them.
+        name: Also say whether a clean login finds this program.
+        socket: The tmux server, as for the other functions. It changes no entry.
+        home: The home whose startup files are read.
+
+    Example:
+        >>> with lab.shim_trap() as trap:
+        ...     blame = panelore.blame_path(trap, pid=trap.lead.pid)
+        >>> [origin.line for origin in blame.entries[0].origins]
+        [4, 9]
+    """
+    here = scope(machine, pid=pid, socket=socket, home=home)
     name = None if name is None else command_name(name)
     caller = Side("caller", os.getpid(), here.env.public())
     side = caller if here.pid == os.getpid() else read_side("agent", here.pid)
-    whose = describe(here.pid)
-    home, directory = str(here.home), None
+    whose, home, directory = describe(here.pid), str(here.home), None
     with suppress(Unavailable):
         directory = processes.directory(here.pid)
     login, traced, findings = _login(here, run_startup)
@@ -224,9 +242,9 @@ def blame_path(
     origins = gather_origins(login, read_others(here, login), configs, here)
     resolution = resolve(name, login, home) if name else None
     findings += _gap_findings(unread, "")
-    findings += culprits(in_the_way(side.variables or {}, directory or "/"), origins, here)
+    findings += lines_at_fault(trace("tmux", here), origins)
     findings += judge((side, caller), whose)
-    findings += judge_path(Setting("", whose, Environment(side.variables), home))
+    findings += judge_path(Question("", whose, Environment(side.variables), home))
     if resolution and resolution.status == "not-found":
         message = f"`{name}` is in none of the folders on a clean login's PATH."
         findings.append(NOT_AT_LOGIN.found(message, path=list(login.path)))

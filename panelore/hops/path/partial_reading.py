@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CONTINUES', 'UNKNOWN', 'STATEMENT_SECONDS', 'MOST_ENTRIES', 'CONCERNS_PATH', 'CANNOT', 'statements', 'respell',
-           'Reader', 'PathReader']
+           'Recorder', 'skip', 'settle', 'in_time', 'TolerantReader', 'members', 'PathReader']
 
 # %% ../../../nbs/hops/path/partial_reading.ipynb #35f102f2
 import io
@@ -21,11 +21,11 @@ from tree_sitter import Node
 
 from ...core import limits
 from ...core.errors import InputError, LimitError
-from .changes import Gap, Step
-from ...shell.evaluate.calls import EMPTY, Stop, Text, Unknown, Value
-from ...shell.evaluate.commands import Handover, Shell
+from .changes import PathGap, PathStep
+from ...shell.evaluate.calls import EMPTY, Halt, Text, Unknown, Value
 from ...shell.evaluate.expansion import expand, spelled
-from ...shell.evaluate.state import Leave, Status
+from ...shell.evaluate.interpreter import Handover, Shell
+from ...shell.evaluate.state import ExitStatus, Leave
 from ...shell.evaluate.words import fields, glued, matches
 from ...shell.syntax import line_of, parse, parse_exactly
 
@@ -77,20 +77,95 @@ def _next_sign(node: Node) -> str:
 
 # %% ../../../nbs/hops/path/partial_reading.ipynb #14c65b83
 @dataclass
-class Reader(Shell):
-    """A shell that runs nothing, never stops, and keeps each value that PATH takes."""
+class Recorder(Shell):
+    """A shell that runs nothing, and keeps each value that PATH takes."""
 
-    steps: list[Step] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    steps: list[PathStep] = field(default_factory=list)
+    gaps: list[PathGap] = field(default_factory=list)
     place: tuple[str, int] = ("", 0)
     last_path: str = ""
     ends: float = field(default_factory=lambda: time.thread_time() + limits.STARTUP_SECONDS)
     in_function: bool = False
     in_subshell: bool = False
     doubted: bool = False
+    lenient: bool = False  # inside a value for PATH
     unique: bool = False  # zsh's `typeset -U path`
 
-    def run(self, node: Node, redirects: Sequence[Node] = ()) -> Status:
+    def note_path(self) -> None:
+        """Keep PATH, if it has changed, less the entries that are unknown."""
+        value = self.variables.get("PATH", EMPTY)
+        entries = value.value.split(":") if isinstance(value, Text) else [UNKNOWN]
+        entries = entries if len(entries) <= MOST_ENTRIES else [UNKNOWN]
+        if any(UNKNOWN in entry for entry in entries):
+            self.gaps.append(PathGap(*self.place, CANNOT))
+            entries = [entry for entry in entries if UNKNOWN not in entry]
+            entries += [entry for entry in self.last_path.split(":") if entry not in entries]
+        path = ":".join(dict.fromkeys(entries) if self.unique else entries)
+        self.variables["PATH"] = Text(path)
+        if path != self.last_path:
+            self.last_path = path
+            self.steps.append(PathStep(*self.place, path, not self.doubted))
+
+    def block(self, nodes: Iterable[Node]) -> ExitStatus:
+        """What runs in the background cannot change this shell's PATH."""
+        return super().block(node for node in nodes if _next_sign(node) != "&")
+
+    def branch(self) -> Self:
+        child = super().branch()
+        child.in_subshell, child.lenient = True, False
+        return child
+
+    def needs_bash(self, what: str) -> None:
+        """A startup file may use all that its shell has."""
+
+    def call_function(self, definition: Node, file: str, args: list[Value]) -> ExitStatus:
+        inside, self.in_function = self.in_function, True
+        try:
+            return super().call_function(definition, file, args)
+        finally:
+            self.in_function = inside
+
+# %% ../../../nbs/hops/path/partial_reading.ipynb #a250da62
+def skip(reader: Recorder, node: Node, place: tuple[str, int]) -> None:
+    """Pass over a statement."""
+    text = re.sub(r"(?m)^\s*(alias\s|#).*", "", spelled(node))
+    called = [reader.functions[name][0] for name in set(text.split()) & reader.functions.keys()]
+    if any(map(CONCERNS_PATH.search, [text, *map(spelled, called)])):
+        reader.gaps.append(PathGap(*place, CANNOT))
+    for name in set(re.findall(r"\b(\w+)\+?=", spelled(node))) - {"PATH", "path"}:
+        reader.assign(name, Unknown(CANNOT))
+
+# %% ../../../nbs/hops/path/partial_reading.ipynb #04ad75fa
+def settle(reader: Recorder, node: Node, before: dict[str, Value], steps: int) -> None:
+    """After a condition that is unknown: read the other branches, and forget what any set."""
+    for clause in node.children:
+        if clause.type in ("elif_clause", "else_clause"):
+            with suppress(Leave):
+                reader.block(clause.children)
+    reader.doubted = False
+    if len(reader.steps) > steps:
+        reader.gaps.append(PathGap(*reader.place, "has a condition that only a run would settle"))
+    for name, value in reader.variables.items():
+        if name != "PATH" and before.get(name) != value:
+            reader.variables[name] = Unknown(CANNOT)
+
+
+def in_time(reader: Recorder, nodes: Iterator[Node]) -> Iterator[Node]:
+    """The statements that there is time for."""
+    seconds = STATEMENT_SECONDS if reader.depth else limits.STARTUP_SECONDS
+    for node in nodes:
+        if time.thread_time() > (reader.notes.deadline if reader.depth else reader.ends):
+            cause = f"is past the limit of {seconds:g} s for reading"
+            reader.gaps.append(PathGap(reader.file, line_of(node), cause))
+            return
+        yield node
+
+# %% ../../../nbs/hops/path/partial_reading.ipynb #eb99fb68
+@dataclass
+class TolerantReader(Recorder):
+    """A recorder that reads on past what it cannot evaluate."""
+
+    def run(self, node: Node, redirects: Sequence[Node] = ()) -> ExitStatus:
         if self.in_subshell:
             return super().run(node, redirects)
         if not self.depth:
@@ -99,28 +174,24 @@ class Reader(Shell):
             self.place = self.file, self.line if self.fixed_line else line_of(node)
         place, sure, before = self.place, not self.doubted, dict(self.variables)
         state, steps = (self.file, self.fixed_line, self.args, self.frames[:]), len(self.steps)
-        status: Status = Unknown(CANNOT)
+        status: ExitStatus = Unknown(CANNOT)
         try:
             status = super().run(node, redirects)
-        except (Stop, InputError, RecursionError):
-            self._skip(node, place)
+        except (Halt, InputError, RecursionError):
+            skip(self, node, place)
         except (Leave, Handover) as leaving:
             ends_shell = not isinstance(leaving, Leave) or leaving.word == "exit"
             if not ends_shell and not (sure and self.doubted):
                 raise
             self.gaps.append(
-                Gap(*place, "ends the shell" if ends_shell else "may skip what follows")
+                PathGap(*place, "ends the shell" if ends_shell else "may skip what follows")
             )
         self.file, self.fixed_line, self.args, self.frames = state
         self.place = place
         self.note_path()
         if sure and self.doubted:
-            self._settle(node, before, steps)
+            settle(self, node, before, steps)
         return status
-
-    def block(self, nodes: Iterable[Node]) -> Status:
-        """What runs in the background cannot change this shell's PATH."""
-        return super().block(node for node in nodes if _next_sign(node) != "&")
 
     def decide(self, nodes: Iterable[Node]) -> bool:
         nodes = list(nodes)
@@ -133,146 +204,69 @@ class Reader(Shell):
         self.doubted = True
         return _next_sign(nodes[-1]) != "||"
 
-    def note_path(self) -> None:
-        """Keep PATH, if it has changed, less the entries that are unknown."""
-        value = self.variables.get("PATH", EMPTY)
-        entries = value.value.split(":") if isinstance(value, Text) else [UNKNOWN]
-        entries = entries if len(entries) <= MOST_ENTRIES else [UNKNOWN]
-        if any(UNKNOWN in entry for entry in entries):
-            self.gaps.append(Gap(*self.place, CANNOT))
-            entries = [entry for entry in entries if UNKNOWN not in entry]
-            entries += [entry for entry in self.last_path.split(":") if entry not in entries]
-        path = ":".join(dict.fromkeys(entries) if self.unique else entries)
-        self.variables["PATH"] = Text(path)
-        if path != self.last_path:
-            self.last_path = path
-            self.steps.append(Step(*self.place, path, not self.doubted))
+# %% ../../../nbs/hops/path/partial_reading.ipynb #b115725d
+def members(reader: Recorder, value: Node) -> Iterator[str]:
+    """The entries in zsh's `path=(...)`."""
+    entries = (reader.get("PATH") or EMPTY).value.split(":")
+    if value.type != "array":
+        yield expand(value, reader).value
+        return
+    for word in glued(each for each in value.named_children if each.type != "comment"):
+        text = "".join(map(spelled, word)).strip('" ')
+        if re.fullmatch(r"\$(path|\{path(\[[@*]\])?\})", text):
+            yield from entries
+        elif dropped := re.fullmatch(r"\$\{path_without:-(.+)\}", text):
+            pattern = parse(f"x={dropped[1]}").children[0].children[2:]
+            yield from (each for each in entries if not matches(each, pattern, reader))
+        elif re.search(r"\$\{?(\(\w*\))?path\b", text):
+            yield UNKNOWN
+        else:
+            yield from (
+                UNKNOWN if isinstance(each, Unknown) else each.value
+                for each in fields(word, reader)
+            )
 
-    def source(self, script: str, file: str, line: int | None = None) -> Status:
-        script = respell(script, self.dialect)
-        inside, self.in_function = self.in_function, self.in_function and line is not None
-        try:
-            with self._inside(file, line):
-                return self.block(self._in_time(statements(script)))
-        except LimitError as error:
-            self.gaps.append(Gap(file, line, f"cannot be read ({error.cause})"))
-            return Unknown(CANNOT)
-        finally:
-            self.in_function = inside
-
-    def _in_time(self, nodes: Iterator[Node]) -> Iterator[Node]:
-        for node in nodes:
-            if time.thread_time() > (self.notes.deadline if self.depth else self.ends):
-                self.gaps.append(
-                    Gap(self.file, line_of(node), "is past the time limit for reading")
-                )
-                return
-            yield node
-
-    def _concerns_path(self, node: Node) -> bool:
-        text = re.sub(r"(?m)^\s*(alias\s|#).*", "", spelled(node))
-        called = [self.functions[name][0] for name in set(text.split()) & self.functions.keys()]
-        return any(map(CONCERNS_PATH.search, [text, *map(spelled, called)]))
-
-    def _skip(self, node: Node, place: tuple[str, int]) -> None:
-        if self._concerns_path(node):
-            self.gaps.append(Gap(*place, CANNOT))
-        for name in set(re.findall(r"\b(\w+)\+?=", spelled(node))) - {"PATH", "path"}:
-            self.assign(name, Unknown(CANNOT))
-
-    def _settle(self, node: Node, before: dict[str, Value], steps: int) -> None:
-        """After a condition that is unknown: read the other branches, and forget what any set."""
-        for clause in node.children:
-            if clause.type in ("elif_clause", "else_clause"):
-                with suppress(Leave):
-                    self.block(clause.children)
-        self.doubted = False
-        if len(self.steps) > steps:
-            self.gaps.append(Gap(*self.place, "has a condition that only a run would settle"))
-        for name, value in self.variables.items():
-            if name != "PATH" and before.get(name) != value:
-                self.variables[name] = Unknown(CANNOT)
-
-    def branch(self) -> Self:
-        child = super().branch()
-        child.in_subshell = True
-        return child
-
-    def needs_bash(self, what: str) -> None:
-        """A startup file may use all that its shell has."""
-
-    def _function(self, definition: Node, file: str, args: list[Value]) -> Status:
-        inside, self.in_function = self.in_function, True
-        try:
-            return super()._function(definition, file, args)
-        finally:
-            self.in_function = inside
-
-# %% ../../../nbs/hops/path/partial_reading.ipynb #a250da62
+# %% ../../../nbs/hops/path/partial_reading.ipynb #77a8a1bc
 @dataclass
-class PathReader(Reader):
+class PathReader(TolerantReader):
     """A reader that knows the ways in which PATH is assigned."""
 
-    lenient: bool = False
-
-    def branch(self) -> Self:
-        child = super().branch()
-        child.lenient = False
-        return child
-
     def get(self, name: str) -> Text | None:
-        try:
+        with suppress(*[Unknown] if self.lenient else []):
             return super().get(name)
-        except Unknown:
-            if not self.lenient:
-                raise
-            return Text(UNKNOWN)
+        return Text(UNKNOWN)
 
     def substitute(self, node: Node) -> Text:
-        try:
+        with suppress(*[Unknown] if self.lenient else []):
             return super().substitute(node)
-        except Unknown:
-            if not self.lenient:
-                raise
-            return Text(UNKNOWN)
+        return Text(UNKNOWN)
 
-    def _variable_assignment(self, node: Node) -> Status:
+    def assignment(self, node: Node) -> ExitStatus:
         name, value = spelled(node.children[0]), node.child_by_field_name("value")
         self.lenient = name == "PATH" or (name == "path" and self.dialect == "zsh")
         try:
             if self.lenient and name == "path" and value:
-                kept = self._entries() if node.children[1].type == "+=" else []
-                self.assign("PATH", Text(":".join([*kept, *self._members(value)])))
+                kept = [self.last_path] if node.children[1].type == "+=" else []
+                self.assign("PATH", Text(":".join([*kept, *members(self, value)])))
                 return 0
-            return super()._variable_assignment(node)
+            return super().assignment(node)
         finally:
             self.lenient = False
 
-    def _entries(self) -> list[str]:
-        return (self.get("PATH") or EMPTY).value.split(":")
+    def source(self, script: str, file: str, line: int | None = None) -> ExitStatus:
+        script = respell(script, self.dialect)
+        inside, self.in_function = self.in_function, self.in_function and line is not None
+        try:
+            with self.inside(file, line):
+                return self.block(in_time(self, statements(script)))
+        except LimitError as error:
+            self.gaps.append(PathGap(file, line, f"cannot be read ({error.cause})"))
+            return Unknown(CANNOT)
+        finally:
+            self.in_function = inside
 
-    def _members(self, value: Node) -> Iterator[str]:
-        """The entries in zsh's `path=(...)`."""
-        if value.type != "array":
-            yield expand(value, self).value
-            return
-        for word in glued(each for each in value.named_children if each.type != "comment"):
-            text = "".join(map(spelled, word)).strip('" ')
-            if re.fullmatch(r"\$(path|\{path(\[[@*]\])?\})", text):
-                yield from self._entries()
-            elif dropped := re.fullmatch(r"\$\{path_without:-(.+)\}", text):
-                pattern = parse(f"x={dropped[1]}").children[0].children[2:]
-                yield from (each for each in self._entries() if not matches(each, pattern, self))
-            elif re.search(r"\$\{?(\(\w*\))?path\b", text):
-                yield UNKNOWN
-            else:
-                yield from (
-                    UNKNOWN if isinstance(each, Unknown) else each.value
-                    for each in fields(word, self)
-                )
-
-    def _declaration_command(self, node: Node) -> Status:
+    def declaration(self, node: Node) -> ExitStatus:
         if not re.match(r"(typeset|declare|export)\s+-\w*U.*\b(path|PATH)\b", spelled(node)):
-            return super()._declaration_command(node)
+            return super().declaration(node)
         self.unique = True
         return self.block(each for each in node.children if each.type == "variable_assignment")

@@ -15,17 +15,18 @@ from ...core import limits
 from ...core.errors import InputError
 from ...core.files import read_text
 from ...core.text import quote
-from .changes import CLEAN_PATH, Gap, Login, replay
+from .changes import CLEAN_PATH, Login, PathGap, replay
+from .fish import read_fish
 from .login import clean_env, system_zsh
 from .partial_reading import PathReader
 from ..tracing.launchers import shell_family
 from ...host.machine import Machine
 from ...shell.evaluate.calls import EMPTY, Text, Unknown, Value
 from ...shell.evaluate.handovers import system_variables
-from ...shell.evaluate.state import Leave, Status
+from ...shell.evaluate.state import ExitStatus, Leave
 from ...shell.evaluate.utilities import read_small
 
-# %% ../../../nbs/hops/path/startup.ipynb #c1dba1ee
+# %% ../../../nbs/hops/path/startup.ipynb #87877777
 def brew_shellenv(brew: str) -> str:
     """The part of what `brew shellenv` prints that concerns PATH."""
     prefix = quote(os.path.dirname(os.path.dirname(brew)))
@@ -38,12 +39,12 @@ def path_helper(root: str, path: str) -> str:
     entries = [line for file in lists for line in read_small(file).splitlines() if line]
     return f"PATH={quote(':'.join(dict.fromkeys([*entries, *path.split(':')])))};"
 
-
+# %% ../../../nbs/hops/path/startup.ipynb #2b94b60e
 @dataclass
 class LoginReader(PathReader):
     """A reader that knows those two programs, and can start on a file."""
 
-    def _program(self, name: Text, args: list[Value], forwards: bool) -> Status:
+    def run_program(self, name: Text, args: list[Value], forwards: bool) -> ExitStatus:
         tool, found = os.path.basename(name.value), self.find(name)
         if found and tool == "brew" and args[:1] == [Text("shellenv")]:
             self.stdout.append(Text(brew_shellenv(found[0])))
@@ -51,7 +52,7 @@ class LoginReader(PathReader):
             root = (self.get("PATH_HELPER_ROOT") or EMPTY).value
             self.stdout.append(Text(path_helper(root, self.last_path)))
         elif tool not in ("dircolors", "lesspipe"):  # in Debian's .bashrc; neither prints PATH
-            return super()._program(name, args, forwards)
+            return super().run_program(name, args, forwards)
         return 0
 
     def read(self, file: Path) -> None:
@@ -60,7 +61,7 @@ class LoginReader(PathReader):
             if os.path.lexists(file):
                 self.source(read_text(file, limits.SCRIPT_BYTES), str(file))
         except InputError as error:
-            self.gaps.append(Gap(str(file), None, f"cannot be read ({error.cause})"))
+            self.gaps.append(PathGap(str(file), None, f"cannot be read ({error.cause})"))
         except Leave:
             pass  # `return` ends the file
 
@@ -85,6 +86,8 @@ def read_login(machine: Machine) -> Login:
     """What the files of a login with `$SHELL` would do to PATH."""
     shell = machine.env.get("SHELL") or "/bin/bash"
     reader = start_reader(machine, family := shell_family(shell))
+    if family == "fish":
+        return read_fish(machine)
     if family == "zsh":
         for name in ZSH_FILES:
             reader.read(Path(system_zsh(), name))
@@ -97,7 +100,7 @@ def read_login(machine: Machine) -> Login:
         present = [machine.home / name for name in names if os.path.exists(machine.home / name)]
         reader.read(present[0] if present else machine.home / names[0])
     else:
-        reader.gaps.append(Gap(shell, None, "is a shell whose files panelore cannot read"))
+        reader.gaps.append(PathGap(shell, None, "is a shell whose files panelore cannot read"))
     return replay(CLEAN_PATH, reader.steps, reader.gaps)
 
 # %% ../../../nbs/hops/path/startup.ipynb #e06a0376

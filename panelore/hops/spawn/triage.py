@@ -28,7 +28,7 @@ from panelore.hops.spawn.teams import (
     teammates,
     watch_for_compat,
 )
-from .verdicts import MEANINGS, Facts, Verdict, judge
+from .verdicts import MEANINGS, Facts, SpawnVerdict, judge
 from ..tracing.remedies import is_shim
 from ..tracing.tracer import Trace, trace
 from ...host import processes
@@ -112,7 +112,7 @@ class Triage(Result, frozen=True, kw_only=True):
     kind: ClassVar[str] = "spawn"
 
     pid: int
-    verdict: Verdict
+    verdict: SpawnVerdict
     evidence: dict[str, str]
     trace: Trace
     environments: Comparison
