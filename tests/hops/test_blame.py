@@ -292,7 +292,7 @@ def test_home_and_socket_say_where_to_look(world, monkeypatch):
     assert origin.file == str(file) and not blame_path().entries[0].origins
 
 
-@pytest.mark.parametrize("odd", [r"a.b*[c]^$\d,e&f", "it's \"é\"", "(x)+?{1}|"])
+@pytest.mark.parametrize("odd", [r"a.b*[c]^$\d,e&f", 'it\'s "é"', "(x)+?{1}|"])
 def test_an_edit_changes_just_those_characters_of_that_line(world, odd):
     file = world.write("a file", f"{odd}\n<{odd}>\n")
     assert world.run(edit_line(str(file), 2, odd, odd[::-1])).status == 0
