@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..agents.recognise import KINDS
+from ..agents.recognise import ADAPTERS
 from ..core.errors import Unavailable
 from ..core.items import StrPath
 from ..core.text import command, quote
@@ -109,7 +109,7 @@ SHELL = "PS1='$ ' exec /bin/sh"
 def equip(new: Fleet) -> None:
     """Install a stand-in for each kind of agent, and start the server."""
     tmux.binary(new)  # says so if tmux is missing
-    for kind in KINDS:
+    for kind in ADAPTERS:
         new.script(f".local/bin/{kind}", "from panelore.lab.standin import main\nmain()")
     new.start()
 

@@ -14,6 +14,8 @@ import termios
 import tty
 from contextlib import suppress
 
+from .standin_records import Records, start_records
+
 # %% ../../nbs/lab/standin.ipynb #aedc56e1
 FOOTER = "calls no model"
 RULE = "─" * 36
@@ -61,14 +63,18 @@ class Prompt:
         return [*top, f"\u276f {box}", RULE, f"  {FOOTER}"]
 
 # %% ../../nbs/lab/standin.ipynb #95c4df93
-def act(message: str) -> None:
-    """Run a `!` command in the background, or file a message."""
+def act(message: str, records: Records) -> None:
+    """Run a `!` command in the background, start afresh at `/clear`, or file a message."""
     if message.startswith("!"):
-        from threading import Thread
-
-        line = f"exec </dev/null >/dev/null 2>&1; {message[1:]}"
-        Thread(target=os.system, args=[line], daemon=True).start()
-    elif inbox := os.environ.get("STANDIN_INBOX"):
+        return records.run(message[1:])
+    if message in ("/clear", "/new"):
+        records.begin()
+        return records.show(None)
+    if message == "(approved)":
+        records.show(None)
+    else:
+        records.hear(message)
+    if inbox := os.environ.get("STANDIN_INBOX"):
         import json
 
         with open(inbox, "a") as file:
@@ -79,7 +85,7 @@ def _write(text: str) -> None:
     os.write(1, text.encode("utf-8", "replace"))
 
 
-def _converse(prompt: Prompt) -> bool:
+def _converse(prompt: Prompt, records: Records) -> bool:
     """Take keys until the stand-in is to exit (false) or to be suspended (true)."""
     decode, unread = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
     while True:
@@ -92,21 +98,23 @@ def _converse(prompt: Prompt) -> bool:
             if key[0] in ("\x03", "\x04", "\x1a"):
                 return key[0] == "\x1a"
             if message := prompt.press(key[0]):
-                act(message)
+                act(message, records)
 
 # %% ../../nbs/lab/standin.ipynb #b1315465
 def main() -> None:
     """Sit in a terminal until Ctrl-C or Ctrl-D. Without one, wait for the input to end."""
+    records, show = start_records(), os.environ.get("STANDIN_SHOW", "")
+    records.show(show if show in DIALOGS else None)
     if not os.isatty(0):
         _write("stand-in agent\n")
         while os.read(0, 1 << 16):
             pass
         return
-    prompt, cooked = Prompt(os.environ.get("STANDIN_SHOW", "")), termios.tcgetattr(0)
+    prompt, cooked = Prompt(show), termios.tcgetattr(0)
     with suppress(OSError, termios.error):  # the pane was closed
         while True:
             tty.setraw(0, termios.TCSANOW)
-            suspended = _converse(prompt)
+            suspended = _converse(prompt, records)
             _write("\x1b[?2004l\r\n")
             termios.tcsetattr(0, termios.TCSANOW, cooked)
             if not suspended:

@@ -7,6 +7,7 @@ __all__ = ['tool_calls', 'Exchange', 'respond', 'ScriptedModel']
 
 # %% ../../../nbs/lab/real/model.ipynb #97234bbb
 import json
+import os
 import re
 import time
 from contextlib import suppress
@@ -48,7 +49,8 @@ def respond(api: Api, body: Json, headers: dict[str, str], model: str) -> Exchan
     done = aside or any(who == "tool" for who, _ in history[last + 1 :])
     calls = [] if done else tool_calls("\n".join(new), api)
     size = len(history)
-    answer = Answer(model, "Noted.", calls, input=100 + size, cached=20 + size, output=5 + size)
+    text = f"Noted {os.urandom(3).hex()}." if aside else "Noted."  # no two titles are alike
+    answer = Answer(model, text, calls, input=100 + size, cached=20 + size, output=5 + size)
     subagent = "x-claude-code-agent-id" in headers or "x-parent-session-id" in headers
     return Exchange(api.agent, headers.get(api.header), subagent, aside, history, new, answer)
 
