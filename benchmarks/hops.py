@@ -8,7 +8,7 @@ from timing import compare, process
 
 import panelore
 from panelore import lab
-from panelore.shell.evaluate import commands as wrappers
+from panelore.shell.evaluate import interpreter
 
 pyenv = shutil.which("pyenv") or sys.exit("This benchmark needs pyenv on PATH.")
 with lab.world() as world:
@@ -21,7 +21,7 @@ with lab.world() as world:
     process([pyenv, "rehash"], env)()
 
     def ours():
-        wrappers.parsed.cache_clear()  # each round parses the shim afresh
+        interpreter.parsed.cache_clear()  # each round parses the shim afresh
         assert panelore.trace("python", env=env).target == os.path.realpath(python)
 
     compare("trace / pyenv which", ours, process([pyenv, "which", "python"], env), target=0.2)

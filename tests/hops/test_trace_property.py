@@ -78,18 +78,16 @@ SAME_NAME = [
     'PATH=${PATH#*:}\nexec NEXT "$@"',
     'me=$(dirname "$0")\nIFS=:\nfor d in $PATH; do\n  [ "$d" = "$me" ] && continue\n'
     '  if [ -x "$d/NEXT" ]; then exec "$d/NEXT" "$@"; fi\ndone\nexit 127',
-    'me=$(dirname "$0")\nPATH=$(echo "$PATH" | tr : "\\n" | grep -vxF "$me" | paste -sd: -)\n'
-    'exec "$(basename "$0")" "$@"',
     'PATH=$(printf %s "$PATH" | sed "s|${0%/*}:||")\nexec "${0##*/}" "$@"',
 ]
 BASH_SAME_NAME = [
     'me=${0%/*}\nPATH=":$PATH:"\nPATH=${PATH//":$me:"/:}\nPATH=${PATH#:}\nPATH=${PATH%:}\n'
     "exec NEXT",
-    'exec "$(type -ap NEXT | grep -vxF "$0" | head -1)" "$@"',
     'IFS=: read -ra all <<<"$PATH"\nkept=\nfor d in "${all[@]}"; do\n'
     '  [[ $d -ef ${0%/*} ]] || kept+="${kept:+:}$d"\ndone\nPATH=$kept exec NEXT "$@"',
 ]
 OPAQUE = [
+    'exec "$(echo FILE | grep -v "^$" | head -1)"',
     "exec \"$(echo FILE | awk '{print}')\"",
     "if awk 'BEGIN {exit 1}'; then DECOY; else FILE; fi",
 ]

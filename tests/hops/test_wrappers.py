@@ -10,7 +10,7 @@ import pytest
 from panelore import PaneloreError, trace
 from panelore.lab import shims
 from panelore.shell.evaluate.calls import Call, Text, Unknown, known, veiled
-from panelore.shell.evaluate.handovers import Script, handover
+from panelore.shell.evaluate.handovers import ShellScript, handover
 
 ENV = {
     "PATH": "/usr/bin:/bin",
@@ -32,9 +32,13 @@ def dialect_of(shell):
 def read(text, shell, cwd):
     """What the script would print, by reading it. None if that is unknown."""
     args = tuple(map(Text, ARGS))
-    script = Script(text, "script", None, dialect_of(shell), frozenset(), Text("dir/script"), args)
+    script = ShellScript(
+        text, "script", None, dialect_of(shell), frozenset(), Text("dir/script"), args
+    )
     try:
-        call = handover(script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 2)
+        call = handover(
+            script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 2, {}
+        )
         if not isinstance(call, Call):
             return ""
         return "".join(f"<{known(word).value}>" for word in call.args[1:])
@@ -76,8 +80,6 @@ PORTABLE = [
     'v=; until [ "$v" = xx ]; do v=x$v; done',
     "false && v=1 || v=2",
     "v=$(true || echo 1 && echo 2; echo 3 && echo 4 >/dev/null)",
-    "if ! echo a | grep -q b; then v=absent; fi",
-    "if ! echo a | grep -q a; then v=absent; else v=present; fi",
     "case $a in */x) v=1;; one/*.gz | z) v=2;; *) v=3;; esac",
     'case $a in "$g") v=quoted;; $g) v=pattern;; esac',
     'case "" in "") v=empty;; esac',
@@ -94,9 +96,6 @@ PORTABLE = [
     "v=$(exit 4); v=$?",
     "v=$(echo a; echo b >&2; echo c >/dev/null; echo d)",
     "v=$(command -v sh)$(command -v nothing)$(command -v cd)",
-    'v=$(echo "$c" | tr : "\\n" | grep -v "^q$" | sed "s/p/P/" | head -n 3 | paste -sd, -)',
-    'v=$(expr "$(ls -ld link)" : ".*-> \\(.*\\)$")',
-    "v=$(expr abc : '/.*')",
     "v=$(dirname a)$(dirname /a)$(dirname a/b/)$(basename a/b.c .c)$(readlink link)",
     'IFS=:; set -- $c; v="$#$*"',
     'v=$(echo "$b" | { read -r x y; echo "$y-$x"; })',
@@ -105,13 +104,12 @@ PORTABLE = [
     "v=~/x:~/y",
     "[ ~/x = $HOME/x -a ! -d ~/x ] && v=home",
     "[ -d ./sub/../sub -a ! -e /no-such/a+b -a -1 -lt 1 ] && v=odd",
-    "if :; then\n  echo a | cat | grep -q -x a\nelse\n  v=never\nfi\nv=$v$?",
     "set -- $1\\\n$1\\ b; v=$1",
     "eval 'v=$'a",
-    'v=$(echo "$c" | cut -d: -f2-)$(echo "$c" | cut -d : -f 1)$(echo "$a" | cut -d: -f2-3)',
-    'v=$(echo "$a" | tr a-z A-Z | tr "[:upper:]" "[:lower:]")$(echo "$b" | tr -d "[:space:]")',
-    "v=$(echo \"$a\" | tr ot 07 | sed -e 's,\\\\,/,g')",
     'v=`echo "$a"`',
+    "if ! echo a | sed s/a/b/ >/dev/null; then v=failed; else v=passed; fi",
+    "v=$(echo \"$a\" | sed -e 's,\\\\,/,g' | sed 's/^one.//' | sed 's/\\.gz$//')$(id -u)",
+    'o=-o; [ "$o" = -o -a "$a" != -a ] && test -z "$o" -o ! "$e" && v=operands',
 ]
 BASH_ONLY = [
     'x=(a "b c"); x+=("$@"); v="${x[1]}${#x[@]}${x[*]}"',
@@ -125,14 +123,31 @@ BASH_ONLY = [
     "f() { declare v=inner; }; v=outer; f",
     "set -o pipefail; false | true || v=failed",
     'v="$(type -P sh)"',
-    "r=a; s=nothing; v=${!r}${!s:-unset}${!r##*/}",
-    "u=${a^^}; v=$u${u,,}",
-    'printf -v v "%s-%s" "$a" "$b"',
     'shopt -s nullglob; x=(no* s*); shopt -u nullglob; x+=(no*); v="${x[*]}"',
     '[[ $a =~ ^(one|two)/[a-z]+\\.tar ]] && v=1; [[ $a =~ "o.e" ]] || v=${v}2',
     "r='^/|gz$'; [[ $a =~ $r ]] && v=1; [[ ! :$c: =~ :q: ]] || v=${v}2",
+]
+
+NOT_IMITATED = [
+    "if ! echo a | grep -q b; then v=absent; fi",
+    "if ! echo a | grep -q a; then v=absent; else v=present; fi",
+    'v=$(echo "$c" | tr : "\\n" | grep -v "^q$" | sed "s/p/P/" | head -n 3 | paste -sd, -)',
+    'v=$(expr "$(ls -ld link)" : ".*-> \\(.*\\)$")',
+    "v=$(expr abc : '/.*')",
+    "if :; then\n  echo a | cat | grep -q -x a\nelse\n  v=never\nfi\nv=$v$?",
+    'v=$(echo "$c" | cut -d: -f2-)$(echo "$c" | cut -d : -f 1)$(echo "$a" | cut -d: -f2-3)',
+    'v=$(echo "$a" | tr a-z A-Z | tr "[:upper:]" "[:lower:]")$(echo "$b" | tr -d "[:space:]")',
+    "v=$(echo \"$a\" | tr ot 07 | sed -e 's,\\\\,/,g')",
+    "r=a; s=nothing; v=${!r}${!s:-unset}${!r##*/}",
+    "u=${a^^}; v=$u${u,,}",
+    'printf -v v "%s-%s" "$a" "$b"',
     "pushd link >/dev/null; v=${PWD##*/}; popd >/dev/null; [ -d sub ] && v=$v-back",
 ]
+
+
+@pytest.mark.parametrize("lines", NOT_IMITATED)
+def test_what_is_not_imitated_is_unknown(lines, folder):
+    assert read(f'{lines}\n{SHOW} "$v"\n', "bash", folder) is None
 
 
 @pytest.mark.needs("bash")
@@ -211,6 +226,26 @@ def test_random_words_expand_as_in_a_real_shell(shell, folder):
                 wrong.append(f"{text!r}: {ours!r}, really {real!r}")
     assert not wrong, "\n".join(wrong)
     assert answered > 300
+
+
+@pytest.mark.needs("bash")
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_random_conditions_go_as_in_a_real_shell(shell, folder):
+    rng, answered = random.Random(shell), 0
+    operands = ['"$a"', '"$e"', "sub", "link", "x", '"$o"', '"$n"']
+
+    def single():
+        shape = rng.choice(["{0}", "-n {0}", "-z {0}", "-d {0}", "{0} = {1}", "{0} != {1}"])
+        return rng.choice(["", "", "! "]) + shape.format(*rng.choices(operands, k=2))
+
+    for _ in range(300):
+        parts = [single() + rng.choice([" -a ", " -o "]) for _ in range(rng.randrange(3))]
+        text = f"o=-V n=--; test {''.join(parts)}{single()}\n{SHOW} $?\n"
+        if (ours := read(text, shell, folder)) is not None:
+            answered += 1
+            real = run(text, shell, folder)
+            assert ours == real or real == "<start><2>", text  # the shell itself is confused
+    assert answered > 270
 
 
 @pytest.mark.parametrize("seed", range(3))

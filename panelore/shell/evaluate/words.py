@@ -15,10 +15,11 @@ from itertools import islice
 
 from tree_sitter import Node
 
+from ...core import limits
 from .calls import Text, Unknown, Value
 from .expansion import Piece, Scope, as_pattern, cut_up, joined, with_home
 
-# %% ../../../nbs/shell/evaluate/words.ipynb #1132ad10
+# %% ../../../nbs/shell/evaluate/words.ipynb #21638cec
 def glued(nodes: Iterable[Node]) -> list[list[Node]]:
     """Nodes as words. The grammar sometimes cuts one word into neighbours."""
     words: list[list[Node]] = []
@@ -36,7 +37,7 @@ def _word(word: Sequence[Node], scope: Scope) -> Iterator[Piece]:
         raise Unknown("it depends on what a command prints")
     return with_home((piece for node in word for piece in cut_up(node, scope)), scope)
 
-
+# %% ../../../nbs/shell/evaluate/words.ipynb #7c9c4bd4
 def split(pieces: Iterable[Piece], scope: Scope) -> Iterator[list[Piece]]:
     """Pieces as fields: expanded ones are cut at the characters of `IFS`."""
     parts: list[Piece] = []
@@ -60,7 +61,7 @@ def split(pieces: Iterable[Piece], scope: Scope) -> Iterator[list[Piece]]:
     if begun():
         yield [part for part in parts if part.kind != "break"]
 
-
+# %% ../../../nbs/shell/evaluate/words.ipynb #ea735b33
 def _files(parts: list[Piece], scope: Scope) -> list[Text]:
     written = "".join(part.text.value if part.kind == "written" else "x" for part in parts)
     if scope.dialect != "sh" and "{" in written and re.search(r"(,|\.\.).*\}", written):
@@ -71,12 +72,12 @@ def _files(parts: list[Piece], scope: Scope) -> list[Text]:
     pattern = as_pattern(parts)
     if "\0" in pattern or sum(map(glob.has_magic, pattern.split("/"))) > 2:
         raise Unknown("it searches too many folders")
-    names = sorted(islice(glob.iglob(pattern, root_dir=scope.cwd), 4097))
+    names = sorted(islice(glob.iglob(pattern, root_dir=scope.cwd), limits.WORDS + 1))
     if not names and "nullglob" not in scope.options:
         return [joined(parts)]
     return [joined(parts).derive(name) for name in names]
 
-# %% ../../../nbs/shell/evaluate/words.ipynb #e5eb3fa5
+
 def fields(nodes: Iterable[Node], scope: Scope) -> list[Value]:
     """The arguments that these words come to, up to the first that is unknown."""
     found: list[Value] = []
@@ -84,8 +85,8 @@ def fields(nodes: Iterable[Node], scope: Scope) -> list[Value]:
         for word in glued(nodes):
             for parts in split(_word(word, scope), scope):
                 found += _files(parts, scope)
-            if len(found) > 4096:
-                raise Unknown("it builds a very long list of words")
+            if len(found) > limits.WORDS:
+                raise Unknown(f"it builds more words than the limit of {limits.WORDS:,}")
     except Unknown as unknown:
         found.append(unknown)
     return found
@@ -100,7 +101,7 @@ def matches(text: str, word: Sequence[Node], scope: Scope) -> bool:
     """Whether `text` fits a word that is read as a pattern."""
     return fnmatch.fnmatchcase(text, as_pattern(_word(word, scope)))
 
-
+# %% ../../../nbs/shell/evaluate/words.ipynb #7d1676f8
 def searches(text: str, word: Sequence[Node], scope: Scope) -> bool:
     """Whether `text` holds a match for a word that is read as a plain regular expression."""
     parts = list(_word(word, scope))
