@@ -10,7 +10,7 @@ import threading
 from urllib.parse import unquote, urldefrag, urlparse
 
 import pytest
-from support import ROOT
+from support import ROOT, cli
 
 from panelore import lab
 from panelore.cli.notebook_copy import copy_notebooks
@@ -30,9 +30,20 @@ SURVEY = """() => ({
   empty: [...document.querySelectorAll('.cell-output')]
     .filter(e => !e.innerText.trim() && !e.querySelector('img')).length,
   broken: [...document.images].filter(image => !image.naturalWidth).length,
-  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure size|VBox\\(children/g) || [],
+  unlabelled: document.querySelectorAll('main img:not([alt]), main img[alt=""]').length,
+  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure size|findfont|VBox\\(children/g) || [],
   overflow: document.documentElement.scrollWidth - window.innerWidth,
 })"""
+
+# The brightness of the page, and of the dimmest text that has no background of its own.
+SHADES = """() => {
+  const shade = colour => colour.match(/[\\d.]+/g).slice(0, 3).reduce((a, b) => a + b / 3, 0);
+  const texts = [...document.querySelectorAll('p, td, pre code, .finding div')];
+  return {
+    text: Math.min(...texts.map(e => shade(getComputedStyle(e).color))),
+    figures: [...document.querySelectorAll('.panelore img')].map(e => getComputedStyle(e).filter),
+  };
+}"""
 
 
 @pytest.fixture
@@ -56,10 +67,15 @@ def page():
         browser.close()
 
 
+class Files(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
 @pytest.fixture
 def site():
     assert (SITE / "index.html").exists(), "run `make docs` first"
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=SITE)
+    handler = functools.partial(Files, directory=SITE)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"
@@ -69,13 +85,17 @@ def site():
 def test_every_page_is_whole_on_a_phone(page, site):
     page.set_viewport_size({"width": 390, "height": 800})
     names = [str(path.relative_to(SITE)) for path in SITE.glob("**/*.html")]
-    assert len(names) == len(list(ROOT.glob("nbs/*.ipynb")) + list(ROOT.glob("nbs/[a-z]*/*.ipynb")))
+    assert len(names) == len(
+        [p for p in ROOT.glob("nbs/**/*.ipynb") if "_checkpoints" not in str(p)]
+    )
     surveys = {}
     for name in names:
         page.goto(site + name)
         survey = surveys[name] = page.evaluate(SURVEY)
         faults = {
-            key: survey[key] for key in ("empty", "broken", "reprs", "overflow") if survey[key]
+            key: survey[key]
+            for key in ("empty", "broken", "unlabelled", "reprs", "overflow")
+            if survey[key]
         }
         if faults:
             page.problems.append(f"{name}: {faults}")
@@ -98,6 +118,50 @@ def test_search_finds_a_finding_code(page, site):
     page.fill(".aa-Input", "hops.missing-dependency")
     page.wait_for_selector(".aa-Panel a[href*='reference/findings']")
     assert page.problems == []
+
+
+@pytest.mark.parametrize("word", ["trace", "whoami", "status", "snapshot", "scan", "send"])
+def test_search_puts_the_reference_first(word, page, site):
+    page.goto(site)
+    page.click("#quarto-search button")
+    page.fill(".aa-Input", word)
+    first = page.wait_for_selector(".aa-Panel a[href]").get_attribute("href")
+    assert "reference/api.html" in first and first.endswith(f"#{word}")
+
+
+def assert_dark(page):
+    shades = page.evaluate(SHADES)
+    assert shades["text"] > 150 and shades["figures"]
+    assert all("invert" in each for each in shades["figures"])
+
+
+@pytest.mark.parametrize("story", ["identity", "hops", "restore", "scanner"])
+def test_the_site_follows_dark_mode(story, page, site):
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{site}{story}/index.html")
+    assert_dark(page)
+
+
+def test_the_report_works_on_a_phone_in_the_dark_and_by_keyboard(page, world):
+    cli(world, "demo", "--html", "report.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    page.set_content((world.home / "report.html").read_text(encoding="utf-8"))
+    assert_dark(page)
+    survey = page.evaluate(SURVEY)
+    assert not (survey["overflow"] or survey["broken"] or survey["unlabelled"] or page.problems)
+    assert page.locator(".finding .todo").first.bounding_box()["y"] < 800
+    for image in page.locator("img").all():  # 9-point text is at least 8 pixels high
+        assert image.bounding_box()["width"] / image.evaluate("e => e.naturalWidth") > 0.66
+
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.ariaLabel") == "Copy the fix":
+            break
+    page.keyboard.press("Enter")
+    page.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
+    page.keyboard.press("ControlOrMeta+V")
+    assert page.input_value("textarea") == page.locator(".fix").first.inner_text()
 
 
 def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
@@ -135,6 +199,8 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
     # On a busy machine with an empty home, matplotlib says that it is building its font cache.
     assert [text for text in complaints if "building the font cache" not in text] == []
 
+    expect(page.locator(".panelore-status")).to_contain_text("team-lead")
+
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")
     menu.select_option(label=menu.locator("option", has_text="team-lead (claude").text_content())
@@ -144,7 +210,7 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
     expect(hops).to_contain_text("no-such-tool")
     expect(hops).not_to_contain_text("hops.shadowed")
 
-    monitor = page.locator(".panelore-monitor")
+    monitor = page.locator(".panelore-focus")
     monitor.get_by_role("button").click()
     expect(monitor).to_contain_text("focus")
     monitor.get_by_role("button").click()

@@ -1,6 +1,7 @@
 """panelore as a user installs it: in a clean environment, outside the checkout."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -36,3 +37,22 @@ def test_a_clean_install_works(origin, tmp_path):
     assert not HEAVY & set(run("env/bin/python", "-c", probe, cwd=tmp_path).split())
     run("env/bin/panelore", "notebooks", "copy", cwd=tmp_path)
     assert {p.relative_to(tmp_path / "copy") for p in tmp_path.glob("copy/**/*.ipynb")} == tracked
+
+
+@pytest.mark.needs("zsh")
+def test_the_readmes_first_block_works_when_pasted_into_zsh(tmp_path):
+    run("git", "clone", "-q", ROOT, "clone", cwd=tmp_path)
+    block = re.search(r"(?s)```sh\n(.*?)```", (tmp_path / "clone/README.md").read_text())[1]
+    front = json.loads((tmp_path / "clone/nbs/index.ipynb").read_bytes())["cells"][1]["source"]
+    assert block in "".join(front)
+    start = "$(panelore notebooks copy | tail -1) --version\n"
+    done = subprocess.run(
+        ["zsh", "-f", "-i", "-e"],
+        input=f"{block}eval {start}",
+        cwd=tmp_path / "clone",
+        capture_output=True,
+        text=True,
+        start_new_session=True,
+    )
+    assert done.returncode == 0 and "No problems found" in done.stdout, done.stdout + done.stderr
+    assert re.fullmatch(r"\d+\.\d+\S*", done.stdout.split()[-1])

@@ -27,3 +27,13 @@ def test_a_missing_program_gets_one_line(present, advice, tmp_path):
     )
     (line,) = (done.stdout + done.stderr).splitlines()
     assert done.returncode != 0 and advice in line
+
+
+@pytest.mark.needs("make")
+def test_make_notebook_opens_a_copy_that_git_ignores():
+    plan = subprocess.run(
+        ["make", "-n", "--no-print-directory", "notebook"], cwd=ROOT, capture_output=True, text=True
+    )
+    *_, copying, opening = map(str.split, plan.stdout.splitlines())
+    assert copying[-2] == "notebooks" and opening[-1] == f"{copying[-1]}/diagnose.ipynb"
+    assert f"{copying[-1]}/" in (ROOT / ".gitignore").read_text().split()
