@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: demo test test-agents test-release notebook export outputs lint docs bench tools
+.PHONY: demo test test-agents test-mac test-release notebook export outputs lint docs bench tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -13,7 +13,7 @@ AGENTS = pinned
 AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 # A temporary home, no tmux of yours, and PANELORE_LAB=1.
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
-HAND_WRITTEN = panelore/__init__.py panelore/__main__.py panelore/lab/__init__.py panelore/cli/__init__.py
+HAND_WRITTEN = panelore/__init__.py panelore/__main__.py $(addsuffix /__init__.py,panelore/lab panelore/cli panelore/jupyter)
 
 demo: tools .venv/with-base
 	@$(IN_LAB) panelore demo
@@ -29,11 +29,15 @@ test-agents: tools .venv/with-dev
 	  $$($(BIN)/python -c 'from panelore.lab.real.installs import packages; print(*packages("$(AGENTS)"))')
 	PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh pytest -n 2 --dist loadfile -m agents
 
+test-mac: tools .venv/with-dev
+	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not release and not agents' $(MAC_TESTS)
+
 test-release: tools docs .venv/with-browser
 	$(IN_LAB) pytest -n auto -m release
 
 notebook: .venv/with-jupyter
-	$(BIN)/jupyter lab nbs/diagnose.ipynb
+	$(BIN)/panelore notebooks my-notebooks
+	$(BIN)/jupyter lab my-notebooks/diagnose.ipynb
 
 export: .venv/with-dev
 	env -u IN_TEST $(BIN)/nbdev-export
@@ -52,6 +56,7 @@ lint: .venv/with-dev
 docs: .venv/with-dev
 	$(call require,quarto,install it from quarto.org or conda-forge)
 	rm -rf _proc _docs
+	$(BIN)/python tools/site_steps.py
 	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs
 
 bench: tools .venv/with-dev

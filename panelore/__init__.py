@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .core.old_paths import OldPaths
 
 if TYPE_CHECKING:
+    from . import jupyter as jupyter
     from . import lab as lab
     from .core.errors import InputError as InputError
     from .core.errors import LimitError as LimitError
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from .identity.address import Address as Address
     from .identity.claims import PaneAudit as PaneAudit
     from .identity.claims import audit_panes as audit_panes
+    from .identity.fleet_status import FleetStatus as FleetStatus
+    from .identity.fleet_status import status as status
     from .identity.locate import Identity as Identity
     from .identity.locate import whoami as whoami
     from .identity.messaging.delivery import Delivery as Delivery
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     from .restore.forecast import forecast_restore as forecast_restore
     from .restore.formats.detection import read_snapshot as read_snapshot
     from .restore.model import Snapshot as Snapshot
+    from .restore.script import restore_script as restore_script
     from .scanner.experiment import Experiment as Experiment
     from .scanner.experiment import goodhart as goodhart
     from .scanner.report import Scan as Scan
@@ -63,6 +67,7 @@ _HOMES = {
     "core.findings": "Finding Result",
     "host.machine": "Machine",
     "doctor": "diagnose Report Check",
+    "identity.fleet_status": "status FleetStatus",
     "identity.locate": "whoami Identity",
     "identity.claims": "audit_panes PaneAudit",
     "identity.address": "Address",
@@ -79,6 +84,7 @@ _HOMES = {
     "restore.formats.detection": "read_snapshot",
     "restore.diff": "diff_restore RestoreDiff",
     "restore.forecast": "forecast_restore Forecast",
+    "restore.script": "restore_script",
     "scanner.settings": "Settings",
     "scanner.report": "scan Scan SquadDetail",
     "scanner.experiment": "goodhart Experiment",
@@ -90,12 +96,12 @@ __all__ = sorted(_LAZY)
 def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name == "lab":
-        return import_module(".lab", __name__)
+    if name in ("jupyter", "lab"):
+        return import_module(f".{name}", __name__)
     if name in _LAZY:
         return getattr(import_module(f".{_LAZY[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "lab"]
+    return [*__all__, "jupyter", "lab"]

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['STUCK', 'NO_SERVER', 'UNREADABLE_STORE', 'NO_APP', 'SANDBOXED', 'UNREACHABLE', 'UNREADABLE_RECORDS', 'Census',
-           'ask_server', 'hidden_by_sandbox', 'registered_pids', 'server_above', 'cmux_residents', 'take_census',
-           'with_screen']
+           'ask_server', 'hidden_by_sandbox', 'no_answer', 'registered_pids', 'server_above', 'cmux_residents',
+           'take_census', 'with_screen']
 
 # %% ../../nbs/agents/census.ipynb #0bc7757e
 import os
@@ -47,7 +47,10 @@ class Census(msgspec.Struct, frozen=True):
 
     def in_pane(self, socket: str | None, pane: str | None) -> list[Resident]:
         """The conversations in one pane. One that has the screen comes before a headless one."""
-        here = [a for a in self.agents if a.pane and (a.socket, a.pane.id) == (socket, pane)]
+        here = [a for a in self.agents if a.pane and a.pane.id == pane]
+        here = [
+            a for a in here if os.path.realpath(a.socket or "") == os.path.realpath(socket or "")
+        ]
         return sorted(here, key=lambda agent: agent.conversation.role == "headless")
 
 # %% ../../nbs/agents/census.ipynb #07da08ed
@@ -119,6 +122,12 @@ def hidden_by_sandbox(server: tmux.Server) -> Iterator[Finding]:
             "A sandbox hides the processes of the tmux server, so its panes were not examined."
         )
         yield SANDBOXED.found(message, socket=server.socket)
+
+# %% ../../nbs/agents/census.ipynb #bce39e67
+def no_answer(findings: Iterable[Finding]) -> str:
+    """One sentence on why no server was examined."""
+    sandboxed = any(each.code == SANDBOXED.name for each in findings)
+    return "A sandbox forbids looking at tmux." if sandboxed else "No tmux server answered."
 
 # %% ../../nbs/agents/census.ipynb #7cb5d817
 def registered_pids(machine: Machine, unread: list[InputError]) -> dict[int, str]:

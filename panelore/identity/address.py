@@ -10,6 +10,7 @@ import os
 import re
 from binascii import crc32
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import msgspec
@@ -19,11 +20,10 @@ from ..core.errors import InputError, Refused, TimedOut, Unavailable
 from ..host import processes, tmux
 from ..host.machine import Machine, scope
 from ..host.processes import Process
+from ..shell.wrappers import WRAPPERS
 
 # %% ../../nbs/identity/address.ipynb #282c6b63
-LAUNCHERS = frozenset(
-    ("panelore", "env", "nice", "nohup", "pipx", "setsid", "time", "timeout", "uv", "uvx")
-)
+LAUNCHERS = {*WRAPPERS, "panelore", "pipx", "uv", "uvx"}
 
 
 def addressee(line: Sequence[Process], in_front: Sequence[Process]) -> Process:
@@ -51,22 +51,22 @@ def _stamp(server: tmux.Server, pane: tmux.Pane, process: Process | None) -> str
     facts = (f"{server.pid} {server.started}", pane.pid, process and process.born)
     return "".join(f"{crc32(str(fact).encode()) & 0xFFFF:04x}" for fact in facts)
 
-
+# %% ../../nbs/identity/address.ipynb #bb568da7
 class Recipient(msgspec.Struct, frozen=True):
     """What an address resolves to."""
 
-    pane: tmux.Pane
-    process: Process
+    pane: tmux.Pane  # where it is
+    process: Process  # the addressee
 
 
 class Address(msgspec.Struct, frozen=True):
     """One agent in one pane of one server. Under cmux there is only a `surface`."""
 
-    pane: str = ""
-    pid: int = 0
-    stamp: str = ""
-    socket: str = ""
-    surface: str = ""
+    pane: str = ""  # such as %1
+    pid: int = 0  # the addressee's
+    stamp: str = ""  # checksums that change with the server, the pane or the addressee
+    socket: str = ""  # the server's
+    surface: str = ""  # the tab, under cmux
 
     def __str__(self) -> str:
         if self.surface:
@@ -77,53 +77,62 @@ class Address(msgspec.Struct, frozen=True):
     @staticmethod
     def parse(text: "str | Address") -> "Address":
         """The address that `text` spells."""
-        word = str(text).strip()
-        if found := FORM.fullmatch(word):
-            if found[5]:
-                return Address(surface=found[5])
-            socket = os.fsdecode(unquote_to_bytes(found[4]))
-            return Address(found[1], int(found[2]), found[3], socket)
-        if re.match(r"pl(?!1:)\d+:", word):
-            raise InputError("the address", "written by a newer panelore; upgrade this one")
-        name = word if re.fullmatch(r"%\w{1,20}", word) else "the address"
-        raise InputError(
-            name, "not an address; its owner gets one from `panelore whoami --address`"
-        )
+        return _parse(str(text).strip())
+
+    @staticmethod
+    def at(server: tmux.Server, pane: tmux.Pane, process: Process) -> "Address":
+        """The address of one process in a pane."""
+        stamp = _stamp(server, pane, process)
+        return Address(pane.id, process.pid, stamp, os.path.abspath(server.socket))
 
     @staticmethod
     def of(server: tmux.Server, pane: tmux.Pane, line: Sequence[Process] = ()) -> "Address":
         """The address of a live pane: of whoever in `line`, else whoever has the keyboard."""
-        in_front = processes.foreground(pane.pid)
+        in_front: list[Process] = []
+        with suppress(Unavailable):  # a macOS sandbox refuses `ps`; this only breaks ties
+            in_front = processes.foreground(pane.pid)
         if not (candidates := line or [*processes.ancestry(pane.pid)[:1], *in_front]):
             raise Unavailable(f"{pane.id} has no running process")
-        chosen = addressee(candidates, in_front)
-        return Address(
-            pane.id, chosen.pid, _stamp(server, pane, chosen), os.path.abspath(server.socket)
-        )
+        return Address.at(server, pane, addressee(candidates, in_front))
 
     def resolve(self, machine: Machine | None = None) -> Recipient:
         """The pane and process that this names now. Raises `Refused` if it names no one."""
-        here = scope(machine)
-        if self.surface:
-            raise Refused("it names a cmux surface, and cmux cannot paste text whole")
-        if "\0" in self.socket or (
-            here.socket and os.path.realpath(here.socket) != os.path.realpath(self.socket)
-        ):
-            raise Refused(f"it names another server than {here.socket}")
-        try:
-            server = tmux.read_server(here, self.socket)
-        except TimedOut:
-            raise
-        except Unavailable as error:
-            raise Refused(f"its server cannot be reached ({error})") from None
-        pane, process = server.pane(self.pane), processes.process(self.pid)
-        stamp = _stamp(server, pane or server.panes[0], process)
-        if stamp[:4] != self.stamp[:4]:
-            raise Refused("the tmux server was restarted since")
-        if pane is None or pane.dead:
-            raise Refused(f"{self.pane} {'is dead' if pane else 'was closed'}")
-        if stamp[4:8] != self.stamp[4:8]:
-            raise Refused(f"{self.pane} was respawned since")
-        if process is None or stamp != self.stamp:
-            raise Refused(f"its agent (pid {self.pid}) has exited")
-        return Recipient(pane, process)
+        return _resolve(self, scope(machine))
+
+# %% ../../nbs/identity/address.ipynb #5147bf55
+def _parse(word: str) -> Address:
+    if found := FORM.fullmatch(word):
+        if found[5]:
+            return Address(surface=found[5])
+        socket = os.fsdecode(unquote_to_bytes(found[4]))
+        return Address(found[1], int(found[2]), found[3], socket)
+    if re.match(r"pl(?!1:)\d+:", word):
+        raise InputError("the address", "written by a newer panelore; upgrade this one")
+    name = word if re.fullmatch(r"%\w{1,20}", word) else "the address"
+    raise InputError(name, "not an address; its owner gets one from `panelore whoami --address`")
+
+# %% ../../nbs/identity/address.ipynb #b7e96902
+def _resolve(address: Address, here: Machine) -> Recipient:
+    if address.surface:
+        raise Refused("it names a cmux surface, and cmux cannot paste text whole")
+    if "\0" in address.socket or (
+        here.socket and os.path.realpath(here.socket) != os.path.realpath(address.socket)
+    ):
+        raise Refused(f"it names another server than {here.socket}")
+    try:
+        server = tmux.read_server(here, address.socket)
+    except TimedOut:
+        raise
+    except Unavailable as error:
+        raise Refused(f"its server cannot be reached ({error})") from None
+    pane, process = server.pane(address.pane), processes.process(address.pid)
+    stamp = _stamp(server, pane or server.panes[0], process)
+    if stamp[:4] != address.stamp[:4]:
+        raise Refused("the tmux server was restarted since")
+    if pane is None or pane.dead:
+        raise Refused(f"{address.pane} {'is dead' if pane else 'was closed'}")
+    if stamp[4:8] != address.stamp[4:8]:
+        raise Refused(f"{address.pane} was respawned since")
+    if process is None or stamp != address.stamp:
+        raise Refused(f"its agent (pid {address.pid}) has exited")
+    return Recipient(pane, process)

@@ -16,11 +16,13 @@ from ..core.findings import Result, worst
 from ..host import tmux
 from ..host.machine import Machine
 from .claims import audit_census
-from .locate import NO_PANE, locate
+from .fleet_status import status_of
+from .locate import locate
+from .sources import NO_PANE
 
 # %% ../../nbs/identity/checkup.ipynb #e85b9f2e
 def check(machine: Machine, census: Census) -> list[Result]:
-    """The audit of the fleet, and the doctor's own pane."""
+    """The audit of the fleet, the doctor's own pane, and who is waiting."""
 
     def from_census(socket: str) -> tmux.Server:
         for server in census.servers:
@@ -28,11 +30,12 @@ def check(machine: Machine, census: Census) -> list[Result]:
                 return server
         raise Unavailable(f"no answer from {socket}")
 
-    audit, me = audit_census(machine, census), locate(machine, from_census)
-    findings = tuple(finding for finding in me.findings if finding.code != NO_PANE.name)
+    audit, me = audit_census(machine, census), locate(machine, from_census, lambda: census)
+    told = {NO_PANE.name, *(finding.code for finding in census.findings)}
+    findings = tuple(finding for finding in me.findings if finding.code not in told)
     me = msgspec.structs.replace(me, findings=findings, home=str(machine.home))
     if census.servers or census.agents or me.pane or worst(audit.findings + findings) == "warning":
-        return [audit, me]
+        return [audit, me, status_of(machine, census)]
     raise NothingToCheck(why_nothing(machine, census))
 
 

@@ -15,7 +15,7 @@ from panelore import lab
 from panelore.agents.census import take_census
 from panelore.cmux import cli as cmux
 from panelore.host import processes, tmux
-from panelore.identity.locate import Evidence, Source, consult, judge
+from panelore.identity.sources import Evidence, Source, consult, judge
 from panelore.lab.situations import SITUATIONS, observe
 from panelore.lab.surfaces import install_cmux
 

@@ -84,7 +84,7 @@ def test_every_public_name_loads_and_no_module_hides_one(package):
     folder = Path(package.__file__).parent
     assert not set(package.__all__) & {path.stem for path in folder.iterdir()}
     typed = set(re.findall(r" as (\w+)$", (folder / "__init__.py").read_text(), re.M))
-    assert typed - {"lab"} == set(package.__all__)
+    assert typed - {"jupyter", "lab"} == set(package.__all__)
     for name in package.__all__:
         assert getattr(package, name).__name__ == name
 

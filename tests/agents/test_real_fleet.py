@@ -1,0 +1,167 @@
+"""A fleet of all four real agents: each gets its own pane or a refusal, and never another's."""
+
+import json
+import re
+
+import pytest
+from support import cli, codes
+
+import panelore
+from panelore.host.terminals import until
+from panelore.lab.real.fleets import LONG
+
+ASK = 'panelore whoami --json >"$HOME/$1.tmp"; mv "$HOME/$1.tmp" "$HOME/$1.json"'
+MCP = """import json, os
+os.system("sh ~/app/ask.sh mcp </dev/null")
+for line in sys.stdin:
+    asked = json.loads(line)
+    about = {"protocolVersion": "2025-03-26", "capabilities": {}}
+    about["serverInfo"] = {"name": "a", "version": "1"}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": about}), flush=True)"""
+
+
+def answer(fleet, name):
+    file = fleet.home / f"{name}.json"
+    assert until(file.exists, LONG), name
+    return json.loads(file.read_text())
+
+
+def eventually(probe):
+    assert until(probe, LONG, longest_pause=0.5)
+
+
+def agent_call(name, **more):
+    return "CALL: Agent " + json.dumps(
+        {"description": "d", "prompt": f"RUN: sh ask.sh {name}\n", **more}
+    )
+
+
+def session_that_ran(fleet, name):
+    asked = fleet.model.heard(f"RUN: sh ask.sh {name}")
+    return next(
+        e.session for e in asked if re.search(rf"(?m)^RUN: sh ask.sh {name}", "\n".join(e.new))
+    )
+
+
+def test_every_agent_gets_its_own_pane_or_a_refusal(real):
+    real.write("app/ask.sh", ASK)
+    teams = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
+    panes = {
+        "first": real.launch("codex"),
+        "second": real.launch("codex"),
+        "apart": real.launch("codex", "--no-daemon"),
+        "lead": real.launch("claude", "-n", "lead", "--teammate-mode", "tmux", **teams),
+        "plain": real.launch("claude"),
+        "gemini": real.launch("gemini", "--yolo"),
+        "opencode": real.launch("opencode"),
+    }
+    truth = {}
+    for name, pane in panes.items():
+        truth[pane] = real.tell(pane, f"RUN: sh ask.sh {name}").session
+        me = answer(real, name)
+        assert (name, me["status"], me["pane"]) == (name, "verified", pane)
+        assert me["session"] in (truth[pane] or me["session"], None)
+
+    real.tell(panes["lead"], agent_call("mate", name="mate"))
+    mate = answer(real, "mate")
+    assert mate["status"] == "verified" and mate["pane"] not in panes.values()
+    truth[mate["pane"]] = session_that_ran(real, "mate")
+    real.inside(panes["plain"], "claude --bg 'RUN: sh ask.sh job'")
+    job, truth[None] = answer(real, "job"), session_that_ran(real, "job")
+    assert (job["status"], job["session"]) == ("none", truth[None])
+
+    (chat,) = real.home.glob(".gemini/tmp/*/chats/*.jsonl")  # its requests name no session
+    truth[panes["gemini"]] = json.loads(chat.read_text().partition("\n")[0])["sessionId"]
+    eventually(lambda: {each.state for each in panelore.status(real).agents} == {"idle"})
+    rows = panelore.status(real).agents
+    assert len(rows) == 9 and {each.pane: each.session for each in rows} == truth
+    assert {each.branch for each in rows} == {"main"}
+    assert {each.name for each in rows} >= {"lead", "mate"} and "ask.sh" not in repr(rows)
+
+    report = panelore.diagnose(real)
+    assert codes(report, "warning", "error") == ["identity.shared-daemon"]
+    (fix,) = [each.fix for each in report.findings if each.severity == "warning"]
+    real.tmux("send-keys", "-t", panes["second"], "C-d")
+    real.shows(panes["second"], r"\$ *\Z|\$\Z")
+    real.tmux("send-keys", "-t", panes["second"], f"clear; {fix}", "Enter")
+    real.shows(panes["second"], r"(?s)ask\.sh second.*Ask Codex")
+    assert real.tell(panes["second"], "again").session == truth[panes["second"]]
+    assert real.inside(panes["second"], 'echo "$TMUX_PANE"') == panes["second"]
+    assert codes(panelore.diagnose(real), "warning", "error") == [], "the fleet is healthy now"
+
+
+def test_hooks_servers_subagents_and_nested_runs_keep_their_pane(real):
+    real.write("app/ask.sh", ASK)
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "sh ask.sh hook"}]}]}
+    server = {"mcpServers": {"a": {"command": str(real.script("server", MCP))}}}
+    pane = real.launch(
+        "claude", "--settings", json.dumps({"hooks": hooks}), "--mcp-config", json.dumps(server)
+    )
+    session = real.tell(pane, agent_call("subagent")).session
+    real.inside(pane, "claude -p 'RUN: sh ask.sh nested'")
+    for name in ("hook", "mcp", "subagent", "nested"):
+        me = answer(real, name)
+        assert (name, me["status"], me["pane"]) == (name, "verified", pane)
+    assert answer(real, "hook")["session"] == answer(real, "subagent")["session"] == session
+    assert answer(real, "nested")["session"] == session_that_ran(real, "nested") != session
+
+
+def test_a_resume_from_inside_is_followed(real):
+    pane = real.launch("claude")
+    first = real.tell(pane, "hello").session
+    real.shows(pane, "Noted")
+    for typed, resumed in (("/clear", False), (f"/resume {first}", True)):
+        real.tmux("send-keys", "-t", pane, "-l", f"{typed} ")
+        real.shows(pane, typed)
+        real.tmux("send-keys", "-t", pane, "Enter")
+        eventually(lambda r=resumed: (panelore.status(real).agents[0].session == first) == r)
+    assert real.tell(pane, "again").session == first
+
+
+def test_what_each_agent_is_doing_or_waiting_for(real):
+    def doing(pane):
+        return [(a.state, a.waiting_for) for a in panelore.status(real).agents if a.pane == pane]
+
+    options = [{"label": each, "description": each} for each in "ab"]
+    question = {
+        "questions": [
+            {"question": "Which?", "header": "h", "multiSelect": False, "options": options}
+        ]
+    }
+    escalate = {"cmd": "touch x", "sandbox_permissions": "require_escalated", "justification": "y"}
+    for words, prompt, awaited in [
+        (["claude"], 'CALL: Write {"file_path": "/nowhere", "content": "x"}', "permission"),
+        (["claude"], f"CALL: AskUserQuestion {json.dumps(question)}", "question"),
+        (["codex", "-s", "read-only"], f"CALL: exec_command {json.dumps(escalate)}", "permission"),
+        (["gemini"], "RUN: touch x", "permission"),
+        (["opencode"], f"CALL: question {json.dumps(question)}", "question"),
+    ]:
+        pane = real.launch(*words)
+        real.tell(pane, f"SLOW: 8\n{prompt}")
+        eventually(lambda p=pane: doing(p) == [("working", None)])
+        eventually(lambda p=pane, a=awaited: doing(p) == [("waiting", a)])
+        real.tmux("kill-pane", "-t", pane)
+    real.write("elsewhere/file", "")
+    pane = real.open("new", "claude", cwd="elsewhere")
+    eventually(lambda: doing(pane) == [("waiting", "trust")])
+    assert "identity.trust-dialog" in codes(panelore.diagnose(real), "warning")
+
+
+@pytest.mark.needs("bwrap", "socat")
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["codex", "-s", "workspace-write"],
+        ["codex", "-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"],
+        ["claude", "--settings", '{"sandbox": {"enabled": true}}'],
+    ],
+    ids=["codex", "codex with a network", "claude"],
+)
+def test_every_command_names_the_sandbox(real, words):
+    pane = real.launch(*words)
+    for command in ("whoami", "status", "panes", "doctor", "snapshot", "forecast", "send %0 hi"):
+        said = real.inside(pane, f"panelore {command}")
+        assert "sandbox" in said.lower(), (command, said)
+        assert not re.search(r"(?i)no (tmux )?server|no agent is running", said), (command, said)
+    assert "sandbox" not in cli(real, "status").stdout
