@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from panelore.shell import syntax as shell
@@ -27,7 +28,7 @@ def test_a_tree_keeps_its_text_after_the_time_limit_has_passed(monkeypatch):
     assert shell.source(root.children[-1]) == "echo kept"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="caps memory with RLIMIT_AS")
+@pytest.mark.skipif(not psutil.LINUX, reason="caps memory with RLIMIT_AS")
 @pytest.mark.parametrize("script", ["'a|' * 30_000", "'a[ ' * 600_000", "'a\\n' * 2_000_000"])
 def test_a_script_past_a_limit_is_refused_under_a_cap(script):
     def cap():

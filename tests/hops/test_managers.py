@@ -261,6 +261,14 @@ def test_volta_reads_pins_and_honours_its_recursion_guard(world):
     assert greet.target == str(script) and any("20.1.0" in hop.path for hop in greet.hops)
     guarded = volta("node", _VOLTA_TOOL_RECURSION="1")
     assert guarded.missing == "node" and "_VOLTA_TOOL_RECURSION" in guarded.findings[0].message
+    assert guarded.findings[0].fix == "unset _VOLTA_TOOL_RECURSION"
+    other = install(world, "system/node")
+    env = {"PATH": f"{shims}:{other.parent}", "_VOLTA_TOOL_RECURSION": "1"}
+    skipped = trace("node", env=world.env.changed(**env), cwd=world.home)
+    assert skipped.target == str(other) and codes(skipped, "warning") == ["hops.inherited-guard"]
+    printed = world.run(f"{skipped.findings[0].fix}; /usr/bin/env -0", **env).stdout
+    freed = dict(entry.split("=", 1) for entry in printed.split("\0")[:-1])
+    assert "22.3.0" in trace("node", env=freed, cwd=world.home).target
     assert volta("greet", VOLTA_BYPASS="1").missing == "greet"
     yarn = install(world, ".volta/tools/image/yarn/1.22.0/bin/yarnpkg")
     (shims / "yarnpkg").symlink_to("volta-shim")

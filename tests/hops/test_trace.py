@@ -1,9 +1,11 @@
 """`trace` on single chains: the story, each finding and its fix, privacy, damage and limits."""
 
+import json
 import os
 import shutil
 import sys
 
+import psutil
 import pytest
 from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
@@ -81,6 +83,109 @@ def test_the_new_shim_steps_aside_outside_teams_mode(world):
         (world.home / ".local/bin" / name).symlink_to(shutil.which(name))
     alone = trace("tmux", world, path=[shim.parent, world.home / ".local/bin"])
     assert (alone.status, alone.missing) == ("broken", "tmux")
+    assert codes(alone, "error") == ["hops.not-found"]  # as if the shim were not there
+
+
+def test_a_cmux_user_with_no_tmux_is_healthy():
+    with lab.fleet() as fleet:
+        shim, own = shims.install_shim(fleet, "new"), fleet.home / ".local/bin"
+        for name in ("bash", "dirname", "env"):
+            (own / name).symlink_to(shutil.which(name))
+        fleet.agent("teammate", PATH=f"{shim.parent}:{own}", TMUX="")
+        report = cli_json(fleet, "doctor")[1]
+        hops = {f["code"]: f["severity"] for f in report["findings"] if f["code"][:5] == "hops."}
+        assert hops["hops.not-found"] == "info" and set(hops.values()) == {"info"}
+
+
+@pytest.mark.parametrize("socket", ["mux:{home}/none", "{home}/none"])
+@pytest.mark.parametrize(
+    "text", ['#!/bin/sh\nexec mux "$@"\n', "#!/usr/bin/env perl\nprint 'ran';"]
+)
+def test_any_products_shim_can_be_shadowed(world, socket, text):
+    tool(world, LEAF, "mux")
+    shim = world.write("mux/tmux", text, executable=True)
+    env = {
+        "PATH": f"{world.env['PATH']}:{shim.parent}",
+        "TMUX": f"{socket},1,0".format(home=world.home),
+    }
+    result = trace("tmux", env=world.env.changed(**env))
+    found = finding(result, "hops.shadowed")
+    assert found.evidence["shim"] == str(shim) and "Could not determine current" in found.message
+    assert "cmux" not in every_form(result)
+    assert world.run(f"{found.fix}; tmux ls", **env).stdout.strip() == "ran"
+    assert not codes(trace("tmux", env=env_after(world, found.fix, env)), "error", "warning")
+
+
+def test_a_dead_server_and_a_wrapper_of_the_real_tmux_are_no_shadowed_shim(world):
+    text = f'#!/bin/sh\nexec {world.root}/bin/tmux -2 "$@"\n'
+    wrapper = world.write("later/tmux", text, executable=True)
+    path = f"{world.env['PATH']}:{wrapper.parent}"
+    result = trace("tmux", env=world.env.changed(PATH=path, TMUX=f"{world.home}/gone,1,0"))
+    assert str(wrapper) in result.shadowed and not codes(result, "error", "warning")
+
+
+def test_cmuxs_real_wrapper_leads_to_the_next_claude(world, samples):
+    text = (samples / "cmux/cmux-claude-wrapper").read_text()
+    wrapper = world.write(
+        "cmux.app/Contents/Resources/bin/cmux-claude-wrapper", text, executable=True
+    )
+    front = f'#!/bin/sh\nexec {command(wrapper)} "$@"\n'
+    ours = [world.write(f"cmux-cli-shims/{n}/claude", front, executable=True).parent for n in "12"]
+    real, chosen = (world.write(f"{each}/claude", LEAF, executable=True) for each in ("npm", "own"))
+
+    def claude(*folders, **env):
+        env = world.env.changed(CMUX_SURFACE_ID="1", **env)
+        return trace("claude", env=env, path=[*ours, *folders])
+
+    result = claude(real.parent)
+    assert result.target == str(real) and str(wrapper) in [hop.path for hop in result.hops]
+    assert claude(real.parent, CMUX_CUSTOM_CLAUDE_PATH=f" {chosen} ").target == str(chosen)
+    assert claude(real.parent, CMUX_CUSTOM_CLAUDE_PATH=str(wrapper)).target == str(real)
+    assert (claude().missing, claude().file) == ("claude", str(wrapper))
+    real.write_text('#!/bin/sh\nexec claude "$@"\n')
+    assert codes(claude(real.parent), "error") == ["hops.loop"]
+
+
+def test_an_agents_commands_get_the_path_of_its_settings():
+    with lab.fleet() as fleet:
+        real, agent = fleet.write("tools/only", LEAF, executable=True), fleet.agent("one")
+        assert trace("only", fleet, pid=agent.pid).missing == "only"
+        env = {"PATH": str(real.parent), "KEY": SECRET}
+        fleet.write(".claude/settings.json", json.dumps({"env": env}))
+        assert trace("only", fleet, pane=agent.pane).target == str(real)
+        lost = trace("sh", fleet, pid=agent.pid)
+        assert lost.missing == "sh" and ".claude/settings.json" in lost.findings[0].message
+        assert SECRET not in every_form(lost)
+        fleet.run(lost.findings[0].fix)
+        assert trace("sh", fleet, pid=agent.pid).status == "ok"
+
+
+def test_a_home_a_tilde_and_a_directory(world):
+    real = world.write("other/bin/real", LEAF, executable=True)
+    file = tool(world, "#!/bin/sh\nexec ~/bin/real\n")
+    assert trace("~/.local/bin/tool", world).hops[0].path == str(file)
+    assert trace(file, world, home=world.home / "other").target == str(real)
+    assert "is a directory" in trace("~/other", world).findings[0].message
+
+
+def test_a_script_that_runs_a_file_last_says_what_is_wrong_with_the_file(world):
+    hook = world.write("hook.sh", LEAF)
+    tool(world, "#!/bin/sh\n~/hook.sh\n")
+    assert finding(trace("tool", world), "hops.not-executable").file == str(hook)
+
+
+@pytest.mark.parametrize(
+    "frame", ["if true; then\n%s\nfi", "{ %s\n}", "( %s\n)", "v=1; case 1 in 1) %s\n;; esac"]
+)
+def test_a_script_may_nest_as_deep_as_the_stated_limit(world, frame):
+    real, text, depth = tool(world, LEAF, "real"), "exec real", sys.getrecursionlimit()
+    for _ in range(limits.NESTING):
+        text = frame % text
+    tool(world, f"#!/bin/sh\n{text}\n")
+    assert trace("tool", world).target == str(real)
+    tool(world, f"#!/bin/sh\n{frame % text}\n")
+    assert f"limit of {limits.NESTING} levels" in trace("tool", world).findings[0].message
+    assert sys.getrecursionlimit() == depth
 
 
 def test_a_leftover_shim_is_a_note_with_a_fix(world):
@@ -286,7 +391,8 @@ def test_the_fix_copes_without_an_existing_writable_folder(world, folder):
 
 def test_a_process_is_traced_in_its_own_directory_or_not_at_all(world):
     file = world.write("my app/tool", LEAF, executable=True)
-    pid = world.spawn([shutil.which("cat")], cwd="my app")
+    waits = [sys.executable, "-c", "import time; time.sleep(300)"]  # a Mac hides cat's variables
+    pid = world.spawn(waits, cwd="my app")
     assert trace("./tool", world, pid=pid).target == str(file)
     erased = world.spawn([shutil.which("cat")], **dict.fromkeys(world.env))
     result = trace("sh", world, pid=erased)
@@ -347,6 +453,8 @@ def test_a_private_variable_that_names_a_real_file_is_a_hop(world):
 
 @pytest.mark.parametrize("text", [each for each in HOSTILE if "/" not in each] + ["caf\udce9"])
 def test_hostile_folder_names_stay_text(world, text):
+    if "\udce9" in text and not psutil.LINUX:
+        pytest.skip("APFS refuses names that are not UTF-8")
     world.write("bin/real", LEAF, executable=True)
     folder = world.write(f"{text}/tool", "#!/bin/sh\nexec real\n", executable=True).parent
     result = trace("tool", world, path=[folder, "/usr/bin"])
@@ -380,7 +488,8 @@ def test_a_c_locale_gives_the_same_answer(world):
 )
 def test_past_a_limit_the_answer_is_unknown(world, lines):
     tool(world, f"#!/bin/sh\n{lines}\n")
-    done = world.run("ulimit -v 1000000; ulimit -t 20; panelore which tool")
+    memory = "ulimit -v 1000000;" if psutil.LINUX else ""  # macOS refuses such a cap
+    done = world.run(f"{memory} ulimit -t 20; panelore which tool")
     assert (done.status, done.stderr) == (0, "") and "hops.unknown" in done.stdout
 
 

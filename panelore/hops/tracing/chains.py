@@ -203,11 +203,8 @@ SMALL_PROGRAM = 256 * 1024  # Nix's compiled wrappers are far smaller
 
 
 def _head(path: str) -> bytes:
-    try:
-        with open_regular(path) as file, naming(path):
-            return file.read(SMALL_PROGRAM if os.path.getsize(path) < SMALL_PROGRAM else 512)
-    except InputError as error:
-        raise Unknown(f"it cannot be read ({error.cause})", path) from None
+    with open_regular(path) as file, naming(path):
+        return file.read(SMALL_PROGRAM if os.path.getsize(path) < SMALL_PROGRAM else 512)
 
 
 def _step(chain: Chain, call: Call) -> Call | None:
@@ -251,5 +248,5 @@ def follow(first: Call) -> Chain:
         stop.place(chain.last.file, chain.last.line)
         chain.stop = stop
     except InputError as error:
-        chain.stop = Unknown(f"it cannot be read ({error.cause})", chain.last.file)
+        chain.stop = Unknown(f"it cannot be read ({error.cause})", str(error.source))
     return chain

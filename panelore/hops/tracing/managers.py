@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import limits
-from ...core.errors import InputError
 from ...core.files import read_text
 from ...shell.evaluate.calls import Broken, Call, Text, Unknown, candidates, is_program, known
 from ...shell.evaluate.utilities import read_small
@@ -161,10 +160,7 @@ def rbenv(call: Call) -> Call:
 # %% ../../../nbs/hops/tracing/managers.ipynb #cd44b07c
 def settings(file: str) -> str:
     """The text of a manager's settings, or nothing if there are none."""
-    try:
-        return read_text(file, limits.SCRIPT_BYTES) if os.path.isfile(file) else ""
-    except InputError as error:
-        raise Unknown(f"it cannot be read ({error.cause})", file) from None
+    return read_text(file, limits.SCRIPT_BYTES) if os.path.isfile(file) else ""
 
 
 def _asdf_choice(call: Call, tool: str) -> Choice:
