@@ -6,6 +6,7 @@ import resource
 import subprocess
 from contextlib import suppress
 
+import psutil
 import pytest
 from support import PANELORE
 
@@ -76,6 +77,7 @@ OUTSIZED = {
     "nested.sh": "echo " + "$(" * 5000 + BARE + ")" * 5000,
     "nested.py": "[" * 5000 + "'kill-pane'" + "]" * 5000,
     "chained.py": "a = 'kill-pane'" + " + a" * 50_000,
+    "indented.py": "".join(" " * n + "if a:\n" for n in range(1200)) + " " * 1200 + "'kill-pane'",
     "nested.ts": "f(" * 5000 + "'kill-pane'" + ")" * 5000,
     "unclosed.ts": "/* " * 200_000 + "'kill-pane'",
     "nested.json": "[" * 5000 + '"kill-pane"' + "]" * 5000,
@@ -92,7 +94,8 @@ OUTSIZED = {
 @pytest.mark.parametrize("name", OUTSIZED)
 def test_outsized_input_is_linted_or_refused_under_a_cap(world, name):
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+        if psutil.LINUX:  # macOS refuses a cap below what the process has already mapped
+            resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
     argv = [*PANELORE, "lint", world.write(name, OUTSIZED[name])]
@@ -100,3 +103,28 @@ def test_outsized_input_is_linted_or_refused_under_a_cap(world, name):
     linted = done.returncode == 1 and "1 file read" in done.stdout
     refused = done.returncode == 2 and name in done.stderr and done.stderr.count("\n") == 1
     assert linted or refused, done.stderr[-500:]
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cause"),
+    [
+        ("a.sh", "echo one two three\n", "limit of 200,000 syntax nodes"),
+        ("a.py", "total = add(one, two)\n", "limit of 100,000 steps"),
+    ],
+)
+def test_a_long_script_is_refused_with_the_number(tmp_path, name, line, cause):
+    (tmp_path / name).write_text(line * 45_000 + f'run("{BARE}")')
+    with pytest.raises(panelore.InputError, match=cause):
+        panelore.lint(tmp_path / name)
+
+
+def test_a_bundle_that_never_names_tmux_is_not_parsed(tmp_path):
+    (tmp_path / "a.js").write_text('a.send("display"); ' * 1000 + "f(" * 5000 + ")" * 5000)
+    assert panelore.lint(tmp_path).summary() == "1 file read: no problems."
+
+
+def test_only_the_functions_that_matter_are_followed_in_a_bundle(tmp_path):
+    others = "".join(f"function f{n}(a) {{ {'g(a, a); ' * 40} }}\n" for n in range(1000))
+    stop = 'function stop(p) { run(["tmux", "kill-pane", "-t", p]) }\n'
+    (tmp_path / "a.js").write_text(f"{others}{stop}function main() {{ stop(process.env.P) }}")
+    assert [each.line for each in panelore.lint(tmp_path).findings] == [1001]

@@ -10,7 +10,7 @@ from support import HOSTILE, ROOT, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore.core import limits
-from panelore.linting.linter import check
+from panelore.linting.checkup import check
 
 BARE = "tmux display -p '#{pane_id}'\n"
 
@@ -83,9 +83,22 @@ def test_scripts_without_an_ending_go_by_shebang(world):
     world.write("bin/d.hook", f"\ufeff#!/bin/sh\r\n{BARE}")
     world.write("bin/e", f"#!/usr/bin/perl\n{BARE}")
     world.write("bin/NOTES", BARE)
-    assert flagged(world, "bin") == ["bin/a", "bin/b", "bin/c", "bin/d.hook"]
+    assert flagged(world, "bin") == ["bin/a", "bin/b", "bin/c", "bin/d.hook", "bin/e"]
     assert codes(panelore.lint(world.home / "bin/NOTES")) == ["lint.bare-query"]
     assert codes(panelore.lint(world.home / "bin/e"), "info") == ["lint.not-read"]
+
+
+def test_a_call_in_another_language_is_reported(world):
+    world.write("app/a.fish", "function claude\n  set at (tmux display-message -p '#I')\nend")
+    world.write("app/a.lua", 'vim.fn.system({ "tmux", "send-keys", text })')
+    world.write("app/a.go", 'exec.Command("tmux", "kill-pane")')
+    world.write("app/justfile", f"me:\n  {BARE}")
+    for name in ("b.fish", "tmux.conf", "notes.txt", "a.js.map"):
+        world.write(f"app/{name}", "tmux attach" if name == "b.fish" else BARE)
+    result = panelore.lint(world.home / "app")
+    found = {os.path.basename(f.file): f.line for f in result.findings}
+    assert found == {"a.fish": 2, "a.go": 1, "a.lua": 1, "justfile": 2}
+    assert set(codes(result, "info")) == {"lint.not-read"}
 
 
 def test_gitignore_agrees_with_git(world):

@@ -152,7 +152,7 @@ in_pane "$pane" display-message -p '#D'
 === a function's arguments are its callers'
 say_to() { local to=$1; tmux send-keys -t "$to" -l "$2"; }
 stop() { tmux kill-pane -t "$1"; }  «UNGUARDED
-spare() { tmux kill-pane -t "$1"; }  «UNGUARDED
+spare() { tmux kill-pane -t "$1"; }  «PLACEHOLDER
 main() { say_to work:1 hello; stop "$1"; }
 main "$@"
 === shell inside strings
@@ -167,6 +167,11 @@ END
 cat <<END
 I am $(tmux display -p '#D')  «ERROR
 END
+=== a function that a string calls
+where() {
+  tmux display -p '#D'  «ERROR
+}
+trap 'where' EXIT
 === help text and comments
 # tmux display -p '#D'
 echo "Find the pane with: tmux display -p '#D'"
@@ -301,6 +306,24 @@ run(["tmux", "kill-pane"])  «UNTARGETED
 run(["tmux", "kill-pane", "-t", os.getenv("WORKER", "work:1")])
 def stop(pane):
     run(["tmux", "kill-pane", "-t", pane])
+=== newer syntax, and older
+type Pane = str
+print(f"{' \; '.join(run(["tmux", "display", "-p", "#D"]))}")  «ERROR
+print "done"
+=== branches
+def find(how):
+    if how == 1:
+        return None
+    elif how == 2:
+        return run("tmux display " "-p '#D'", shell=True)  «ERROR
+    match how:
+        case 3:
+            with lock:
+                return [run(["tmux", "display", "-p", "#I"]) for _ in how]  «ERROR
+=== a command that is kept in a constant
+QUERY = ["tmux", "display", "-p", "#D"]
+def me():
+    return run(QUERY)  «ERROR
 === text that is not run
 '''Find it with tmux display -p '#D'.'''
 # run(["tmux", "display", "-p", "#D"])
@@ -571,8 +594,10 @@ CASES = [
 
 
 def found(folder, file, text):
-    (folder / file).write_text(text, encoding="utf-8", newline="")
-    return [(f.line, f.code, f.severity) for f in panelore.lint(folder / file).findings]
+    path = folder / "hooks" / file
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="")
+    return [(f.line, f.code, f.severity) for f in panelore.lint(path, home=folder).findings]
 
 
 @pytest.mark.parametrize("saved", ["plainly", "by Windows"])
