@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: demo test test-agents test-mac test-release notebook export outputs lint docs bench tools
+.PHONY: demo test test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -13,6 +13,8 @@ AGENTS = pinned
 AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 # A temporary home, no tmux of yours, and PANELORE_LAB=1.
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
+# The same, with the real agents, and with loopback as the whole network.
+OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
 HAND_WRITTEN = panelore/__init__.py panelore/__main__.py $(addsuffix /__init__.py,panelore/lab panelore/cli panelore/jupyter)
 
 demo: tools .venv/with-base
@@ -22,12 +24,14 @@ test: tools .venv/with-dev
 	$(IN_LAB) nbdev-test --n-workers 2
 	$(IN_LAB) pytest -n auto -m 'not release and not agents'
 
+test-agents: agents
+	$(OFFLINE) pytest -n 2 --dist loadfile -m agents
+
 # AGENTS=newest installs the latest release of each agent, in place of the tested one.
-test-agents: tools .venv/with-dev
+agents: tools .venv/with-dev
 	$(call require,npm,install Node.js 20 or later)
 	npm install --prefix "$(AGENTS_AT)" --no-audit --no-fund --save-exact --loglevel=error \
 	  $$($(BIN)/python -c 'from panelore.lab.real.installs import packages; print(*packages("$(AGENTS)"))')
-	PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh pytest -n 2 --dist loadfile -m agents
 
 test-mac: tools .venv/with-dev
 	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not release and not agents' $(MAC_TESTS)
@@ -62,6 +66,9 @@ docs: .venv/with-dev
 bench: tools .venv/with-dev
 	for name in $(or $(ONLY),identity hops restore scanner doctor); do \
 	  $(IN_LAB) python benchmarks/$$name.py || exit; done
+
+bench-agents: agents
+	$(OFFLINE) python benchmarks/status.py
 
 tools:
 	$(call require,tmux,install it with `brew install tmux` or `apt install tmux`)

@@ -15,13 +15,13 @@ from panelore.host import tmux
 ONE_LINER = "import libtmux; print(libtmux.Pane.from_env().pane_id)"
 
 
-def race():
+def race(where):
     """Runs inside a pane, so that both answer in full."""
     ours, theirs = (
         process([PANELORE, "whoami"], None),
         process([sys.executable, "-c", ONE_LINER], None),
     )
-    compare("panelore whoami / libtmux's Pane.from_env()", ours, theirs, target=1, rounds=40)
+    compare(f"whoami / libtmux's Pane.from_env(), {where}", ours, theirs, target=1, rounds=40)
 
 
 def count_calls(fleet):
@@ -34,9 +34,9 @@ def count_calls(fleet):
 
 def main():
     with lab.fleet() as fleet:
-        print(
-            fleet.ask(fleet.open("race"), command(sys.executable, Path(__file__).resolve(), "race"))
-        )
+        places = {"in a shell": fleet.open("race"), "under an agent": fleet.agent("race").pane}
+        for where, pane in places.items():
+            print(fleet.ask(pane, command(sys.executable, Path(__file__).resolve(), where)))
         count_calls(fleet)
         for _ in range(2):
             fleet.tmux(*["new-window", "-d", "exec sleep 600", ";"] * 99)
@@ -44,4 +44,4 @@ def main():
 
 
 if __name__ == "__main__":
-    race() if sys.argv[1:] else main()
+    race(sys.argv[1]) if sys.argv[1:] else main()

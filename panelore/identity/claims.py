@@ -41,7 +41,7 @@ class Claim(msgspec.Struct, frozen=True):
         """Whether it claims a pane that is not its own."""
         return self.verdict in ("differs", "other server")
 
-
+# %% ../../nbs/identity/claims.ipynb #5e006025
 def read_claim(resident: Resident, pane: tmux.Pane, server: tmux.Server) -> Claim | None:
     """A resident's claim, or `None` if it has exited since the census."""
     process, claim = resident.process, None

@@ -13,11 +13,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ..agents import claude
-from ..agents.census import STUCK, Census, Resident
-from ..agents.recognise import option
+from ..agents.census import Census, Resident
+from ..agents.recognise import ADAPTERS, arguments_of
 from ..core.errors import InputError
 from ..core.files import naming
-from ..core.findings import Code, Finding
+from ..core.findings import Code, Finding, worst
 from ..core.text import listing
 from ..host import tmux
 from ..host.machine import Machine
@@ -65,12 +65,14 @@ class Config(msgspec.Struct, frozen=True):
 def belongs(agent: Resident, config: Config) -> bool:
     """Whether a running agent is part of this team."""
     team = config.team
-    if named := option(agent.arguments.words, "--team-name"):
+    if not (agent.agent and ADAPTERS[agent.agent].teams):
+        return False
+    if named := arguments_of(agent.agent, agent.arguments.words).get("--team-name"):
         return named == team.name
     if agent.session and agent.session == team.lead_session_id:
         return True
     homes = [each.cwd for each in team.members if each.agent_id == team.lead_agent_id]
-    early = agent.agent == "claude" and agent.process.started <= config.formed + 1
+    early = agent.process.started <= config.formed + 1
     return early and agent.pane is not None and agent.pane.directory in homes
 
 # %% ../../nbs/identity/teams.ipynb #767b1214
@@ -91,7 +93,7 @@ def server_of(config: Config, census: Census, agents: Sequence[Resident]) -> tmu
     best = max(census.servers, key=evidence, default=None)
     return best if best and any(evidence(best)) else None
 
-# %% ../../nbs/identity/teams.ipynb #d07ab7ff
+# %% ../../nbs/identity/teams.ipynb #47940cc4
 def judge(configs: Sequence[Config], census: Census) -> Iterator[Finding]:
     """Dead and shared panes in running teams, and one note for all the finished ones."""
     agents, finished = census.agents, []
@@ -123,7 +125,7 @@ def judge(configs: Sequence[Config], census: Census) -> Iterator[Finding]:
                 file=members[-1][1].file,
                 pane=pane,
             )
-    if finished and not any(finding.code == STUCK.name for finding in census.findings):
+    if finished and worst(census.findings) != "warning":
         teams = {c.team.name: dict.fromkeys(m.tmux_pane_id for m in c.seated) for c in finished}
         names = listing(f"{name} ({listing(panes)})" for name, panes in teams.items())
         yield LEFT_OVER.found(
@@ -131,11 +133,11 @@ def judge(configs: Sequence[Config], census: Census) -> Iterator[Finding]:
             files=[config.file for config in finished],
         )
 
-# %% ../../nbs/identity/teams.ipynb #45d6d438
+# %% ../../nbs/identity/teams.ipynb #772acfcd
 def check_teams(machine: Machine, census: Census) -> Iterator[Finding]:
     """Read every team's config, and judge them together."""
-    configs = []
-    for path in claude.team_files(machine):
+    configs, unread = [], list[InputError]()
+    for path in claude.team_files(machine, unread):
         try:
             team = claude.read_team(path)
             team = msgspec.structs.replace(team, name=team.name or path.parent.name)
@@ -143,5 +145,7 @@ def check_teams(machine: Machine, census: Census) -> Iterator[Finding]:
                 stated = max([team.created_at, *(each.joined_at for each in team.members)]) / 1000
                 configs.append(Config(team, str(path), stated or path.stat().st_mtime))
         except InputError as error:
-            yield UNREADABLE_TEAM.found(f"{error}. Its panes were not checked.", file=str(path))
+            unread.append(error)
+    for each in unread:
+        yield UNREADABLE_TEAM.found(f"{each}. Its panes were not checked.", file=each.source)
     yield from judge(configs, census)

@@ -20,21 +20,21 @@ from ..host import processes, programs, tmux
 from . import standin
 from .worlds import PATIENCE, World, building, wait_for
 
-# %% ../../nbs/lab/fleets.ipynb #72f30929
+# %% ../../nbs/lab/fleets.ipynb #9c4156d6
 class StandIn(msgspec.Struct, frozen=True):
     """A stand-in agent that is running in a pane."""
 
-    name: str
-    pane: str
-    pid: int
-    inbox: Path
+    name: str  # its pane's title
+    pane: str  # such as %1
+    pid: int  # its process
+    inbox: Path  # the file of its messages
 
     def received(self, at_least: int = 0) -> list[str]:
         """The messages that it was given, once there are `at_least` that many."""
         wait_for(lambda: self.inbox.read_bytes().count(b"\n") >= at_least, f"{self.name}'s inbox")
         return [json.loads(line) for line in self.inbox.read_bytes().split(b"\n")[:-1]]
 
-
+# %% ../../nbs/lab/fleets.ipynb #0f1c4b2b
 class Fleet(World, frozen=True):
     """A world with a tmux server. Its first pane, `%0`, holds a shell and has the focus."""
 
@@ -75,13 +75,7 @@ class Fleet(World, frozen=True):
 
     def ask(self, pane: str, line: str) -> str:
         """Have a pane's shell or stand-in agent run a command, and return what it prints."""
-        job = self.write(self.root / "jobs" / os.urandom(4).hex(), line + "\n")
-        typed = f"sh {job} >{job}.tmp 2>&1; mv {job}.tmp {job}.out"
-        if standin.FOOTER in self.screen(pane):
-            typed = f"!{typed}"
-        self.tmux("send-keys", "-t", pane, typed, "Enter")
-        wait_for(Path(f"{job}.out").exists, f"an answer from {pane}")
-        return Path(f"{job}.out").read_text(encoding="utf-8").removesuffix("\n")
+        return _ask(self, pane, line)
 
     def agent(
         self,
@@ -93,14 +87,30 @@ class Fleet(World, frozen=True):
         **env: str,
     ) -> StandIn:
         """Open a pane with a stand-in agent in it. Keywords in capitals set its variables."""
-        inbox = self.write(self.root / "inboxes" / os.urandom(4).hex(), "")
-        variables = {"STANDIN_INBOX": inbox, **env}
-        settings = [f"{variable}={value}" for variable, value in variables.items()]
-        line = command("exec", "env", *settings, self.home / ".local/bin" / kind, *arguments)
-        pane = self.open(name, line, beside=beside, cwd=cwd)
-        wait_for(lambda: "stand-in" in self.screen(pane), name)
-        pid = int(self.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
-        return StandIn(name, pane, pid, inbox)
+        return _start_agent(self, name, [kind, *arguments], env, beside, cwd)
+
+# %% ../../nbs/lab/fleets.ipynb #0f040bcd
+def _ask(fleet: Fleet, pane: str, line: str) -> str:
+    job = fleet.write(fleet.root / "jobs" / os.urandom(4).hex(), line + "\n")
+    typed = f"sh {job} >{job}.tmp 2>&1; mv {job}.tmp {job}.out"
+    if standin.FOOTER in fleet.screen(pane):
+        typed = f"!{typed}"
+    fleet.tmux("send-keys", "-t", pane, typed, "Enter")
+    wait_for(Path(f"{job}.out").exists, f"an answer from {pane}")
+    return Path(f"{job}.out").read_text(encoding="utf-8").removesuffix("\n")
+
+
+def _start_agent(
+    fleet: Fleet, name: str, argv: list[str], env: dict[str, str], beside: str, cwd: StrPath
+) -> StandIn:
+    inbox = fleet.write(fleet.root / "inboxes" / os.urandom(4).hex(), "")
+    variables = {"STANDIN_INBOX": inbox, **env}
+    settings = [f"{variable}={value}" for variable, value in variables.items()]
+    line = command("exec", "env", *settings, fleet.home / ".local/bin" / argv[0], *argv[1:])
+    pane = fleet.open(name, line, beside=beside, cwd=cwd)
+    wait_for(lambda: "stand-in" in fleet.screen(pane), name)
+    pid = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
+    return StandIn(name, pane, pid, inbox)
 
 # %% ../../nbs/lab/fleets.ipynb #88e8cd80
 SHELL = "PS1='$ ' exec /bin/sh"
@@ -115,7 +125,16 @@ def equip(new: Fleet) -> None:
 
 
 def fleet(tmux_bin: str | None = None) -> Fleet:
-    """A machine with a private tmux server, and stand-ins installed for each kind of agent."""
+    """A machine with a private tmux server, and stand-ins installed for each kind of agent.
+
+    Args:
+        tmux_bin: the tmux to run; by default, the first real one on PATH.
+
+    Example:
+        >>> with lab.fleet() as fleet:
+        ...     fleet.ask(fleet.agent("api").pane, "panelore whoami")
+        '%1'
+    """
     with building(Fleet, tmux_bin) as new:
         equip(new)
         return new

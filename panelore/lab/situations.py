@@ -27,6 +27,8 @@ class Situation(msgspec.Struct, frozen=True):
 
 NESTED = 'tmux -S "$SOCKET-inner" -f /dev/null'
 INNER = f"{NESTED} new -d sh \\; splitw -d sh \\;"
+
+# %% ../../nbs/lab/situations.ipynb #b3eee409
 SITUATIONS = {
     "focused pane": Situation("probe", meanwhile="tmux select-pane -t %1"),
     "unfocused pane": Situation("probe"),

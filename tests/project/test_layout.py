@@ -20,6 +20,7 @@ LAYERS = [
     [*CHAPTERS, "lab"],
     ["doctor"],
     ["views"],
+    ["jupyter"],
     ["cli"],
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
@@ -116,3 +117,68 @@ def test_stored_outputs_come_from_the_lab(path):
     assert "jupyter.widget" not in text, "store outputs with `make outputs`"
     assert f"{ROOT}/" not in text and f"{sys.prefix}/lib" not in text
     assert not re.search(r"(?<![\w-])/(root|home/(?!dev\b)\w+|Users/(?!dev\b)\w+)/", text)
+
+
+def cells_of(path):
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    return [cell | {"source": "".join(cell["source"])} for cell in cells]
+
+
+def module_of(path):
+    sources = (cell["source"] for cell in cells_of(path) if cell["cell_type"] == "code")
+    found = re.search(r"(?m)^#\| default_exp (\S+)", "\n".join(sources))
+    return found and found[1]
+
+
+SOURCES = [path for path in NOTEBOOKS if module_of(path)]
+FOLDERS = sorted({path.parent for path in SOURCES} - {ROOT / "nbs"})
+
+
+def within_nbs(path):
+    return str(path.relative_to(ROOT / "nbs"))
+
+
+def test_a_notebooks_path_is_its_modules_path():
+    paths = {within_nbs(path.with_suffix("")).replace("/", "."): path for path in SOURCES}
+    assert {name: module_of(path) for name, path in paths.items()} == {n: n for n in paths}
+    assert set(paths) == set(map(dotted, MODULES))
+
+
+def test_modules_and_types_are_named_for_their_job():
+    vague = {"warden", "culprits", "present", "losses", "advice", "tutorial", "reader", "readers"}
+    assert not vague & {path.stem for path in MODULES}
+    homes = {}
+    for path in MODULES:
+        source = path.read_text("utf-8")
+        for names in re.findall(r"(?m)^class ([A-Z]\w*)|^([A-Z][a-z]\w*) = ", source):
+            homes.setdefault("".join(names), []).append(dotted(path))
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=within_nbs)
+def test_a_folder_is_small_and_a_large_one_has_an_index(folder):
+    own = [path for path in NOTEBOOKS if path.parent == folder and path.stem != "index"]
+    assert len(own) <= 14
+    if len(own) >= 5:
+        text = "\n".join(cell["source"] for cell in cells_of(folder / "index.ipynb"))
+        assert [path.name for path in own if f"({path.name}" not in text] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=within_nbs)
+def test_no_cell_passes_60_lines(path):
+    code = [cell["source"] for cell in cells_of(path) if cell["cell_type"] == "code"]
+    lengths = [len(re.sub(r"(?m)^#\|.*\n", "", source).splitlines()) for source in code]
+    assert max(lengths, default=0) <= 60
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=within_nbs)
+def test_a_source_notebook_shows_an_output_before_its_first_definition(path):
+    cells = cells_of(path)
+    shown = next((at for at, c in enumerate(cells) if c["source"].startswith("#| exports")), None)
+    assert any(cell.get("outputs") for cell in cells[:shown])
+
+
+def test_no_chapter_tests_an_agents_name():
+    test = re.compile(r"""(==|!=|\bin) \(?["'](claude|codex|gemini|opencode)["']""")
+    chapters = [path for path in MODULES if dotted(path).split(".")[0] in CHAPTERS]
+    assert [dotted(path) for path in chapters if test.search(path.read_text("utf-8"))] == []

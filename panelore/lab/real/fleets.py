@@ -41,7 +41,7 @@ LONG = 180.0  # seconds: OpenCode can take minutes to start on a busy machine
 class RealFleet(Fleet, frozen=True):
     """A fleet whose `claude`, `codex`, `gemini` and `opencode` are the real ones."""
 
-    model: ScriptedModel = msgspec.field(default_factory=ScriptedModel)
+    model: ScriptedModel = msgspec.field(default_factory=ScriptedModel)  # knows the truth
 
     def launch(
         self, kind: str, *arguments: str, beside: str = "", cwd: StrPath = "app", **env: str
@@ -104,7 +104,17 @@ def _adopt_daemons(fleet: RealFleet) -> None:
 
 # %% ../../../nbs/lab/real/fleets.ipynb #102a0626
 def real_fleet() -> RealFleet:
-    """A private tmux server with the real agents installed. See `installed_agents`."""
+    """A private tmux server with the real agents installed.
+
+    Raises `Unavailable` unless they are installed and loopback is the whole network.
+
+    Example:
+        >>> try:
+        ...     with lab.real_fleet() as fleet:
+        ...         assert fleet.tell(fleet.launch("claude"), "Hello").session
+        ... except panelore.Unavailable:
+        ...     pass
+    """
     commands = installed_agents()
     with building(RealFleet) as new:
         (new.root / "bin/node").symlink_to(shutil.which("node") or "node")
