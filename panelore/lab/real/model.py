@@ -46,8 +46,7 @@ def respond(api: Api, body: Json, headers: dict[str, str], model: str) -> Exchan
     last = max((at for at, (who, _) in enumerate(history) if who == "model"), default=-1)
     new = tuple(text for who, text in history[last + 1 :] if who == "user")
     aside = not body.get("tools") or "format" in (body.get("text") or {})
-    done = aside or any(who == "tool" for who, _ in history[last + 1 :])
-    calls = [] if done else tool_calls("\n".join(new), api)
+    calls = [] if aside else tool_calls("\n".join(new), api)
     size = len(history)
     text = f"Noted {os.urandom(3).hex()}." if aside else "Noted."  # no two titles are alike
     answer = Answer(model, text, calls, input=100 + size, cached=20 + size, output=5 + size)
