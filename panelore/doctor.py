@@ -20,7 +20,7 @@ from .core.text import count, listing
 from .hops import checkup as hops
 from .host.machine import Machine, scope
 from .identity import checkup as identity
-from .linting import linter
+from .linting import checkup as linting
 from .restore import checkup as restore
 from .scanner import checkup as scanner
 
@@ -134,7 +134,7 @@ def diagnose(
 
     looks: dict[str, Callable[[], Sequence[Result]]] = {
         "identity": lambda: identity.check(here, census()),
-        "lint": lambda: linter.check(here),
+        "lint": lambda: linting.check(here, census()),
         "hops": lambda: hops.check(here, census()),
         "restore": lambda: restore.check(here),
         "scanner": lambda: scanner.check(here, days),

@@ -1,6 +1,6 @@
 """The widgets of the diagnose notebook, for any notebook."""
 
-from ..views.jupyter.monitor import Monitor
+from ..views.jupyter.monitor import Monitor, status
 from ..views.jupyter.panels import doctor, hops, identity, restore, scanner
 from ..views.jupyter.widgets import Picker, overview, progress, show
 
@@ -15,4 +15,5 @@ __all__ = [
     "restore",
     "scanner",
     "show",
+    "status",
 ]

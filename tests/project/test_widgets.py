@@ -10,7 +10,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 from support import ROOT
 
-from panelore import lab
+from panelore import jupyter, lab
 from panelore.host.processes import process
 from panelore.jupyter import Monitor, Picker
 from panelore.views.jupyter import panels
@@ -100,6 +100,16 @@ def test_the_monitor_follows_a_real_client_from_outside_tmux(fleet):
         lab.wait_for(lambda: "%0</code> in session fleet" in monitor.answer.value)
     monitor.stop()
     assert "no pane" in monitor.answer.value
+
+
+def test_the_status_widget_shows_an_agent_that_starts_later(fleet):
+    live = jupyter.status(Picker(fleet), seconds=0.05)
+    assert live.answer.value and "%1" not in live.answer.value
+    live.start()
+    fleet.agent("deployer", STANDIN_SHOW="permission")
+    lab.wait_for(lambda: "%1" in live.answer.value and "permission" in live.answer.value)
+    live.picker.close()
+    assert not live.thread.is_alive()
 
 
 def test_looking_again_finds_a_new_server_and_keeps_every_choice():
