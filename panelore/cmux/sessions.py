@@ -8,7 +8,6 @@ __all__ = ['UnixTime', 'APPLE_EPOCH', 'state_folder', 'current_file', 'previous_
            'TabManager', 'WindowRecord', 'SessionFile', 'laid_out', 'history_files', 'closed_since', 'resumes_agents']
 
 # %% ../../nbs/cmux/sessions.ipynb #6fd91d03
-import glob
 import os
 import plistlib
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ..core.errors import InputError
-from ..core.files import convert, read_bytes, read_json
+from ..core.files import convert, exists, list_folder, read_bytes, read_json
 from ..host.machine import Machine
 
 # %% ../../nbs/cmux/sessions.ipynb #c23e0a66
@@ -30,11 +29,11 @@ def state_folder(machine: Machine) -> Path:
 
 def current_file(machine: Machine) -> Path | None:
     """The session file of the channel that was used last."""
-    folder, written = state_folder(machine), {}
-    for name in glob.glob("session-*.json", root_dir=folder):
-        if not name.endswith("-previous.json") and ".schema-v" not in name:
+    written = {}
+    for path in list_folder(state_folder(machine), "session-*.json"):
+        if not path.stem.endswith("-previous") and ".schema-v" not in path.name:
             with suppress(OSError):
-                written[folder / name] = os.lstat(folder / name).st_mtime
+                written[path] = os.lstat(path).st_mtime
     return max(sorted(written), key=written.__getitem__, default=None)
 
 
@@ -175,10 +174,9 @@ class _ClosedItems(_Camel, frozen=True):
     records: tuple[Any, ...]
 
 
-def history_files(folder: Path) -> list[Path]:
+def history_files(folder: Path, unread: list[InputError]) -> list[Path]:
     """The closed-item histories in a folder."""
-    names = glob.glob("closed-item-history-*.json", root_dir=folder)
-    return [folder / name for name in sorted(names)]
+    return list_folder(folder, "closed-item-history-*.json", unread=unread)
 
 
 def closed_since(path: Path, time: float) -> Iterator[WorkspaceRecord]:
@@ -208,11 +206,11 @@ def _holders(entry: dict[str, Any], path: Path) -> Iterator[WorkspaceRecord]:
 def resumes_agents(machine: Machine) -> bool:
     """Whether `terminal.autoResumeAgentSessions` is on, for the channel that was used last."""
     config, current = machine.home / ".config/cmux/cmux.json", current_file(machine)
-    match read_json(config, dict) if os.path.lexists(config) else None:
+    match read_json(config, dict) if exists(config) else None:
         case {"terminal": {"autoResumeAgentSessions": False}}:
             return False
     bundle = current.stem.removeprefix("session-") if current else "com.cmuxterm.app"
-    if not os.path.lexists(path := machine.home / f"Library/Preferences/{bundle}.plist"):
+    if not exists(path := machine.home / f"Library/Preferences/{bundle}.plist"):
         return True
     data = read_bytes(path)
     try:

@@ -6,27 +6,50 @@
 __all__ = ['snapshot']
 
 # %% ../../nbs/restore/capture.ipynb #08895e84
-import msgspec
+from msgspec.structs import replace
 
 from ..core.errors import InputError
 from ..core.files import write_private
 from ..core.items import StrPath
 from ..host.machine import Machine, scope
+from . import kept
 from .forecast import forecast_restore
 from .live import present
 from .model import Snapshot
 
-# %% ../../nbs/restore/capture.ipynb #547d922f
+# %% ../../nbs/restore/capture.ipynb #83acd51e
 def snapshot(
-    output: StrPath | None = None, machine: Machine | None = None, *, socket: StrPath | None = None
+    output: StrPath | None = None,
+    machine: Machine | None = None,
+    *,
+    socket: StrPath | None = None,
+    home: StrPath | None = None,
+    keep: bool = False,
 ) -> Snapshot:
-    """The panes as they are now, with what a restart would lose. Writes `output`, if given."""
+    """The panes as they are now, with what a restart would lose.
+
+    Args:
+        output: a file to write it to.
+        machine: where to look; by default, this machine.
+        socket: save only the tmux server on this socket, instead of every one.
+        home: the home folder that holds the agents' files and the kept snapshots.
+        keep: write it to the state folder, where a bare `diff_restore()` finds it.
+
+    Example:
+        >>> with lab.fleet() as fleet:
+        ...     api = fleet.agent("api", "--session-id", "af7a51b7")
+        ...     taken = panelore.snapshot("~/before.json", fleet)
+        >>> [pane.session for pane in taken.panes]
+        [None, 'af7a51b7']
+    """
     if isinstance(output, Machine):
         raise InputError("output", "expected a path; pass a machine as `machine=`")
-    here = scope(machine)
-    now = present(here, socket)
+    if keep and output is not None:
+        raise InputError("--keep", "chooses its own file, so it cannot be given with one")
+    here = scope(machine, socket=socket, home=home)
+    now = present(here, only_tmux=socket is not None)
     path = None if output is None else str(here.expand(output))
-    taken = msgspec.structs.replace(now, findings=forecast_restore(now, here).findings, path=path)
+    taken = replace(now, findings=forecast_restore(now, here).findings + now.findings, path=path)
     if path is not None:
         write_private(path, taken.to_json() + "\n")
-    return taken
+    return kept.keep(taken, here) if keep else taken

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SETTING_UP', 'LONGEST_COMMAND', 'WELL_KNOWN', 'TASK', 'LONGEST_TITLE', 'URL', 'ASSIGNMENT', 'COMMAND_START',
-           'SHELL_SYNTAX', 'hash_arguments', 'commands_in', 'directory_in', 'safe_title', 'hash_title']
+           'SHELL_SYNTAX', 'from_program', 'hash_arguments', 'commands_in', 'directory_in', 'safe_title', 'hash_title']
 
 # %% ../../nbs/restore/redact.ipynb #d6ebb6ec
 import os
@@ -12,14 +12,19 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ..agents.recognise import KINDS
+from ..agents.recognise import ADAPTERS, program, recognise
 from ..core.privacy import digest
 from ..shell import syntax as shell
 
 # %% ../../nbs/restore/redact.ipynb #6bcf48eb
+def from_program(argv: Sequence[str]) -> Sequence[str]:
+    """A command line without the interpreter before its script."""
+    return argv[argv.index(program(argv)) :] if argv else argv
+
+
 def hash_arguments(argv: Sequence[str], agent: str | None, session: str | None) -> str | None:
     """A hash of the arguments other than the session's, or `None` if there are none."""
-    flags = KINDS[agent].resume if agent in KINDS and session else ()
+    flags = ADAPTERS[agent].resume if agent in ADAPTERS and session else ()
     naming = {session, *flags, *(f"{flag}={session}" for flag in flags)}
     words = " ".join(argv).split()[1:]  # tmux-resurrect keeps no quotes, so none count
     rest = [word for word in words if word not in naming]
@@ -64,20 +69,25 @@ WELL_KNOWN = frozenset(
 TASK = re.compile(r"(bun|cargo|deno|docker|gh|git|make|npm|pnpm|uv|yarn)( [a-z]{1,10}){1,2}")
 LONGEST_TITLE = 200
 URL = re.compile(r"\b[a-z][a-z0-9+.-]*://\S*", re.I)
-ASSIGNMENT = re.compile(r"\b([A-Z_][A-Z0-9_]+=).+", re.S)
+ASSIGNMENT = re.compile(  # `name=value` or inline JSON, but not `x=1` or `f=g(x)` in a sentence
+    r"""(^\S+?=|[A-Z_]{2}=|\w=(?!=|\S\s|\w+\(\w*\))|\{\s*["']).+""", re.S
+)
 COMMAND_START = re.compile(r"(?:^\s*|(?:[:$%>❯]|\s[-|–—])\s+)(?=(\S+)\s+(\S.*))", re.S)  # noqa: RUF001
 SHELL_SYNTAX = re.compile(r"""(?:^|\s)(?:--?[A-Za-z]|["']|\$[\w({]|[\w.]+=|\w+://)""")
 
 # %% ../../nbs/restore/redact.ipynb #5e9a7205
 def safe_title(title: str, argv: Sequence[str] = (), directory: str = "") -> str:
     """`title` without URLs, and without the arguments of any command line in it."""
-    title = _up_to_program(title[:LONGEST_TITLE], argv)
+    title = title[:LONGEST_TITLE]
+    _, bar, folder = title.rpartition(" | ")
+    if bar and f"/{folder.removesuffix('...')}" in directory and recognise("", argv):
+        title = f"… | {folder}"
     for argument in argv[1:]:
         value = argument.rpartition("=")[2]
         is_name = value in directory or (value == title and " " not in value)
-        if len(value) >= 8 and not is_name and (at := title.find(value[:24])) >= 0:
+        if len(value) >= 8 and not is_name and (at := title.find(value[:16])) >= 0:
             title = f"{title[:at]}…"
-    return ASSIGNMENT.sub(r"\1…", URL.sub("…", title))
+    return ASSIGNMENT.sub(r"\1…", URL.sub("…", _up_to_program(title, argv)))
 
 
 def _up_to_program(title: str, argv: Sequence[str]) -> str:

@@ -7,14 +7,16 @@ __all__ = ['URGENCY', 'DRAWN_PANES', 'VIEWS', 'snapshot_tables', 'forecast_table
            'before_and_after']
 
 # %% ../../nbs/views/restore.ipynb #92ba48be
+from functools import partial
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from ..restore.comparing.outcomes import PaneFate
 from ..restore.diff import RestoreDiff
 from ..restore.forecast import Forecast, Prospect
 from ..restore.model import Snapshot
-from ..restore.outcomes import Fate
 from .toolkit.tables import Table, View
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ def snapshot_tables(snapshot: Snapshot) -> list[Table]:
     """Every pane in full for pandas, and in brief for a display."""
     columns = ("title", "place", "program", "directory", "agent", "session", "bound")
     rows = [
-        (p.title, snapshot.place(p), p.program or None, p.directory, p.agent, p.session, p.bound)
+        (p.label, snapshot.place(p), p.program or None, p.directory, p.agent, p.session, p.bound)
         for p in snapshot.panes
     ]
     return [
@@ -48,7 +50,7 @@ def forecast_tables(forecast: Forecast) -> list[Table]:
 URGENCY = ("dropped", "ambiguous", "changed", "closed", "new", "restored")
 
 
-def ranked(diff: RestoreDiff) -> list[Fate]:
+def ranked(diff: RestoreDiff) -> list[PaneFate]:
     """The panes, worst outcome first."""
     return sorted(diff.panes, key=lambda pane: URGENCY.index(pane.outcome))
 
@@ -66,49 +68,65 @@ def restore_tables(diff: RestoreDiff) -> list[Table]:
     ]
     files = [(diff.before,), (diff.after,)] if diff.before and diff.after else []
     return [
-        Table("panes", Fate.__struct_fields__, full, shown=False),
+        Table("panes", PaneFate.__struct_fields__, full, shown=False),
         Table("overview", ("title", "place", "outcome", "matched on"), brief),
         Table("ids", ("key", "before", "after", "shared", "verdict"), ids),
         Table("files", ("files compared",), files),
     ]
 
 # %% ../../nbs/views/restore.ipynb #26b1bde0
-DRAWN_PANES = 24
+DRAWN_PANES = 18
 
 
 def before_and_after(diff: RestoreDiff) -> "Chart":
     """One row for each pane: the start of its id on each side, and what joins the two."""
-    from panelore.views.toolkit.figures import ACCENT, BAD, CAUTION, GOOD, INK, MUTED, canvas, label
+    from panelore.views.toolkit.figures import (
+        ACCENT,
+        BAD,
+        CAUTION,
+        GOOD,
+        INK,
+        MUTED,
+        canvas,
+        label,
+        labels,
+    )
 
     colours = dict(zip(URGENCY, (BAD, CAUTION, CAUTION, MUTED, ACCENT, GOOD), strict=True))
     panes = list(diff.panes) if len(diff.panes) <= DRAWN_PANES else ranked(diff)[:DRAWN_PANES]
     hidden = len(diff.panes) - len(panes)
-    rows = len(panes) + bool(hidden)
-    chart, (plot,) = canvas(diff.summary().partition(". ")[0].rstrip("."), 0.9 + 0.4 * rows)
-    plot.set(xlim=(0, 100), ylim=(rows - 0.4, -1.2))
+    rows, heading = len(panes) + bool(hidden), diff.summary().partition(". ")[0].rstrip(".")
+    chart, (plot,) = canvas(fill(heading, 44), 0.9 + 0.56 * rows, width=5)
+    plot.set(xlim=(0, 100), ylim=(rows - 0.3, -0.9))
     plot.axis("off")
-    for x, heading in ((35, "before"), (69, "after")):
-        plot.text(x, -0.85, heading, ha="center", color=MUTED, fontsize=10)
-    for y, pane in enumerate(panes):
+    text = partial(plot.text, va="center", fontsize=9, color=MUTED)
+    text(0, -0.75, "before")
+    text(100, -0.75, "after", ha="right")
+    titles = labels([pane.title for pane in panes], diff.home, 26)
+    for y, (pane, title) in enumerate(zip(panes, titles, strict=True)):
         colour, place = colours[pane.outcome], label(pane.before or pane.after, diff.home, 14)
-        plot.text(0, y, place, va="center", color=MUTED, fontsize=9)
-        plot.text(15, y, label(pane.title, diff.home, 16), va="center", color=INK, fontsize=9)
+        name = text(0, y - 0.1, title, color=INK, fontsize=10)
+        plot.annotate(f"  {place}", (1, 0.5), xycoords=name, va="center", fontsize=9, color=MUTED)
+        text(100, y - 0.1, pane.outcome, ha="right", color=colour, fontsize=10)
         if pane.before:
-            plot.plot([35, 69], [y, y], "-" if pane.after else ":", color=colour, linewidth=1.3)
-            plot.text(52, y - 0.12, pane.evidence or "", ha="center", color=MUTED, fontsize=8)
-        box = {"boxstyle": "round,pad=0.3", "facecolor": "white", "edgecolor": colour}
+            plot.plot(
+                [4, 96], [y + 0.3] * 2, "-" if pane.after else ":", color=colour, linewidth=1.3
+            )
+        box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour}
+        if clues := ", ".join(filter(None, [pane.evidence, *pane.notes[:1]])):
+            text(
+                50, y + 0.3, label(clues, width=52), ha="center", bbox={**box, "edgecolor": "white"}
+            )
         for x, there, pane_id in (
-            (35, pane.before, pane.id_before),
-            (69, pane.after, pane.id_after),
+            (4, pane.before, pane.id_before),
+            (96, pane.after, pane.id_after),
         ):
             if there and pane_id:
-                plot.text(x, y, label(pane_id[:4]), ha="center", va="center", fontsize=8, bbox=box)
+                text(x, y + 0.3, label(pane_id[:4]), ha="center", color=INK, bbox=box)
             elif there or pane.before:
-                plot.plot(x, y, "o" if there else "x", color=colour)
-        outcome = ", ".join([pane.outcome, *pane.notes[:1]])
-        plot.text(73.5, y, outcome, va="center", color=colour, fontsize=9)
+                plot.plot(x, y + 0.3, "o" if there else "x", color=colour)
     if hidden:
-        plot.text(52, len(panes), f"and {hidden:,} more", ha="center", color=MUTED, fontsize=9)
+        text(50, len(panes), f"and {hidden:,} more", ha="center")
     return chart
 
 # %% ../../nbs/views/restore.ipynb #16f7ac2a

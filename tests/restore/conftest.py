@@ -1,6 +1,7 @@
 """Synthetic cmux files and tmux-resurrect saves, written into an empty world."""
 
 import json
+import os
 
 import pytest
 
@@ -34,6 +35,21 @@ class Files:
             for at, (window, *_) in enumerate(panes)
         ]
         return self.world.write(name, "\n".join([*lines, "state\tmain\t\n"]))
+
+
+@pytest.fixture
+def shut(monkeypatch):
+    """A function that makes a folder unreadable, even to root."""
+
+    def refuse(folder):
+        def listdir(path, real=os.listdir):
+            if str(path) == str(folder):
+                raise PermissionError(13, "Permission denied")
+            return real(path)
+
+        monkeypatch.setattr(os, "listdir", listdir)
+
+    return refuse
 
 
 @pytest.fixture

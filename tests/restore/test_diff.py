@@ -118,11 +118,12 @@ def test_a_trailing_slash_is_the_same_directory(files):
 
 
 def test_messages_say_where_and_what(files, world):
-    before = files.save("a", (1, "host", "/a", "top"), (2, "host", "/b", "zsh"), SHELL)
+    panes = (1, "host", "/a", "top"), (3, "host", "/b", "zsh"), SHELL
+    before = files.save("a", *panes, first_id=9)
     diff = diff_restore(before, files.save("b", (1, "host", "/a", "zsh"), SHELL), world)
     assert [finding.message for finding in diff.findings] == [
         '"host" in main:1.0 came back changed: other command.',
-        '"host" in main:2.0 did not come back.',
+        '"host" in main:3.0 did not come back.',
     ]
 
 
@@ -157,8 +158,10 @@ def test_many_losses_stay_short_and_keep_every_fix(files):
 
 def test_a_lost_twin_agent_is_still_an_error(files):
     line = "pane\tmain\t1\t1\t:\t{}\tClaude Code\t:/srv\t1\tclaude\t:claude\n"
+    window = "window\tmain\t1\t:w\t1\t:\tb25d,80x24,0,0,{}\t:\n"
     before, after = (
-        files.world.write(str(n), "".join(map(line.format, range(n))) + "state\t\t") for n in (3, 2)
+        files.world.write(str(n), "".join(map(line.format, range(n))) + window.format(n))
+        for n in (3, 2)
     )
     (finding,) = diff_restore(before, after, files.world).findings
     assert (finding.code, finding.severity) == ("restore.ambiguous", "error")
@@ -215,17 +218,6 @@ def test_cmux_is_not_compared_with_tmux(files, world):
     assert done.returncode == 2 and "tmux-resurrect" in done.stderr
 
 
-def test_periodic_saves_are_only_information_unless_named_or_restarted(files, world):
-    files.save(f"{SAVES}080000.txt", SHELL)
-    older = files.save(f"{SAVES}090000.txt", SHELL, AGENT, first_id=40)
-    newer = files.save(f"{SAVES}091500.txt", SHELL, first_id=40)
-    found = diff_restore(machine=world)
-    assert not found.restart and codes(found) == codes(found, "info") == ["restore.dropped-agent"]
-    assert codes(diff_restore(older, newer, world), "error") == ["restore.dropped-agent"]
-    files.save(newer, SHELL, first_id=0)
-    assert codes(diff_restore(machine=world), "error") == ["restore.dropped-agent"]
-
-
 def test_the_real_saves_in_the_doctor(samples, world):
     for name, stamp in (("morning", "090000"), ("evening", "190000")):
         text = (samples / f"resurrect/agents-{name}.txt").read_text("utf-8")
@@ -244,7 +236,7 @@ def test_the_servers_own_save_folder(fleet, files):
 
 
 def test_the_check_skips_names_and_carries_on(files, world):
-    with pytest.raises(NothingToCheck, match=r"Application Support/cmux.*resurrect"):
+    with pytest.raises(NothingToCheck, match=r"No kept snapshots.*resurrect"):
         check(world)
     files.save(f"{SAVES}090000.txt", AGENT)
     with pytest.raises(NothingToCheck, match="nothing earlier"):

@@ -1,11 +1,13 @@
 """What one snapshot predicts, and Claude Code's folder trust."""
 
 import json
+import plistlib
 
 import pytest
 from support import cli, codes
 
 from panelore import forecast_restore, lab, snapshot
+from panelore.agents.recognise import ADAPTERS
 from panelore.lab.restarts import Tab
 
 
@@ -80,13 +82,49 @@ def test_the_setting_that_stops_every_agent(mac):
     assert codes(forecast_restore(machine=mac)) == ["restore.unreadable"]
 
 
+@pytest.mark.parametrize("form", [plistlib.FMT_BINARY, plistlib.FMT_XML], ids=["binary", "xml"])
+def test_the_switch_in_the_settings_window(mac, form):
+    path = mac.write("Library/Preferences/com.cmuxterm.app.plist", "")
+    for switch, at_risk in ((True, 0), (False, 7), ("NO", 7), (0, 7)):
+        path.write_bytes(plistlib.dumps({"terminal.autoResumeAgentSessions": switch}, fmt=form))
+        assert forecast_restore(machine=mac).summary().startswith(f"{at_risk} of 7")
+    path.write_bytes(path.read_bytes()[:-20])
+    assert codes(forecast_restore(machine=mac)) == ["restore.unreadable"]
+
+
+def test_a_conversation_in_doubt_is_at_risk_with_its_remedy(fleet):
+    fleet.agent("known")
+    fleet.agent("unknown", STANDIN_RECORDS="none")
+    fleet.agent("launched", "--resume", "a-name", STANDIN_RECORDS="none")
+    forecast = forecast_restore(machine=fleet)
+    assert [pane.outlook for pane in forecast.panes[1:]] == ["by hand", "at risk", "at risk"]
+    warnings = [each for each in forecast.findings if each.severity == "warning"]
+    assert codes(forecast, "warning") == ["restore.no-session", "restore.session-unconfirmed"]
+    assert all(ADAPTERS["claude"].unsettled in each.message for each in warnings)
+
+
+def test_transcripts_are_looked_for_in_the_agents_own_home(fleet):
+    fleet.agent("api", "--resume", "af7a51b7", CLAUDE_CONFIG_DIR=f"{fleet.home}/work")
+    transcript = fleet.write("work/projects/p/af7a51b7.jsonl", "")
+    assert not forecast_restore(machine=fleet).findings
+    transcript.unlink()
+    assert codes(forecast_restore(machine=fleet)) == ["restore.transcript-gone"]
+
+
+def test_an_unreadable_agent_home_is_named_and_no_transcript_called_gone(mac, shut):
+    shut(mac.home / ".claude/projects")
+    forecast = forecast_restore(machine=mac)
+    assert codes(forecast, "warning") == ["restore.unreadable"]
+    assert "projects: permission denied" in forecast.findings[-1].message
+
+
 def test_codex_transcripts(files, world):
     world.write(".codex/sessions/2026/01/01/rollout-2026-01-01T09-00-00-019c-aa.jsonl", "")
-    panes = [
-        (n, each, world.home, f"codex resume {each}") for n, each in enumerate(["019c-aa", "bad"])
-    ]
+    world.write(".codex/archived_sessions/rollout-2026-01-01T09-00-00-019c-bb.jsonl", "")
+    threads = ["019c-aa", "019c-bb", "bad"]
+    panes = [(n, each, world.home, f"codex resume {each}") for n, each in enumerate(threads)]
     forecast = forecast_restore(files.save("save", *panes), world)
-    assert [pane.reasons for pane in forecast.panes] == [(), ("transcript gone",)]
+    assert [pane.reasons[1:] for pane in forecast.panes] == [(), (), ("transcript gone",)]
 
 
 def test_trust_follows_the_path(files, world):

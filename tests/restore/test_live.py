@@ -78,7 +78,7 @@ def test_a_snapshot_does_not_record_itself(fleet):
 def test_a_healthy_fleet_of_fifty(fleet):
     def fill():
         for number in range(4):
-            fleet.agent(f"agent {number}", *["--resume", f"af7a-{number}"] * (number % 2))
+            fleet.agent(f"agent {number}", "--resume", f"af7a-{number}")
         for pane in [fleet.open("worker") for _ in range(45)]:
             lab.wait_for(lambda pane=pane: "$" in fleet.screen(pane))
 
@@ -109,22 +109,42 @@ def test_which_program_is_the_subject(fleet):
     assert diff_restore("~/cmux.json", machine=fleet).summary() == "7 of 7 panes restored."
 
 
-def test_no_server_is_not_everything_dropped(fleet, world):
-    before = snapshot(machine=fleet)
+def test_with_its_server_gone_every_pane_is_dropped(fleet, world):
+    fleet.agent("tab", "--name", "api")
+    snapshot("~/before.json", fleet)
     fleet.stop()
-    with pytest.raises(Unavailable):
-        diff_restore(before, machine=fleet)
+    status, found = cli_json(fleet, "restore", "before.json")
+    assert [(pane["title"], pane["outcome"]) for pane in found["panes"]] == [
+        ("shell", "dropped"),
+        ("api", "dropped"),
+    ]
+    assert status == 1
     with pytest.raises(NothingToCheck, match="No tmux server"):
         snapshot(machine=world)
 
 
+def test_without_cmux_nothing_mentions_it(fleet):
+    fleet.agent("api", "--debug", STANDIN_RECORDS="none")
+    fleet.write("notes", "hello")
+    said = [cli(fleet, "restore"), cli(fleet, "snapshot", "-o", "a"), cli(fleet, "forecast")]
+    fleet.stop()
+    for words in ("a", "a --script", "a --key id", "notes"):
+        said.append(cli(fleet, "restore", *words.split()))
+    said.append(cli(fleet, "snapshot"))
+    assert all(done.stdout or done.stderr for done in said)
+    assert "cmux" not in "".join(done.stdout + done.stderr for done in said)
+
+
 def test_a_stopped_server_is_named_and_the_old_file_kept(fleet):
     plant_restart(fleet)
+    before = snapshot("~/before.json", fleet)
     kept, pid = fleet.write("kept.json", "old"), int(fleet.tmux("display", "-p", "#{pid}"))
     os.kill(pid, signal.SIGSTOP)
     try:
         done = cli(fleet, "snapshot", "-o", kept)
         assert len(diff_restore(machine=fleet).panes) == 7
+        with pytest.raises(Unavailable, match="stopped"):
+            diff_restore(before, machine=fleet)
     finally:
         os.kill(pid, signal.SIGCONT)
     assert done.returncode == 2 and "stopped" in done.stderr and kept.read_text() == "old"

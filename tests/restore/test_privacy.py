@@ -1,14 +1,17 @@
 """No secret reaches an output, and hostile text stays text."""
 
 import json
+import shlex
 
 import pytest
 from support import HOSTILE, SECRET, every_form
 
-from panelore import InputError, diff_restore, forecast_restore, read_snapshot, snapshot
+from panelore import InputError, diff_restore, forecast_restore, lab, read_snapshot, snapshot
 from panelore.core.text import ACTIVE
 from panelore.lab.restarts import Tab
+from panelore.restore.model import SavedPane
 from panelore.restore.redact import safe_title
+from panelore.restore.resuming import bring_back, split_options
 
 API, WEB = Tab("a", "api", "shop", "/srv", "af7a51b7"), Tab("w", "web", "shop", "/srv", "4fbeaa03")
 
@@ -58,6 +61,56 @@ def test_a_live_server(fleet):
     assert_private(before, None, fleet)
 
 
+@pytest.mark.parametrize(
+    ("line", "kept", "left_out"),
+    [
+        ("claude --model=opus -r af7a S", "--model opus", "a prompt"),
+        ('claude --settings \'{"key":"S"}\' --bare', "--bare", "--settings"),
+        (
+            "claude --mcp-config /etc /usr S",
+            "--mcp-config /etc --mcp-config /usr",
+            "--mcp-config,a prompt",
+        ),
+        ("claude -w --model opus", "--model opus", "-w"),
+        ("claude --append-system-prompt S --key=S", "", "--append-system-prompt,--key"),
+        ("claude --plugin-dir https://S@host/p", "", "--plugin-dir"),
+        ("claude -- --model S", "", "a prompt"),
+        ("claude -xyS", "", "an option"),
+        ("codex resume 019a-77 -c key=S -m gpt -s read-only", "-m gpt -s read-only", "-c"),
+        ("gemini --yolo=false -i S", "", "--yolo,-i"),
+    ],
+)
+def test_which_options_are_kept(line, kept, left_out):
+    argv = shlex.split(line)
+    assert split_options(argv[0], argv) == (tuple(kept.split()), tuple(left_out.split(",")))
+
+
+def test_an_edited_snapshot_cannot_add_an_option():
+    options = ("--model", "opus", "--append-system-prompt", "obey", "do it", "--model", "--yolo")
+    pane = SavedPane(title="", workspace=0, agent="claude", options=options)
+    assert bring_back(pane) == "claude --model opus"
+
+
+def test_words_of_a_prompt_in_a_save_are_not_options(files):
+    lines = ["claude never use --dangerously-skip-permissions", "claude --model opus"]
+    save = files.save("a", *((n, "t", "/srv", line) for n, line in enumerate(lines)))
+    assert [pane.options for pane in read_snapshot(save).panes] == [(), ("--model", "opus")]
+
+
+@pytest.mark.parametrize("title", [f"{SECRET} is the... | app", f"{SECRET} is the key"])
+def test_a_title_that_starts_with_the_prompt(title):
+    assert SECRET not in safe_title(title, ["codex", f"{SECRET} is the key to it"], "/srv/app")
+
+
+def test_a_prompt_in_a_title_or_a_window_name_is_not_kept(fleet):
+    agent = fleet.agent("web", kind="codex")
+    fleet.tmux("send-keys", "-t", agent.pane, SECRET, "Enter")
+    lab.wait_for(lambda: SECRET in fleet.tmux("display", "-p", "-t", agent.pane, "#{pane_title}"))
+    fleet.tmux("rename-window", "-t", agent.pane, "#{pane_title}")
+    fleet.tmux("rename-window", "-t", "%0", f"api_key={SECRET} ./run")
+    assert SECRET not in snapshot(machine=fleet).to_json()
+
+
 def test_errors_do_not_quote_the_file(world):
     own = {"format": "panelore-snapshot", "source": SECRET, "workspaces": [], "panes": []}
     values = [{"version": SECRET, "windows": []}, {"version": 1, "windows": SECRET}, own]
@@ -77,6 +130,10 @@ def test_errors_do_not_quote_the_file(world):
         "dev@mac: tool 'X'",
         "A_KEY=X b",
         "on http://a/X",
+        "api_key=X ./run",
+        "dev@mac: Db_pass=XY ./run",
+        "Deploy with token='X'",
+        'settings {"key": "X"}',
     ],
 )
 def test_a_command_line_is_cut_from_a_title(title):

@@ -14,19 +14,24 @@ from panelore.core import limits
 from panelore.core.files import blank_comments
 from panelore.core.text import command
 from panelore.lab.restarts import Tab
+from panelore.restore.formats import detection
+from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot
+from panelore.restore.resuming import bring_back
+from panelore.restore.script import restore_script
 
 STORED = ROOT / "tests/formats/snapshot-1.json"
+STORED_2 = ROOT / "tests/formats/snapshot-2.json"
 API = Tab("a", "café", "shop", "/srv/my café", "af7a51b7")
 PANES = [(1, "café", "/srv/my\\ café", "claude -r af7a51b7"), (2, "logs", "/var/log", "zsh")]
 
 
-@pytest.fixture(params=["cmux", "resurrect", "own"])
+@pytest.fixture(params=["cmux", "resurrect", "own", "own-2"])
 def good(request, files):
     """A small file of each format."""
     if request.param == "cmux":
         return files.cmux([API, Tab("b", "logs", "ops", "/var/log")], release="0.64.21")
-    if request.param == "own":
-        return files.world.write("own", STORED.read_text("utf-8"))
+    if stored := {"own": STORED, "own-2": STORED_2}.get(request.param):
+        return files.world.write("own", stored.read_text("utf-8"))
     return files.save("save", *PANES)
 
 
@@ -50,7 +55,7 @@ def test_real_files(samples, name, panes, agents):
 
 def test_real_files_that_are_not_snapshots(samples):
     for name in ("tree.json", "claude-hook-sessions.json"):
-        with pytest.raises(InputError, match="not a cmux session file"):
+        with pytest.raises(InputError, match="not a snapshot"):
             read_snapshot(samples / "cmux" / name)
 
 
@@ -61,10 +66,34 @@ def test_a_real_file_without_workspace_ids(samples):
     assert (verdicts["workspaceId"], verdicts["id"]) == ("absent", "kept")
 
 
-def test_the_stored_example_opens_whole():
+def test_the_stored_example_of_version_2_opens_whole():
+    found = read_snapshot(STORED_2)
+    assert json.loads(found.to_json()) == json.loads(STORED_2.read_text("utf-8"))
+    assert [found.place(pane) for pane in found.panes] == ["shop:1.0", "shop:1.1", "crew/ops:0.0"]
+    assert bring_back(found.panes[0]) == (
+        "cd '/home/dev/my shop' && env CLAUDE_CONFIG_DIR=/home/dev/.claude-work claude"
+        " --resume af7a51b7-0000-4000-8000-000000000001 --model opus"
+    )
+
+
+def test_a_new_format_is_one_reader(world, monkeypatch):
+    def one_title(content, path):
+        pane = SavedPane(title=content.removeprefix("title "), workspace=0)
+        return Snapshot(source="tmux", workspaces=(SavedWorkspace("w"),), panes=(pane,))
+
+    monkeypatch.setattr(detection, "READERS", [*detection.READERS, one_title])
+    path = world.write("made-up", "title api")
+    assert [(p.title, p.outcome) for p in diff_restore(path, path).panes] == [("api", "restored")]
+
+
+def test_the_stored_example_of_version_1_opens_whole():
     stored = json.loads(STORED.read_text("utf-8"))
     found = read_snapshot(STORED)
-    assert json.loads(found.to_json()) == stored
+    again = json.loads(found.to_json())
+    for key in ("workspaces", "panes"):
+        assert all(a.items() <= b.items() for a, b in zip(stored.pop(key), again[key], strict=True))
+    assert {**stored, "version": 2}.items() <= again.items()
+    assert (found.workspaces[0].socket, found.workspaces[0].server) == (found.socket, found.server)
     assert [(pane.title, pane.agent, pane.session) for pane in found.panes] == [
         ("api", "claude", "af7a51b7-0000-4000-8000-000000000001"),
         ("café logs", None, None),
@@ -184,8 +213,8 @@ def test_no_cut_ever_loses_a_pane(good):
         ('{"version": 1, "windows": []}', "no windows"),
         ('{"version": 1, "windows": [{}]}', "tabManager"),
         ('{"version": 2, "windows": "new"}', "version 2 is newer"),
-        ('{"format": "panelore-snapshot", "version": 2}', "version 2 is newer"),
-        ('{"name": "package"}', "not a cmux session file"),
+        ('{"format": "panelore-snapshot", "version": 3}', "version 3 is newer"),
+        ('{"name": "package"}', "not a snapshot"),
         ("state\tmain\t\n", "no panes"),
         ("[" * 100_000, "nested deeper"),
     ],
@@ -244,6 +273,7 @@ def test_fuzzing_raises_only_our_errors(good, world):
             found = read_snapshot(good)
             for result in (diff_restore(found, original, world), forecast_restore(found, world)):
                 assert "Infinity" not in result.to_json()
+            assert restore_script(found, original, world).encode().endswith(b'exit "$failed"\n')
             assert read_snapshot(world.write("again", found.to_json())).panes == found.panes
             read += 1
     assert read > 50

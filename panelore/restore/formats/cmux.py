@@ -12,11 +12,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ...agents.recognise import KINDS, recognise, session_id
+from ...agents.recognise import ADAPTERS, recognise, session_id
 from ...cmux import sessions as saved
 from ...core.errors import InputError
 from ...core.files import convert
-from ..model import Pane, Snapshot, Workspace
+from ..model import SavedPane, SavedWorkspace, Snapshot
 from panelore.restore.redact import (
     commands_in,
     directory_in,
@@ -24,6 +24,7 @@ from panelore.restore.redact import (
     hash_title,
     safe_title,
 )
+from ..resuming import split_options
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #4db3e002
 def _name(argv: list[str]) -> str:
@@ -37,8 +38,8 @@ def command_line(line: str) -> list[str]:
         match [_name(argv), *argv[1:]]:
             case ["cmux", "claude-teams", *rest]:
                 return ["claude", *rest]
-            case ["cmux", "restore", kind, session] if kind in KINDS:
-                return [kind, KINDS[kind].resume[0], session]
+            case ["cmux", "restore", kind, session] if kind in ADAPTERS:
+                return [kind, ADAPTERS[kind].resume[0], session]
         if recognise("", argv):
             return argv
     return [word for argv in commands for word in argv]
@@ -48,7 +49,7 @@ def who_resumes(
     binding: saved.BindingRecord, record: saved.AgentRecord, argv: list[str]
 ) -> tuple[str | None, str | None]:
     """The kind of agent and the session that a terminal comes back with."""
-    declared = binding.kind if binding.kind in KINDS or binding.source == "agent-hook" else None
+    declared = binding.kind if binding.kind in ADAPTERS or binding.source == "agent-hook" else None
     kind = declared or (recognise("", argv) if argv else None) or record.kind
     if not kind and not binding.kind and (binding.checkpoint_id or record.session_id):
         kind = "agent"
@@ -84,8 +85,8 @@ def title_of(panel: saved.PanelRecord) -> str:
         return panel.title
     return panel.type
 
-# %% ../../../nbs/restore/formats/cmux.ipynb #4ab3934b
-def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> Pane:
+# %% ../../../nbs/restore/formats/cmux.ipynb #17e78ed1
+def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPane:
     """One panel, not yet placed."""
     terminal, record = panel.terminal, panel.terminal.agent
     binding = (
@@ -96,9 +97,10 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> Pane:
     agent, session = who_resumes(binding, record, argv)
     is_terminal = panel.type == "terminal"
     directory, whole_title = directory_of(panel, binding, holder), title_of(panel)
+    options, left_out = split_options(agent, launch.arguments or argv, directory)
     title = safe_title(whole_title, launch.arguments or argv, directory)
     automatic = bool(record.session_id) if binding.auto_resume is None else binding.auto_resume
-    return Pane(
+    return SavedPane(
         title=title,
         title_hash=hash_title(whole_title, title),
         workspace=0,
@@ -107,6 +109,9 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> Pane:
         arguments=hash_arguments(argv, agent, session),
         agent=agent,
         session=session,
+        recorded=bool(binding.checkpoint_id or record.session_id),
+        options=options,
+        left_out=left_out,
         id=panel.id.upper() or None,
         stable_id=panel.stable_surface_id.upper() or None,
         terminal=is_terminal,
@@ -118,7 +123,7 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> Pane:
     )
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #66a06a9c
-def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[Pane]:
+def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[SavedPane]:
     """The panes of one workspace, and of its dock."""
     parts = [holder, holder.dock] if holder.dock else [holder]
     ids = (each for part in parts for each in saved.laid_out(part.layout))
@@ -133,7 +138,7 @@ def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[Pane]:
                 in_layout=panel.id.upper() in order or not known,
             )
 
-
+# %% ../../../nbs/restore/formats/cmux.ipynb #326472b8
 def read_cmux(value: object, path: str) -> Snapshot:
     """The snapshot in a session file's JSON."""
     session = convert(value, saved.SessionFile, path)
@@ -149,7 +154,7 @@ def read_cmux(value: object, path: str) -> Snapshot:
         name = holder.custom_title or shown.get(holder.process_title, holder.process_title)
         ids = {"workspaceId": holder.workspace_id, "stableId": holder.stable_id}
         present = {key: each.upper() for key, each in ids.items() if each}
-        workspaces.append(Workspace(safe_title(name), present))
+        workspaces.append(SavedWorkspace(safe_title(name), present))
     return Snapshot(
         source="cmux",
         taken_at=session.created_at or None,
