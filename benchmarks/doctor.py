@@ -1,11 +1,62 @@
-"""What the other checks add to the scan, on 50 panes and 500 MB of transcripts."""
+"""What a well-furnished home adds to the doctor, and what the other checks add to the scan."""
 
+import json
 import os
 
 from corpus import replicate
 from timing import PANELORE, compare, process
 
 from panelore import lab
+
+HOOK = """#!/bin/bash
+input=$(cat)
+pane=$(tmux display-message -p -t "$TMUX_PANE" '#{pane_id}')
+exec python3 "$(dirname "$0")/server.py" "$pane"
+"""
+
+
+def install_plugin(fleet, name):
+    """A plugin with two hooks, an MCP server and a skill."""
+    folder = fleet.home / f".claude/plugins/cache/shop/{name}/1.0"
+    hook = [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/hook.sh"}]}]
+    server = {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"]}
+    files = {
+        ".claude-plugin/plugin.json": json.dumps({"name": name}),
+        "hooks/hooks.json": json.dumps({"hooks": {"Stop": hook, "Notification": hook}}),
+        ".mcp.json": json.dumps({"mcpServers": {name: server}}),
+        "hook.sh": f"{HOOK}# {name}\n",
+        "server.py": "print('hello')\n" * 100,
+        "skills/main/SKILL.md": "# A skill\n\n" + "Do it with `care`.\n\n" * 100,
+    }
+    for path, text in files.items():
+        fleet.write(folder / path, text, executable=path == "hook.sh")
+    return [{"scope": "user", "installPath": str(folder)}]
+
+
+def furnish(fleet):
+    """20 plugins, a hook that runs a 1 MB bundle, and a skill that links to a built checkout."""
+    plugins = {f"p{n}@shop": install_plugin(fleet, f"p{n}") for n in range(20)}
+    fleet.write(".claude/plugins/installed_plugins.json", json.dumps({"plugins": plugins}))
+    bundle = "".join(f'function f{n}(a){{return a.send("display",{n})}};' for n in range(23_000))
+    fleet.write(".claude/hooks/bundle.js", f"#!/usr/bin/env node\n{bundle}", executable=True)
+    fleet.write(".local/bin/node", "#!/bin/sh\n", executable=True)
+    hook = [{"hooks": [{"type": "command", "command": "~/.claude/hooks/bundle.js"}]}]
+    settings = {"enabledPlugins": dict.fromkeys(plugins, True), "hooks": {"Stop": hook}}
+    fleet.write(".claude/settings.json", json.dumps(settings))
+    fleet.write("checkout/SKILL.md", "# A linked skill\n")
+    fleet.write("checkout/.gitignore", "build/\n")
+    for n in range(5200):  # all but 200 are ignored
+        fleet.write(f"checkout/{'src' if n < 200 else 'build'}/{n // 50}/{n}.js", bundle[:2000])
+    fleet.run("git init -q checkout; mkdir -p .claude/skills; ln -s ~/checkout .claude/skills/mine")
+
+
+with lab.fleet() as furnished, lab.fleet() as empty:
+    furnish(furnished)
+    for fleet in (furnished, empty):
+        for number in range(4):
+            fleet.agent(f"agent {number}")
+    ours, theirs = (process([PANELORE, "doctor"], fleet.env) for fleet in (furnished, empty))
+    compare("doctor with 20 plugins, a bundle and a checkout / an empty home", ours, theirs, 1.5)
 
 with lab.stories(healthy=True) as machine:
     for number in range(48):

@@ -159,24 +159,30 @@ def plant_shim_trap(fleet: Fleet) -> tuple[StandIn, StandIn]:
     install_startup(fleet)
     return launch(fleet, "team-lead"), launch(fleet, "second-lead", startup=False)
 
-# %% ../../nbs/lab/shims.ipynb #b866e892
+# %% ../../nbs/lab/shims.ipynb #02feefe3
 class ShimTrap(Fleet, frozen=True):
     """A fleet with one agent, `lead`, that was started under a shim."""
 
-    generation: Generation
-    pinned: bool
-    launches: list[StandIn]
+    generation: Generation  # which shim it has
+    pinned: bool  # whether the launcher tells the shim where `cmux` is
+    launches: list[StandIn]  # the agent, each time that it was started
 
     @property
     def lead(self) -> StandIn:
         """The agent, as last launched."""
         return self.launches[-1]
 
+    def launch(self, name: str, **env: str) -> StandIn:
+        """Start another agent under the same launcher. Keywords in capitals set its variables."""
+        return launch(
+            self, name, generation=self.generation, pinned=self.pinned, startup=True, **env
+        )
+
     def relaunch(self) -> StandIn:
         """End the agent, and start it again from the files as they are now."""
         if self.launches:
             self.tmux("kill-pane", "-t", self.lead.pane)
-        self.launches.append(launch(self, generation=self.generation, pinned=self.pinned))
+        self.launches.append(self.launch("lead"))
         return self.lead
 
     def mend_hop_one(self) -> None:
@@ -194,12 +200,22 @@ class ShimTrap(Fleet, frozen=True):
         env = processes.environment(self.lead.pid)
         return programs.run(argv, env, cwd=self.home, seconds=PATIENCE)
 
-
+# %% ../../nbs/lab/shims.ipynb #e7d648cf
 STAGES = ("hop-one", "hop-two", "healthy")
 
 
 def shim_trap(stage: str = "hop-one", generation: Generation = "old") -> ShimTrap:
-    """A fleet whose agent fails on `hop-one`, fails on `hop-two`, or is `healthy`."""
+    """A fleet whose agent was started under a stand-in for cmux's tmux shim.
+
+    Args:
+        stage: Whether the agent fails on `hop-one`, fails on `hop-two`, or is `healthy`.
+        generation: Which shim: `old`, `new`, or that of `omo`, `omx` or `omc`.
+
+    Example:
+        >>> with lab.shim_trap("healthy") as trap:
+        ...     trap.spawn_teammate().stdout
+        'opened a teammate pane\\n'
+    """
     if stage not in STAGES:
         raise InputError(stage, f"no such stage; there are: {', '.join(STAGES)}")
     parts = msgspec.structs.asdict(fleet())

@@ -1,5 +1,6 @@
 """The doctor's hops check."""
 
+import json
 import os
 import shutil
 
@@ -46,16 +47,16 @@ def test_a_healthy_stand_in_gets_no_warning(generation):
 def test_fifty_like_agents_cost_one_trace_a_command_and_give_one_finding(fleet, monkeypatch):
     claude = fleet.home / ".local/bin/claude"
     claude.unlink()
-    claude.symlink_to(shutil.which("bash"))  # far lighter than fifty stand-ins
+    shutil.copy(shutil.which("bash"), claude)  # far lighter than fifty stand-ins
     env = shims.launcher_env(fleet, "old", pinned=False)
     start = " ".join(f"{name}={value}" for name, value in env.items())
     for number in range(50):
         fleet.open(str(number), f"{start} exec claude -c 'read line; :'")
     lab.wait_for(lambda: len(take_census(fleet).agents) == 50)
-    traced, real = [], checkup.trace
-    monkeypatch.setattr(checkup, "trace", lambda *a, **k: traced.append(a[0]) or real(*a, **k))
+    looks, real = [], checkup.look
+    monkeypatch.setattr(checkup, "look", lambda *given: looks.append(given) or real(*given))
     result = look(fleet)
-    assert traced == ["tmux", "claude"]
+    assert len(looks) == 1
     (error,) = (each for each in result.findings if each.severity != "info")
     assert len(error.evidence["pids"]) == 50 and "49 more agents" in error.message
     fleet.run(error.fix)
@@ -84,3 +85,46 @@ def test_an_agent_that_exits_after_the_census_is_left_out(fleet):
     lab.wait_for(lambda: not checkup.processes.process(gone.pid))
     (result,) = checkup.check(fleet, census)
     assert result.agents == 1 and not codes(result, "warning", "error")
+
+
+def shadowed(machine):
+    return [each for each in look(machine).findings if each.code == "hops.shadowed"]
+
+
+def test_a_shadowed_shim_names_its_lines_and_the_fix_survives_a_relaunch():
+    with lab.shim_trap() as trap:
+        trap.mend_hop_two()
+        (finding,) = shadowed(trap)
+        assert ".bash_profile:4" in finding.message and "cmux.json:9" in finding.message
+        assert trap.run(finding.fix).status == 0
+        trap.relaunch()
+        assert trap.spawn_teammate().status == 0 and not codes(look(trap), "warning", "error")
+
+
+def test_one_line_that_cannot_be_mended_means_no_fix():
+    with lab.shim_trap() as trap:
+        trap.write(".bash_profile", "front() { PATH=$1:$PATH; }\nfront ~/homebrew/bin\n")
+        (finding,) = shadowed(trap)
+        assert finding.fix is None and len(finding.evidence["lines"]) == 2
+
+
+@pytest.mark.parametrize("file", [".bash_profile", ".claude/settings.json"])
+def test_another_product_s_shim_is_put_first_again(fleet, file):
+    shim = fleet.write("mux/tmux", '#!/bin/sh\necho "pane for $1"\n', executable=True)
+    if file == ".bash_profile":
+        fleet.write(file, f"export PATH={fleet.root}/bin:$PATH\n")
+    else:
+        fleet.write(file, json.dumps({"env": {"PATH": f"{fleet.env['PATH']}:{shim.parent}"}}))
+    env = {"PATH": f"{shim.parent}:{fleet.env['PATH']}", "TMUX": f"mux:{fleet.root}/none,1,0"}
+
+    def start():
+        agent = shims.launch(fleet, startup=False, BASH_ENV=f"{fleet.home}/.bash_profile", **env)
+        return agent.pane
+
+    pane = start()
+    (finding,) = shadowed(fleet)
+    assert (finding.file, finding.line) == (str(fleet.home / file), 1)
+    assert "cmux" not in finding.message and fleet.run(finding.fix).status == 0
+    fleet.tmux("kill-pane", "-t", pane)
+    start()
+    assert look(fleet).routes[0].trace.target == str(shim) and not shadowed(fleet)

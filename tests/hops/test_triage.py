@@ -9,6 +9,7 @@ import pytest
 from support import SECRET, codes, every_form
 
 from panelore import InputError, lab, triage_spawn
+from panelore.agents.census import take_census
 from panelore.hops.spawn.teams import TEAMS
 from panelore.host import processes
 from panelore.lab.shims import launch
@@ -75,17 +76,13 @@ def test_a_prompt_is_waiting_unless_a_hop_is_broken(fleet, show):
         assert (result.verdict, result.evidence["screen"]) == (expected, show)
 
 
-def test_manual_mode_is_waiting(fleet):
-    assert verdict(fleet, "--permission-mode", "manual", **ON) == "waiting"
-    pane = fleet.open("lead", f"printf '{SECRET}\\n  manual mode on\\n'; {TEAMS}=1 exec cat")
-    pid = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
-    lab.wait_for(lambda: "manual" in fleet.screen(pane) and processes.process(pid).name == "cat")
-    result = triage_spawn(pid, fleet)
-    assert result.verdict == "waiting" and SECRET not in every_form(result)
+def test_manual_mode_holds_up_no_spawn(fleet):
+    assert verdict(fleet, "--permission-mode", "manual", **ON) == "path-healthy"
 
 
 def test_in_a_cmux_terminal_the_hook_store_says_waiting(fleet):
-    pid = fleet.spawn([fleet.home / ".local/bin/claude"], TMUX=f"{fleet.socket},1,0", **ON)
+    env = {"TMUX": f"{fleet.socket},1,0", "STANDIN_RECORDS": "none", **ON}
+    pid = fleet.spawn([fleet.home / ".local/bin/claude"], **env)
     started = int(processes.process(pid).started)
     assert "cannot be seen" in triage_spawn(pid, fleet).findings[0].message
     record = {"sessionId": "s", "surfaceId": "A", "pid": pid, "pidStartSeconds": started}
@@ -115,11 +112,11 @@ def test_the_team_s_config_says_where_a_teammate_went(fleet, member, expected):
     assert result.verdict == expected and SECRET not in every_form(result)
     other = fleet.agent("other", **ON)
     assert triage_spawn(other.pid, fleet).verdict == "path-healthy"
-    record = {"pid": other.pid, "sessionId": "abc123", "startedAt": 1000}
-    fleet.write(f".claude/sessions/{other.pid}.json", json.dumps(record))
+    team |= {"leadProcess": {"pid": other.pid}, "createdAt": 1000}
+    fleet.write(".claude/teams/t/config.json", json.dumps(team))
     assert triage_spawn(other.pid, fleet).verdict == "path-healthy"  # an earlier owner of the pid
-    record["startedAt"] = processes.process(other.pid).started * 1000 + 500
-    fleet.write(f".claude/sessions/{other.pid}.json", json.dumps(record))
+    team["createdAt"] = processes.process(other.pid).started * 1000 + 500
+    fleet.write(".claude/teams/t/config.json", json.dumps(team))
     assert triage_spawn(other.pid, fleet).verdict == expected
 
 
@@ -149,3 +146,66 @@ def test_a_stopped_server_still_gets_a_verdict(fleet):
     finally:
         os.kill(server, signal.SIGCONT)
     assert result.verdict == "missing-dependency" and "host.server-stuck" in codes(result)
+
+
+def team_of(fleet, **panes):
+    members = [{"name": n, "agentId": f"{n}@t", "tmuxPaneId": pane} for n, pane in panes.items()]
+    team = {"leadSessionId": "abc123", "members": members}
+    fleet.write(".claude/teams/t/config.json", json.dumps(team))
+
+
+def test_each_teammate_is_checked_against_its_pane(fleet):
+    lead = fleet.agent("lead", "--resume", "abc123", **ON)
+    fleet.tmux("set", "-g", "remain-on-exit", "on")
+    dead, shell = fleet.open("dead", "exit 1"), fleet.open("shell")
+    lab.wait_for(lambda: fleet.tmux("display", "-p", "-t", dead, "#{pane_dead}") == "1")
+    live = fleet.agent("live", "--agent-id", "live@t", "--lead-verify-key", SECRET).pane
+    team_of(fleet, dead=dead, shell=shell, closed="%99", live=live, replaced=live)
+    result = triage_spawn(lead.pid, fleet)
+    states = [mate.state for mate in result.teammates]
+    assert states == ["dead", "no agent", "closed", "running", "no agent"]
+    assert codes(result, "warning", "error") == ["hops.teammate-gone"] * 4
+    assert SECRET not in every_form(result)
+
+
+def test_under_a_shim_a_pane_id_is_not_looked_up_on_a_real_server(fleet):
+    lead = launch(fleet, pinned=True, startup=False)
+    team_of(fleet, far="%99")
+    config = fleet.home / ".claude/teams/t/config.json"
+    session = lab.wait_for(lambda: take_census(fleet).agents[0].session)
+    fleet.write(config, config.read_text().replace("abc123", session))
+    result = triage_spawn(lead.pid, fleet)
+    assert result.teammates[0].state == "unseen" and not codes(result, "warning", "error")
+
+
+def test_each_teammate_is_checked_against_its_lead_s_environment(fleet):
+    tools = fleet.write("tools/x", "").parent
+    path = f"{tools}:/nowhere:{fleet.env['PATH']}"
+    lead = fleet.agent("lead", "--resume", "abc123", PATH=path, KEY=SECRET, **ON)
+    team_of(fleet, whole=fleet.agent("a", PATH=path).pane, lacking=fleet.agent("b").pane)
+    result = triage_spawn(lead.pid, fleet)
+    (warning,) = [each for each in result.findings if each.severity != "info"]
+    assert "`lacking`" in warning.message and warning.evidence["lacks"] == [str(tools)]
+    assert result.verdict == "path-healthy" and SECRET not in every_form(result)
+
+
+def test_without_cmux_nothing_mentions_it(fleet):
+    shim = fleet.write("mux/tmux", '#!/bin/sh\nexec othermux "$@"\n', executable=True)
+    behind = {"PATH": f"{fleet.env['PATH']}:{shim.parent}", "TMUX": f"mux:{fleet.root}/none,1,0"}
+    ahead = behind | {"PATH": f"{shim.parent}:{fleet.env['PATH']}"}
+    team_of(fleet, gone="%99")
+    cases = {
+        "shadowed": ([], behind | ON),
+        "missing-dependency": ([], ahead | ON),
+        "not-in-teams-mode": ([], {}),
+        "in-process": (["--teammate-mode", "in-process"], ON),
+        "waiting": ([], {"STANDIN_SHOW": "permission"} | ON),
+        "reached-tmux": (["--resume", "abc123"], ON),
+        "path-healthy": ([], ON),
+    }
+    for expected, (arguments, env) in cases.items():
+        result = triage_spawn(fleet.agent("lead", *arguments, **env).pid, fleet)
+        said = every_form(result).lower()
+        assert result.verdict == expected and "cmux" not in said
+        if expected in ("shadowed", "missing-dependency"):
+            assert "could not determine current tmux pane/window" in said

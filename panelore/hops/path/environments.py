@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ...agents.census import Resident, resident, take_census
+from ...agents.census import Census, Resident, resident, take_census
 from ...core.errors import InputError, Unavailable
 from ...core.findings import Code, Finding, Result
 from ...core.items import StrPath
@@ -105,20 +105,19 @@ class Comparison(Result, frozen=True, kw_only=True):
         )
 
 # %% ../../../nbs/hops/path/environments.ipynb #2b5379ae
-def locate(machine: Machine, pid: int) -> tuple[Resident, list[Finding]]:
-    """A process, with its pane or surface if it has one, or else what may have hidden that."""
-    process = processes.process(pid)
-    if process is None:
+def locate(machine: Machine, pid: int) -> tuple[Resident, Census]:
+    """A process, with its pane or surface if it has one, and the census that it was sought in."""
+    if (process := processes.process(pid)) is None:
         raise InputError(f"pid {pid}", "no such process")
     census = take_census(scope(machine, pid=pid))
-    for each in census.residents:
-        if each.process.pid == pid:
-            return each, []
-    return resident(process), [each for each in census.findings if each.severity != "info"]
+    found = (each for each in census.residents if each.process.pid == pid)
+    return next(found, None) or resident(process), census
 
 
-def compare(machine: Machine, subject: Resident, trouble: list[Finding]) -> Comparison:
+def compare(machine: Machine, subject: Resident, census: Census) -> Comparison:
     """Compare the environment of a process that has been located."""
+    placed = subject.pane or subject.surface
+    trouble = [] if placed else [each for each in census.findings if each.severity != "info"]
     pid, pane, whose = subject.process.pid, subject.pane, describe(subject.process.pid)
     shell = [read_side("shell", pane.pid)] if pane and pane.pid != pid else []
     sides = (read_side("agent", pid), *shell, Side("caller", machine.pid, machine.env.public()))

@@ -4,11 +4,10 @@
 
 # %% auto #0
 __all__ = ['NOT_IN_TEAMS_MODE', 'IN_PROCESS', 'WAITING', 'REACHED', 'HEALTHY', 'UNDECIDED', 'SpawnVerdict', 'MEANINGS', 'Ruling',
-           'AFTER_TMUX', 'RULES', 'Facts', 'seen_spawning', 'never_asks_tmux', 'hops_fail', 'teams_are_off',
-           'is_waiting', 'has_teammates', 'nothing_shows', 'judge']
+           'IN_CMUX', 'RULES', 'Facts', 'seen_spawning', 'teams_are_off', 'never_asks_tmux', 'hops_fail', 'is_waiting',
+           'has_teammates', 'nothing_shows', 'judge']
 
 # %% ../../../nbs/hops/spawn/verdicts.ipynb #c8faa350
-from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -16,10 +15,8 @@ import msgspec
 from ...cmux import variables as cmux
 from ...core.findings import Code, Finding
 from ...core.privacy import Environment
-from panelore.hops.spawn.teams import (
-    TEAMS,
-    Setup,
-)
+from ...core.text import listing
+from .teams import TEAMS, Setup, Teammate
 from ..tracing.shadowing import SHADOWED
 from ..tracing.tracer import Trace
 
@@ -27,39 +24,44 @@ from ..tracing.tracer import Trace
 class Facts(msgspec.Struct, frozen=True):
     """All that a verdict rests on. `env` is `None` if it is unreadable."""
 
-    agent: str | None
+    has_switch: bool  # its teams must be switched on
     env: Environment | None
     tmux: Trace
-    through_shim: bool
+    through_shim: bool  # its `tmux` reaches cmux's shim
     setup: Setup
-    showing: str | None  # a dialog, manual mode, idle, or None if the screen cannot be seen
-    backends: tuple[str, ...]  # where each of its teammates runs
-    compat_pid: int | None
+    showing: str | None  # a dialog, idle or working, or None if the screen cannot be seen
+    teammates: tuple[Teammate, ...] = ()
+    compat_pid: int | None = None
+
+    @property
+    def in_cmux(self) -> bool:
+        """Whether cmux has any part in this."""
+        return bool(self.env and (cmux.launcher(self.env) or self.env.get("CMUX_SURFACE_ID")))
 
 # %% ../../../nbs/hops/spawn/verdicts.ipynb #6fb802e4
 NOT_IN_TEAMS_MODE = Code(
     "hops.not-in-teams-mode",
     "warning",
     "The agent was not started in a way that can give a teammate a pane.",
-    f"Start it with `cmux claude-teams`, or inside tmux with {TEAMS}=1.",
+    f"Start it inside tmux, or by your terminal's launcher for teams, with {TEAMS}=1.",
 )
 IN_PROCESS = Code(
     "hops.in-process",
     "info",
     "The agent runs its teammates inside its own process, so they get no pane.",
-    "For panes, start it inside tmux or with `cmux claude-teams`, and with `--teammate-mode tmux`.",
+    "For panes, start it inside tmux, and with `--teammate-mode tmux`.",
 )
 WAITING = Code(
     "hops.waiting",
     "info",
-    "Both hops work, and the agent is waiting, or may be waiting, for an answer from you.",
+    "Both hops work, and the agent is waiting for an answer from you.",
     "Go to its pane and answer.",
 )
 REACHED = Code(
     "hops.reached-tmux",
     "info",
-    "A spawn got through to tmux or cmux, so PATH is not the cause.",
-    "Look for a pane that opened and closed at once, or in another workspace.",
+    "A spawn got through, so PATH is not the cause.",
+    "Look for a pane that opened and closed at once, or in another window.",
 )
 HEALTHY = Code(
     "hops.path-healthy",
@@ -86,7 +88,7 @@ SpawnVerdict = Literal[
     "unknown",
 ]
 MEANINGS: dict[SpawnVerdict, str] = {
-    "shadowed": "a real tmux is found before cmux's shim",
+    "shadowed": "a real tmux is found before the shim",
     "missing-dependency": "`tmux`, or something that it runs, cannot start",
     "not-in-teams-mode": "it was not started so as to give teammates panes",
     "in-process": "its teammates run inside it, with no pane",
@@ -97,31 +99,40 @@ MEANINGS: dict[SpawnVerdict, str] = {
 }
 Ruling = tuple[SpawnVerdict, Finding | None] | None  # with no finding, the trace's own explain it
 
-AFTER_TMUX = (
-    "Look for a pane that closed at once or opened in another workspace, and, on cmux 0.64.25, "
-    "for a `rate_limited` error."
-)
+IN_CMUX = " In cmux, look in other workspaces, and on 0.64.25 for a `rate_limited` error."
 
 
 def seen_spawning(facts: Facts) -> Ruling:
     """A `__tmux-compat` process is proof of both hops."""
     if not facts.compat_pid:
         return None
-    seen = f"It ran `__tmux-compat` (pid {facts.compat_pid}), so both hops work. {AFTER_TMUX}"
+    seen = f"It ran `__tmux-compat` (pid {facts.compat_pid}), so both hops work.{IN_CMUX}"
     return "reached-tmux", REACHED.found(seen, pid=facts.compat_pid)
+
+# %% ../../../nbs/hops/spawn/verdicts.ipynb #c524ec1c
+def teams_are_off(facts: Facts) -> Ruling:
+    """Claude Code spawns no teammate without its switch. Other agents need none."""
+    sibling = cmux.launcher(facts.env or {}) not in (None, "claude-teams")
+    if facts.setup.teams_on or sibling or facts.teammates or not facts.has_switch:
+        return None
+    seen = f"{TEAMS} is not on, in its environment or its settings"
+    if facts.setup.unreadable:
+        return "unknown", UNDECIDED.found(f"{seen}, but {facts.setup.unreadable[0]}.")
+    return "not-in-teams-mode", NOT_IN_TEAMS_MODE.found(f"{seen}, so it has no teammates to spawn.")
 
 
 def never_asks_tmux(facts: Facts) -> Ruling:
-    """An agent that would not call tmux at all has no PATH problem."""
+    """The reasons for which an agent opens no pane."""
     env, setup = facts.env, facts.setup
     if env is None:
         return "unknown", None
     if setup.mode == "in-process":
         seen = f"Its teammate mode is in-process, from {setup.mode_from}, so teammates get no pane."
         return "in-process", IN_PROCESS.found(seen, source=setup.mode_from)
-    if env.get("TMUX") or (setup.teams_on and setup.mode == "tmux"):
+    seated = any(mate.state != "in-process" for mate in facts.teammates)
+    if env.get("TMUX") or seated or (setup.teams_on and setup.mode == "tmux"):
         return None
-    if facts.agent not in ("claude", None):
+    if not facts.has_switch:
         return "not-in-teams-mode", NOT_IN_TEAMS_MODE.found("It has no TMUX to open a pane in.")
     if ruling := teams_are_off(facts):
         return ruling
@@ -137,7 +148,7 @@ def never_asks_tmux(facts: Facts) -> Ruling:
 
 # %% ../../../nbs/hops/spawn/verdicts.ipynb #905b2162
 def hops_fail(facts: Facts) -> Ruling:
-    """The two traps."""
+    """The two traps: the wrong `tmux`, or one that cannot start."""
     tmux = facts.tmux
     if any(finding.code == SHADOWED.name for finding in tmux.findings):
         # The newer shim steps aside when the launcher's variable is not set.
@@ -145,37 +156,27 @@ def hops_fail(facts: Facts) -> Ruling:
     return ("missing-dependency", None) if tmux.status == "broken" else None
 
 
-def teams_are_off(facts: Facts) -> Ruling:
-    """Claude Code spawns no teammate without its switch. Other agents need none."""
-    sibling = cmux.launcher(facts.env or {}) not in (None, "claude-teams")
-    if facts.setup.teams_on or sibling or facts.agent not in ("claude", None):
-        return None
-    seen = f"{TEAMS} is not on, in its environment or its settings"
-    if facts.setup.unreadable:
-        return "unknown", UNDECIDED.found(f"{seen}, but {facts.setup.unreadable[0]}.")
-    return "not-in-teams-mode", NOT_IN_TEAMS_MODE.found(f"{seen}, so it has no teammates to spawn.")
-
-
 def is_waiting(facts: Facts) -> Ruling:
     """A spawn that is queued behind a question has not failed."""
-    if facts.showing in (None, "idle"):
+    if facts.showing in (None, "idle", "working"):
         return None
-    seen = {
-        "manual": "It is in manual mode, where a spawn can wait for your approval",
-        "question": "It is waiting for an answer",
-    }.get(facts.showing or "", f"Its pane shows a {facts.showing} prompt")
-    return "waiting", WAITING.found(f"{seen}. Go to its pane.", showing=facts.showing)
+    seen = f"It is waiting for you, at a {facts.showing} prompt. Go to its pane."
+    return "waiting", WAITING.found(seen, showing=facts.showing)
 
 
 def has_teammates(facts: Facts) -> Ruling:
-    """The team's config says where the last teammate went."""
-    if facts.backends[-1:] == ("in-process",):
+    """A teammate that runs is proof of health. Any other says where the last one went."""
+    if live := [f"`{m.name}` ({m.pane})" for m in facts.teammates if m.state == "running"]:
+        seen = f"Spawning works: {listing(live)} {'are' if live[1:] else 'is'} running."
+        return "path-healthy", HEALTHY.found(seen, next=[])
+    if facts.teammates and facts.teammates[-1].state == "in-process":
         seen = "Its team's config says that the last teammate runs inside its process."
         return "in-process", IN_PROCESS.found(seen)
-    seen = f"Its team's config says that the last teammate was given a pane. {AFTER_TMUX}"
-    return ("reached-tmux", REACHED.found(seen)) if facts.backends else None
+    seen = "Its team's config says that the last teammate was given a pane."
+    seen += IN_CMUX if facts.in_cmux else ""
+    return ("reached-tmux", REACHED.found(seen)) if facts.teammates else None
 
-
+# %% ../../../nbs/hops/spawn/verdicts.ipynb #37678470
 def nothing_shows(facts: Facts) -> tuple[SpawnVerdict, Finding | None]:
     """Healthy, if the whole chain could be followed."""
     if facts.tmux.status == "unknown":
@@ -189,15 +190,8 @@ def nothing_shows(facts: Facts) -> tuple[SpawnVerdict, Finding | None]:
     seen = f"`tmux` reaches {facts.tmux.target}. Check next {'; '.join(checks)}."
     return "path-healthy", HEALTHY.found(seen, next=checks)
 
-# %% ../../../nbs/hops/spawn/verdicts.ipynb #dbf0df36
-RULES: tuple[Callable[[Facts], Ruling], ...] = (
-    seen_spawning,
-    never_asks_tmux,
-    hops_fail,
-    teams_are_off,
-    is_waiting,
-    has_teammates,
-)
+
+RULES = (seen_spawning, never_asks_tmux, hops_fail, teams_are_off, is_waiting, has_teammates)
 
 
 def judge(facts: Facts) -> tuple[SpawnVerdict, Finding | None]:

@@ -1,0 +1,226 @@
+"""Hooks, status lines and MCP servers: read from their files, followed, and healed."""
+
+import json
+import random
+import subprocess
+
+import pytest
+from support import HOSTILE, SECRET, codes, every_form
+
+from panelore import InputError
+from panelore.agents import hooks
+from panelore.agents.census import take_census
+from panelore.agents.hook_files import parse_settings
+from panelore.agents.hooks import read_hooks
+from panelore.hops import checkup
+from panelore.hops.hook_chains import judge_started
+
+SETTINGS, OK = ".claude/settings.json", "#!/bin/sh\n: >~/ran\n"
+NVM = ".nvm/versions/node/v22.1.0/bin"
+
+
+def hook(line, **more):
+    return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": line}]}]}, **more}
+
+
+def server(command, *args, **more):
+    return {"mcpServers": {"docs": {"command": command, "args": args, **more}}}
+
+
+def save(world, file, says):
+    text = json.dumps(says, indent=2).replace("@HOME", str(world.home))
+    return world.write(file, text.replace("@PATH", world.env["PATH"]))
+
+
+def only(world, kind="claude"):
+    (each,) = read_hooks(kind, world, str(world.home)).commands
+    return each
+
+
+def judged(world, kind="claude"):
+    return judge_started(only(world, kind), world.env, kind, None)
+
+
+def runs(world):
+    """Whether the command, started as listed, gets as far as the tool."""
+    each = only(world)
+    try:
+        subprocess.run([w.value for w in each.words], env=each.env, cwd=each.cwd, input=b"")
+    except OSError:
+        return False
+    return (world.home / "ran").exists()
+
+
+BROKEN = {
+    "off PATH": (SETTINGS, hook(f"tool --key {SECRET}")),
+    "first of two": (SETTINGS, hook("tool; /bin/echo")),
+    "in a pipe": (SETTINGS, hook("cat | tool | cat")),
+    "behind a wrapper": (SETTINGS, hook('"$CLAUDE_PROJECT_DIR"/wrapper')),
+    "behind a shebang": (SETTINGS, hook("~/script")),
+    "a helper": (SETTINGS, hook("~/helped")),
+    "not executable": (SETTINGS, hook("~/plain")),
+    "CRLF": (SETTINGS, hook("~/crlf")),
+    "status line": (SETTINGS, {"statusLine": {"type": "command", "command": "tool"}}),
+    "unfilled PATH": (SETTINGS, hook("tool", env={"PATH": f"~/{NVM}:${{PATH}}", "KEY": SECRET})),
+    "PATH with no room": (SETTINGS, hook("tool", env={"PATH": "/usr/bin:/bin"})),
+    "server off PATH": (".mcp.json", server("tool", SECRET, env={"KEY": SECRET})),
+    "server's own PATH": (".mcp.json", server("tool", env={"PATH": "/bin"})),
+    "server with a tilde": (".claude.json", server(f"~/{NVM}/tool")),
+    "node was upgraded": (".claude.json", server("@HOME/.nvm/versions/node/v18.0.0/bin/tool")),
+}
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_each_fault_is_placed_and_heals_with_its_fix(world, case):
+    world.write(f"{NVM}/tool", OK, executable=True)
+    world.write("wrapper", '#!/bin/sh\nexec tool "$@"\n', executable=True)
+    world.write("script", "#!/usr/bin/env tool\n", executable=True)
+    world.write("crlf", OK.replace("\n", "\r\n"), executable=True)
+    world.write("plain", OK)
+    world.write("helped", '#!/bin/sh\nx=$(cat | tool -r .a)\necho "$x"\n', executable=True)
+    file = save(world, *BROKEN[case])
+    route, finding = judged(world)
+    assert (route.status, finding.severity, finding.file) == ("broken", "error", str(file))
+    assert '"command":' in file.read_text().split("\n")[finding.line - 1]
+    assert SECRET not in repr((route, finding)) and not runs(world)
+    assert world.run(finding.fix).status == 0
+    assert judged(world)[1] is None and runs(world)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "command -v absent >/dev/null && absent",
+        "which absent && absent; exit 0",
+        "[ -x ~/absent ] && ~/absent",
+        "absent 2>/dev/null || true",
+        "absent || cat",
+        'export PATH=~/tools:$PATH; tool && echo "$CLAUDE_ENV_FILE"',
+        "cd ~/tools && ./tool",
+        '"${CLAUDE_PLUGIN_DATA}/bin/tool"',
+        "~/needs-input",
+        "~/portable",
+        "if grep -q rm; then exit 2; fi",
+        "echo 'absent'",
+    ],
+)
+def test_a_healthy_or_guarded_hook_gets_no_warning(world, line):
+    world.write("tools/tool", OK, executable=True)
+    script = '#!/bin/sh\n[ -n "$SET_BY_THE_AGENT" ] || exit 1\nexec cat "$@"\n'
+    world.write("needs-input", script, executable=True)
+    portable = """#!/bin/bash
+    input=$(cat)
+    if [ "$(uname)" = Plan9 ]; then absent; fi
+    case "$(uname -s)" in Plan9) absent;; esac
+    if command -v absent >/dev/null 2>&1; then absent; fi
+    which absent >/dev/null && absent
+    absent 2>/dev/null || true
+    name=$(absent 2>/dev/null || echo none)
+    """
+    world.write("portable", portable, executable=True)
+    save(world, SETTINGS, hook(line))
+    _, finding = judged(world)
+    assert finding is None or finding.severity == "info"
+
+
+def test_the_doctor_keeps_arguments_and_values_private(fleet):
+    lines = [f"absent {SECRET}", f"KEY={SECRET} absent", "$KEY", f"'absent {SECRET}'"]
+    entries = [{"type": "command", "command": line} for line in lines]
+    save(fleet, SETTINGS, {"hooks": {"Stop": [{"hooks": entries}]}, "env": {"KEY": SECRET}})
+    servers = {
+        "a": {"command": "${KEY}/bin/x"},
+        "b": {"command": f"absent --key={SECRET}"},
+        "c": {"command": "sh", "args": ["-c", "$OWN"], "env": {"OWN": SECRET}},
+        "d": {"command": "python3", "args": ["${KEY}.py", SECRET]},
+        "e": {"type": "http", "url": f"https://example.com/{SECRET}"},
+        **{name: {"command": "absent"} for name in HOSTILE},
+    }
+    save(fleet, ".mcp.json", {"mcpServers": servers})
+    fleet.agent("api")
+    (result,) = checkup.check(fleet, take_census(fleet))
+    assert len(codes(result, "error")) == 8 + len(HOSTILE) and SECRET not in every_form(result)
+    assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
+    assert f"4 hooks and {4 + len(HOSTILE)} MCP servers for 1 agent: 1 with" in result.summary()
+
+
+def test_each_agent_is_judged_in_its_own_environment_and_project(fleet):
+    tool = fleet.write("tools/tool", OK, executable=True)
+    save(fleet, "app/.claude/settings.local.json", hook("tool"))
+    fleet.agent("elsewhere")
+    fleet.agent("has it", cwd="app", PATH=f"{tool.parent}:{fleet.env['PATH']}")
+    lacking = fleet.agent("lacks it", cwd="app")
+    (result,) = checkup.check(fleet, take_census(fleet))
+    (error,) = [each for each in result.findings if each.severity != "info"]
+    assert error.evidence["pids"] == [lacking.pid]
+
+
+def test_a_spoiled_path_and_a_damaged_file_are_named(fleet):
+    file = save(fleet, SETTINGS, {"env": {"A": "${PATH}", "PATH": "@HOME/tools:${PATH}"}})
+    fleet.write(".mcp.json", f'{{"mcpServers": {{"{SECRET}')
+    fleet.agent("api")
+    (result,) = checkup.check(fleet, take_census(fleet))
+    damaged, spoiled = [each for each in result.findings if each.severity != "info"]
+    assert "cut short" in damaged.message and (spoiled.file, spoiled.line) == (str(file), 4)
+    assert fleet.run(spoiled.fix).status == 0 and SECRET not in every_form(result)
+    path = f"{fleet.home}/tools:{fleet.env['PATH']}"
+    assert json.loads(file.read_text())["env"] == {"A": "${PATH}", "PATH": path}
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        lambda text: ("\ufeff" + text).encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace('"tool"', '"tool", // "command": "no"').encode(),
+    ],
+)
+def test_settings_as_editors_save_them(world, how):
+    file = save(world, SETTINGS, hook("tool"))
+    file.write_bytes(how(file.read_text()))
+    assert (only(world).script, only(world).line) == ("tool", 8)
+
+
+def test_toml_keeps_its_lines_and_its_text(world):
+    text = (
+        """[mcp_servers.a]\n# command = "no"\ncommand = 'sh'\nargs = ["-c", "x {command='y'"]\n"""
+    )
+    world.write(".codex/config.toml", text)
+    each = only(world, "codex")
+    assert each.line == 3 and [word.value for word in each.words] == ["sh", "-c", "x {command='y'"]
+    with pytest.raises(InputError, match=r"not valid TOML \(line 2\)"):
+        parse_settings(f"a = 1\n{SECRET}\n", "config.toml")
+
+
+def test_a_locked_folder_is_unreadable_and_not_empty(world, monkeypatch):
+    def refuse(file):
+        raise InputError(file, "permission denied")
+
+    monkeypatch.setattr(hooks, "read_text", refuse)  # root is refused nothing
+    assert str(world.home / SETTINGS) in [e.source for e in read_hooks("claude", world).unreadable]
+
+
+def test_settings_of_any_shape_never_crash_it(world):
+    keys = (
+        "hooks Stop command args env PATH cwd type mcpServers mcp projects enabledPlugins plugins"
+    )
+    keys = [*keys.split(), "statusLine", "notify", "installPath", "excluded", "environment"]
+
+    def anything(rng, depth):
+        if depth == 0 or rng.random() < 0.2:
+            return rng.choice([1, True, None, "", "x", "a\0", "\ud800", "${", "$(", "command", []])
+        if rng.random() < 0.3:
+            return [anything(rng, depth - 1) for _ in range(2)]
+        return {key: anything(rng, depth - 1) for key in rng.sample(keys, 5)}
+
+    followed = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        entry = {"command": anything(rng, 1), **{key: anything(rng, 1) for key in keys[3:7]}}
+        shaped = {"hooks": {"Stop": [{"hooks": [entry]}]}, "mcpServers": {"a": entry}}
+        for file in (SETTINGS, ".claude.json", ".gemini/settings.json"):
+            world.write(file, json.dumps(rng.choice([shaped, anything(rng, 3)])))
+        for kind in ("claude", "gemini"):
+            for each in read_hooks(kind, world, str(world.home)).commands:
+                followed += bool(judge_started(each, world.env, kind, None))
+    assert followed > 50
