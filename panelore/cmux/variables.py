@@ -10,10 +10,6 @@ import os
 import re
 from collections.abc import Mapping
 
-from .hook_stores import HookSession as HookSession
-from .hook_stores import hook_stores as hook_stores
-from .hook_stores import read_hook_store as read_hook_store
-
 # %% ../../nbs/cmux/variables.ipynb #f15ce5d3
 def launcher(env: Mapping[str, str]) -> str | None:
     """The cmux launcher that made up this `TMUX`, if one did."""

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINT_SEARCH_BYTES', 'LINT_LINK_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES',
-           'OUTPUT_BYTES', 'NESTING', 'PIPES', 'HOPS', 'WAYS', 'WORDS', 'SCAN_STEPS', 'LINT_STEPS', 'LINT_NODES',
-           'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS', 'TRACE_SECONDS', 'STARTUP_SECONDS',
-           'LEDGER_SECONDS']
+           'OUTPUT_BYTES', 'NESTING', 'PIPES', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES', 'SCAN_STEPS',
+           'LINT_STEPS', 'LINT_NODES', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS', 'TRACE_SECONDS',
+           'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'LEDGER_SECONDS']
 
 # %% ../../nbs/core/limits.ipynb #fb8207ed
 MIB = 1024 * 1024
@@ -25,6 +25,8 @@ PIPES = 4000  # pipes in one shell script
 HOPS = 64  # links and wrappers in one chain; 8 times as many with their interpreters
 WAYS = 128  # ways through one traced script, where its conditions are unknown
 WORDS = 4096  # arguments of one command in a traced script, after its patterns are matched
+HOOK_COMMANDS = 8  # commands of one hook's line that are followed, besides its last
+PATH_ENTRIES = 1000  # entries of a PATH that is followed through startup files
 SCAN_STEPS = 20_000  # pieces of syntax that a scan follows in one shell command of a transcript
 LINT_STEPS = 100_000  # steps that lint follows in one file
 LINT_NODES = 200_000  # pieces of syntax in a linted shell script
@@ -35,5 +37,6 @@ PROBE_SECONDS = 4.0  # one call to tmux or cmux
 GIT_SECONDS = 10.0  # one call to git
 PARSE_SECONDS = 2.0  # parsing one script, in processor time
 TRACE_SECONDS = 1.0  # reading the scripts of one traced command, in processor time
+STATEMENT_SECONDS = 1.0  # reading a startup statement and all that it sources, in processor time
 STARTUP_SECONDS = 8.0  # a login shell's startup files
 LEDGER_SECONDS = 30.0  # waiting for another scan to finish writing a ledger
