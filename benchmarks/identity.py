@@ -36,7 +36,8 @@ def main():
     with lab.fleet() as fleet:
         places = {"in a shell": fleet.open("race"), "under an agent": fleet.agent("race").pane}
         for where, pane in places.items():
-            print(fleet.ask(pane, command(sys.executable, Path(__file__).resolve(), where)))
+            with mock.patch("panelore.lab.worlds.PATIENCE", 600):
+                print(fleet.ask(pane, command(sys.executable, Path(__file__).resolve(), where)))
         count_calls(fleet)
         for _ in range(2):
             fleet.tmux(*["new-window", "-d", "exec sleep 600", ";"] * 99)

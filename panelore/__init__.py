@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from .identity.messaging.messages import MessageAudit as MessageAudit
     from .identity.messaging.messages import audit_messages as audit_messages
     from .linting.linter import Lint as Lint
+    from .linting.linter import Linted as Linted
     from .linting.linter import lint as lint
     from .restore.capture import snapshot as snapshot
     from .restore.diff import RestoreDiff as RestoreDiff
@@ -73,7 +74,7 @@ _HOMES = {
     "identity.address": "Address",
     "identity.messaging.delivery": "send reply Delivery",
     "identity.messaging.messages": "audit_messages MessageAudit",
-    "linting.linter": "lint Lint",
+    "linting.linter": "lint Lint Linted",
     "hops.checkup": "Routes",
     "hops.tracing.tracer": "trace Trace",
     "hops.path.blame": "blame_path Blame",

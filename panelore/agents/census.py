@@ -19,9 +19,8 @@ from msgspec.structs import replace
 from .adapter import Conversation
 from .adapter import Resident as Resident
 from .recognise import ADAPTERS
-from .residents import heads, with_records
+from .residents import heads, tmux_residents, with_records
 from .residents import resident as resident
-from .residents import tmux_residents as tmux_residents
 from ..cmux import cli as cmux
 from ..cmux.hook_stores import hook_stores, read_hook_store
 from ..cmux.variables import is_remote

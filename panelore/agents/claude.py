@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['STATES', 'AWAITED', 'HOOKS', 'ADAPTER', 'config_dir', 'RegistryEntry', 'entry_of', 'registered', 'project_folder',
-           'from_entry', 'Member', 'Team', 'team_files', 'read_team', 'teammate', 'conversations', 'transcripts',
-           'stored']
+           'from_entry', 'Member', 'LeadProcess', 'Team', 'team_files', 'read_team', 'teammate', 'as_lead',
+           'conversations', 'transcripts', 'stored']
 
 # %% ../../nbs/agents/claude.ipynb #83f5b00b
 import glob
@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from panelore.agents.adapter import (
     MANY,
@@ -124,12 +125,17 @@ class Member(msgspec.Struct, frozen=True, rename="camel"):
     cwd: str = ""
 
 
+class LeadProcess(msgspec.Struct, frozen=True):
+    pid: int = 0
+
+
 class Team(msgspec.Struct, frozen=True, rename="camel"):
     """A team's config.json."""
 
     name: str = ""
     lead_agent_id: str = ""
     lead_session_id: str = ""
+    lead_process: LeadProcess = LeadProcess()
     created_at: float = 0  # milliseconds
     members: tuple[Member, ...] = ()
 
@@ -167,17 +173,32 @@ def teammate(machine: Machine, agent: Resident, name: str, team: str) -> Convers
         transcript=transcript,
     )
 
+# %% ../../nbs/agents/claude.ipynb #5bcc19ee
+def as_lead(machine: Machine, agent: Resident, told: Conversation) -> Conversation:
+    """A working conversation, made idle if it only has teammates and its own turn is over."""
+    with suppress(InputError, OSError):
+        teams = map(read_team, team_files(machine) if told.state == "working" else ())
+        if told.transcript and any(
+            t.lead_process.pid in agent.kin and t.members[1:] for t in teams
+        ):
+            lines = read_edge(told.transcript, end=True).split(b"\n")
+            turns = [line for line in lines if re.search(rb'"role":"(user|assistant)"', line)]
+            if turns and b'"stop_reason":"end_turn"' in turns[-1]:
+                return replace(told, state="idle", since=told.transcript.stat().st_mtime)
+    return told
+
 
 def conversations(machine: Machine, agents: Sequence[Resident]) -> dict[int, Conversation | None]:
     """Each process's conversation: from the registry, else from its team."""
     found: dict[int, Conversation | None] = {}
     for agent in agents:
-        line = parse_options(agent.arguments.words[1:], ADAPTER.valued, anywhere=True)
+        line = parse_options(agent.arguments.words[1:], "--agent-name --team-name", anywhere=True)
         name, team = line.get("--agent-name"), line.get("--team-name")
         if name and team:
             found[agent.process.pid] = teammate(machine, agent, name, team)
         elif entry := next(filter(None, (entry_of(machine, pid) for pid in agent.kin)), None):
-            found[agent.process.pid] = from_entry(machine, entry)
+            told = from_entry(machine, entry)
+            found[agent.process.pid] = told and as_lead(machine, agent, told)
     return found
 
 # %% ../../nbs/agents/claude.ipynb #d68a7cb9
@@ -225,8 +246,8 @@ ADAPTER = Adapter(
     " --settings --system-prompt --system-prompt-file --teammate-mode --tools -w --worktree"
     " --agent-id --agent-name --team-name --agent-color --parent-session-id --lead-verify-key",
     headless="-p --print",
-    errands="agents attach auth config doctor install logs mcp plugin rm stop update --bg"
-    " --background --version -v --help -h --chrome-native-host",
+    errands="agents attach auth config doctor install login logout logs mcp plugin plugins rm stop"
+    " setup-token update upgrade --bg --background --version -v --help -h --chrome-native-host",
     daemons="daemon --bg-pty-host --bg-spare",
     session_variable="CLAUDE_CODE_SESSION_ID",
     teams=True,

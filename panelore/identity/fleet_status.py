@@ -169,7 +169,8 @@ def judge_daemon(agent: Resident, each: AgentStatus) -> Iterator[Finding]:
                 f"The commands of {called(each)} run under a shared daemon (pid {daemon}), with"
                 f" TMUX_PANE {theirs.get('TMUX_PANE') or 'unset'}{server} and {path}."
                 " What they sign or target with that variable goes to the wrong pane."
-                " Quit the agent, and run the fix in its pane.",
+                " Quit the agent, give the daemon a minute to let go of its conversation, and run"
+                " the fix in its pane.",
                 fix=command(adapter.name, *resume, adapter.no_daemon),
                 lives_in=each.pane,
                 claims=theirs.get("TMUX_PANE"),

@@ -28,10 +28,10 @@ def answer(fleet, name):
 
 
 def eventually(probe):
-    assert until(probe, LONG, longest_pause=0.5)
+    assert until(probe, LONG, longest_pause=1)
 
 
-def agent_call(name, **more):
+def agent_call(name, /, **more):
     return "CALL: Agent " + json.dumps(
         {"description": "d", "prompt": f"RUN: sh ask.sh {name}\n", **more}
     )
@@ -84,6 +84,7 @@ def test_every_agent_gets_its_own_pane_or_a_refusal(real):
     (fix,) = [each.fix for each in report.findings if each.severity == "warning"]
     real.tmux("send-keys", "-t", panes["second"], "C-d")
     real.shows(panes["second"], r"\$ *\Z|\$\Z")
+    eventually(lambda: not list(real.home.glob(f".codex/*locks/{truth[panes['second']]}*")))
     real.tmux("send-keys", "-t", panes["second"], f"clear; {fix}", "Enter")
     real.shows(panes["second"], r"(?s)ask\.sh second.*Ask Codex")
     assert real.tell(panes["second"], "again").session == truth[panes["second"]]
@@ -119,33 +120,42 @@ def test_a_resume_from_inside_is_followed(real):
     assert real.tell(pane, "again").session == first
 
 
-def test_what_each_agent_is_doing_or_waiting_for(real):
-    def doing(pane):
-        return [(a.state, a.waiting_for) for a in panelore.status(real).agents if a.pane == pane]
+OPTIONS = [{"label": each, "description": each} for each in "ab"]
+QUESTION = json.dumps(
+    {"questions": [{"question": "Which?", "header": "h", "multiSelect": False, "options": OPTIONS}]}
+)
+ESCALATE = json.dumps(
+    {"cmd": "touch x", "sandbox_permissions": "require_escalated", "justification": "y"}
+)
 
-    options = [{"label": each, "description": each} for each in "ab"]
-    question = {
-        "questions": [
-            {"question": "Which?", "header": "h", "multiSelect": False, "options": options}
-        ]
-    }
-    escalate = {"cmd": "touch x", "sandbox_permissions": "require_escalated", "justification": "y"}
-    for words, prompt, awaited in [
-        (["claude"], 'CALL: Write {"file_path": "/nowhere", "content": "x"}', "permission"),
-        (["claude"], f"CALL: AskUserQuestion {json.dumps(question)}", "question"),
-        (["codex", "-s", "read-only"], f"CALL: exec_command {json.dumps(escalate)}", "permission"),
-        (["gemini"], "RUN: touch x", "permission"),
-        (["opencode"], f"CALL: question {json.dumps(question)}", "question"),
-    ]:
-        pane = real.launch(*words)
-        real.tell(pane, f"SLOW: 8\n{prompt}")
-        eventually(lambda p=pane: doing(p) == [("working", None)])
-        eventually(lambda p=pane, a=awaited: doing(p) == [("waiting", a)])
-        real.tmux("kill-pane", "-t", pane)
+
+def doing(fleet):
+    return [(each.state, each.waiting_for) for each in panelore.status(fleet).agents]
+
+
+@pytest.mark.parametrize(
+    ("line", "prompt", "awaited"),
+    [
+        ("claude", 'CALL: Write {"file_path": "/nowhere", "content": "x"}', "permission"),
+        ("claude", f"CALL: AskUserQuestion {QUESTION}", "question"),
+        ("codex -s read-only", f"CALL: exec_command {ESCALATE}", "permission"),
+        ("gemini", "RUN: touch x", "permission"),
+        ("opencode", f"CALL: question {QUESTION}", "question"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_agent_works_and_then_waits(real, line, prompt, awaited):
+    real.tell(real.launch(*line.split()), f"SLOW: 600\n{prompt}")
+    eventually(lambda: doing(real) == [("working", None)])
+    real.model.hurry.set()
+    eventually(lambda: doing(real) == [("waiting", awaited)])
+
+
+def test_the_doctor_warns_of_a_trust_dialog(real):
     real.write("elsewhere/file", "")
-    pane = real.open("new", "claude", cwd="elsewhere")
-    eventually(lambda: doing(pane) == [("waiting", "trust")])
-    assert "identity.trust-dialog" in codes(panelore.diagnose(real), "warning")
+    real.open("new", "claude", cwd="elsewhere")
+    eventually(lambda: doing(real) == [("waiting", "trust")])
+    assert codes(panelore.diagnose(real), "warning") == ["identity.trust-dialog"]
 
 
 @pytest.mark.needs("bwrap", "socat")

@@ -118,7 +118,10 @@ def real_fleet() -> RealFleet:
     commands = installed_agents()
     with building(RealFleet) as new:
         (new.root / "bin/node").symlink_to(shutil.which("node") or "node")
-        variables = {"TERM": "xterm-256color", "TMPDIR": str(new.root)}
+        variables = {
+            "TERM": "xterm-256color",
+            "TMPDIR": str(new.write(new.root / "tmp/.keep", "").parent),
+        }
         for kind, install in INSTALLS.items():
             (new.home / ".local/bin" / kind).symlink_to(commands / kind)
             variables |= install.set_up(new, new.model.url, new.home / "app")

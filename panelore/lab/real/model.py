@@ -9,10 +9,9 @@ __all__ = ['tool_calls', 'Exchange', 'respond', 'ScriptedModel']
 import json
 import os
 import re
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from threading import Event, Thread
 
 import msgspec
 
@@ -60,6 +59,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.exchanges: list[Exchange] = []
+        self.hurry = Event()  # while it is set, `SLOW:` makes no pause
         self.url = f"http://127.0.0.1:{self.server_port}"
         Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -87,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not exchange.aside and (
             pause := re.search(r"(?m)^SLOW: (\d+)", "\n".join(exchange.new))
         ):
-            time.sleep(int(pause[1]))
+            self.server.hurry.wait(int(pause[1]))
         streamed, events = not path.endswith(":generateContent"), api.events(exchange.answer)
         reply = "".join(map(_frame, events)) if streamed else json.dumps(next(events))
         with suppress(OSError):  # the agent was interrupted
