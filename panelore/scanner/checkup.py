@@ -9,12 +9,12 @@ __all__ = ['check']
 from ..core.errors import NothingToCheck
 from ..host.machine import Machine
 from .report import Scan, scan
-from .uncounted import NOTHING
+from .uncounted import NOT_READ, NOTHING
 
-# %% ../../nbs/scanner/checkup.ipynb #70516396
+# %% ../../nbs/scanner/checkup.ipynb #ca127b0e
 def check(machine: Machine, days: float | None = 30) -> list[Scan]:
     """Scan the machine. Raises `NothingToCheck` if it has no sessions, and nothing was skipped."""
     result = scan(machine, days=days)
-    if [finding.code for finding in result.findings] == [NOTHING.name]:
-        raise NothingToCheck(result.findings[0].message)
+    if {finding.code for finding in result.findings} - {NOT_READ.name} == {NOTHING.name}:
+        raise NothingToCheck(" ".join(finding.message for finding in result.findings))
     return [result]

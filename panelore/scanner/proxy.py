@@ -8,10 +8,11 @@ __all__ = ['FILE_NAMES', 'Proxy', 'nested', 'visible', 'credit', 'count_names']
 # %% ../../nbs/scanner/proxy.ipynb #85fe784a
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import date
 
 import msgspec
 
-from .reading.transcripts import Event, Transcript, local_date
+from .reading.transcripts import QUARTER, Event, Transcript
 
 # %% ../../nbs/scanner/proxy.ipynb #d6ef1bf3
 class Proxy(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,9 +41,9 @@ def visible(transcript: Transcript) -> bool:
     """Whether the proxy would read this file."""
     folder, _, name = transcript.file.rpartition("/")
     found = folder.endswith("/subagents") and name.startswith("agent-")
-    return transcript.agent == "claude" and (found or not nested(transcript))
+    return bool(transcript.quarters) and (found or not nested(transcript))
 
-
+# %% ../../nbs/scanner/proxy.ipynb #fbc79174
 def credit(event: Event, file: str) -> tuple[str, object] | None:
     """The count that an event adds to, and a key: events with the same key count once."""
     each = (file, event.line, event.call)
@@ -53,32 +54,38 @@ def credit(event: Event, file: str) -> tuple[str, object] | None:
     if event.tool == "Bash" and event.kind == "pr attempt" and not event.target:
         return "prs_opened", each
     if event.tool == "ExitPlanMode":
-        return "planning", (file, local_date(event.when))
+        return "planning", (file, date.fromtimestamp(event.when))
     if event.tool in ("Write", "Edit") and event.target.endswith(FILE_NAMES):
         return "customization", event.target if event.target.endswith("/SKILL.md") else each
     return None
 
-# %% ../../nbs/scanner/proxy.ipynb #32b5b565
-def count_names(transcripts: Iterable[Transcript]) -> tuple[Proxy, dict[str, list[Event]]]:
+# %% ../../nbs/scanner/proxy.ipynb #594a46ca
+def count_names(
+    transcripts: Iterable[Transcript], since: float = 0
+) -> tuple[Proxy, dict[str, list[Event]]]:
     """The proxy's counts, and the events behind each."""
     files = list(filter(visible, transcripts))
     credited: dict[str, dict[object, Event]] = defaultdict(dict)
     for file in files:
         for event in file.events:
-            if earned := credit(event, file.file):
+            if event.when >= since and (earned := credit(event, file.file)):
                 placed = msgspec.structs.replace(event, file=file.file, session=file.session)
                 credited[earned[0]].setdefault(earned[1], placed)
     turns = Counter(
-        (event.file, local_date(event.when), event.turn or event.line)
+        (event.file, date.fromtimestamp(event.when), event.turn or event.line)
         for event in credited["dispatches"].values()
     )
+    quarters = [
+        (file, each) for file in files for each in file.quarters if each.start + QUARTER > since
+    ]
+    days = {(file.file, date.fromtimestamp(each.start)): file for file, each in quarters}
     counted = ("prs_opened", "dispatches", "planning", "customization")
     proxy = Proxy(
-        sessions=sum(len(file.dates) for file in files),
-        main_sessions=sum(len(file.dates) for file in files if not nested(file)),
-        messages=sum(file.lines for file in files),
+        sessions=len(days),
+        main_sessions=sum(not nested(file) for file in days.values()),
+        messages=sum(each.lines for _, each in quarters),
         parallel_turns=sum(calls > 1 for calls in turns.values()),
-        tokens=sum(file.line_tokens for file in files),
+        tokens=sum(each.tokens for _, each in quarters),
         **{name: len(credited[name]) for name in counted},
     )
     return proxy, {name: list(credited[name].values()) for name in counted}

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
-# %% ../../nbs/scanner/settings.ipynb #8c38d1fd
+# %% ../../nbs/scanner/settings.ipynb #f57f8df5
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """The scanner's thresholds."""
 
@@ -27,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     break_hours: float = 6  # a longer pause ends a squad
     plan_days: float = 7  # from a plan to the work that follows it
 
-
+# %% ../../nbs/scanner/settings.ipynb #8efed86d
 def choose(given: Mapping[str, float]) -> Settings:
     """The defaults, with these changed."""
     known = Settings.__struct_fields__

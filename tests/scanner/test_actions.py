@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from panelore.scanner.reading.actions import names_in
-from panelore.scanner.reading.programs import WORDS, actions
-from panelore.scanner.reading.transcripts import created, meaning
+from panelore.scanner.calls.actions import names_in
+from panelore.scanner.calls.programs import acts_of, vocabulary
+from panelore.scanner.calls.tools import created, meaning, runs_script
+from panelore.scanner.reading.sources import launchers
 
+KNOWN = vocabulary(launchers())
 URL = "https://github.com/a/b/pull/7"
 PR = "pr attempt "
 CASES = {
@@ -80,15 +82,57 @@ CASES = {
     "bash run.sh <<E\nclaude -p go\nE": [],
     "tmux split-window -c../w env A=1 claude": ["launch /code/w"],
     "cmux new-workspace --cwd=../w --command=claude": ["launch /code/w"],
+    "claude -p go & claude -p go &": ["launch /code/shop"] * 2,
+    "claude --bg go": ["launch /code/shop"],
+    "gemini -p go; gemini mcp list; opencode run --dir ../w go": [
+        "launch /code/shop",
+        "launch /code/w",
+    ],
+    "stdbuf -oL caffeinate -i npx opencode-ai": ["launch /code/shop"],
     "claude -p --help; claude setup-token; claude --debug mcp list": [],
 }
+
+
+def actions(script, directory, home):
+    return acts_of(script, directory, home, KNOWN)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "./squad.sh",
+        "cd a && N=3 bin/go",
+        "for n in 1; do sh go $n; done",
+        "python3 -m spawn",
+        "make squad",
+        "spawn-all",
+    ],
+)
+def test_what_may_be_a_launcher(line):
+    assert runs_script(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat go.sh",
+        "sleep 60",
+        "make test",
+        "python -m pytest",
+        ".venv/bin/pytest",
+        "npm run build",
+        "git add a/b",
+    ],
+)
+def test_what_is_no_launcher(line):
+    assert not runs_script(line)
 
 
 @pytest.mark.parametrize("script", CASES)
 def test_actions(script):
     found = actions(script, "/code/shop", "/home/dev")
     assert [f"{action.kind} {action.target}" for action in found] == CASES[script]
-    assert not found or any(word in json.dumps(script) for word in WORDS)
+    assert not found or any(word in script for word in KNOWN.words)
 
 
 @pytest.mark.parametrize(
@@ -104,9 +148,9 @@ def test_actions(script):
     ],
 )
 def test_mcp_tools_that_read_an_issue(tool, key):
-    [action] = meaning(f"mcp__tracker__{tool}", {"project_id": 1, key: 12}, "/", "/")
+    [action] = meaning(f"mcp__tracker__{tool}", {"project_id": 1, key: 12}, "/", "/", KNOWN)
     assert (action.kind, action.target) == ("issue", "#12")
-    assert meaning("mcp__tracker__create_issue", {key: 12}, "/", "/") == []
+    assert meaning("mcp__tracker__create_issue", {key: 12}, "/", "/", KNOWN) == []
 
 
 def test_names_in_a_plan():

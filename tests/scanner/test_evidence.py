@@ -32,7 +32,7 @@ def after(world, lead, directory, later=0, **fields):
         ("cd ../w && claude -p go &", False, 5, True),
         ("cd ../w && claude -p go", False, HOUR, False),
         ("cd ../w && claude -p go", True, 60, False),
-        ("tmux send-keys -t w claude Enter", False, 5, True),
+        ("tmux send-keys -t w claude Enter", False, 5, False),
     ],
 )
 def test_links(world, line, failed, later, linked):

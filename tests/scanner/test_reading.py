@@ -261,10 +261,10 @@ def test_odd_files_are_named_and_the_rest_is_counted(world):
 
 
 def test_files_that_grow_or_vanish_after_they_are_found(world, monkeypatch):
-    from panelore.scanner.reading import sources
+    from panelore.scanner.reading import history
 
     growing, vanishing = write(world, [reply("a")]), write(world, [reply("x", 9)], "x")
-    find = sources.find
+    find = history.find
 
     def find_then_change(*arguments):
         found = find(*arguments)
@@ -272,7 +272,7 @@ def test_files_that_grow_or_vanish_after_they_are_found(world, monkeypatch):
         vanishing.unlink()
         return found
 
-    monkeypatch.setattr(sources, "find", find_then_change)
+    monkeypatch.setattr(history, "find", find_then_change)
     result = scan(world, workers=2)
     assert (result.tokens.output, list(result.skipped)) == (3, [str(vanishing)])
     assert "1 damaged line and 1 file skipped" in result.summary()

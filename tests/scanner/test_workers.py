@@ -18,7 +18,7 @@ from panelore.core.text import command
 from panelore.host import workers
 from panelore.lab import wait_for
 from panelore.lab.histories import Recording
-from panelore.scanner.reading import sources
+from panelore.scanner.reading import history
 
 TASKS = """
 import os, signal, time
@@ -51,7 +51,7 @@ def sessions(world):
 )
 def test_a_job_that_ends_two_workers_is_given_up(tasks, name, seconds, cause):
     with workers.Pool("pool_tasks:echo", 1, seconds) as pool:
-        answers = dict(pool.map([name, "a", "b", "c", "d"]))
+        answers = dict(workers.share(pool, [name, "a", "b", "c", "d"]))
     assert answers == {at: text * 100_000 for at, text in enumerate("abcd", 1)}
     assert [(death.job, cause in death.cause) for death in pool.deaths] == [(0, True)] * 2
     assert not any(psutil.pid_exists(death.pid) for death in pool.deaths)
@@ -59,7 +59,7 @@ def test_a_job_that_ends_two_workers_is_given_up(tasks, name, seconds, cause):
 
 @pytest.mark.parametrize(("kills", "counted", "fate"), [(1, 6, "read again"), (2, 5, "skipped")])
 def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
-    give, killed = workers._Worker.give, []
+    give, killed = workers.Worker.give, []
 
     def kill_then_give(worker, number, job):
         if len(killed) < kills and worker.process.pid not in killed:
@@ -67,7 +67,7 @@ def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
             worker.process.kill()
         give(worker, number, job)
 
-    monkeypatch.setattr(workers._Worker, "give", kill_then_give)
+    monkeypatch.setattr(workers.Worker, "give", kill_then_give)
     result = panelore.scan(sessions, workers=2)
     [message] = [each.message for each in result.findings if each.code == "scanner.worker-died"]
     assert f"pid {killed[0]}" in message and fate in message
@@ -77,17 +77,14 @@ def test_a_killed_worker_is_named(sessions, monkeypatch, kills, counted, fate):
 @pytest.mark.parametrize("python", ["/no/such/python", "/usr/bin/false"])
 def test_the_scan_finishes_where_no_worker_can_start(sessions, monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
-    monkeypatch.setattr(workers, "_may_fork", lambda: False)
     result = panelore.scan(sessions, workers=3)
     assert result.sessions.human == 6 and "scanner.skipped" not in codes(result)
 
 
-@pytest.mark.parametrize("threads", [0, 1], ids=["forked", "fresh"])
-def test_a_script_with_no_guard(sessions, threads):
-    code = f"""
+def test_a_script_with_no_guard(sessions):
+    code = """
 import sys, threading, time, panelore
-for _ in range({threads}):
-    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
 print("started")
 result = panelore.scan(workers=3)
 print(result.sessions.human, len(result.findings), "pandas" in sys.modules)
@@ -96,16 +93,14 @@ print(result.sessions.human, len(result.findings), "pandas" in sys.modules)
     assert (done.stdout, done.stderr) == ("started\n6 1 False\n", "")
 
 
-@pytest.mark.parametrize("threads", [0, 1], ids=["forked", "fresh"])
-def test_ctrl_c_leaves_no_process(world, tasks, threads):
-    code = f"""
+def test_ctrl_c_leaves_no_process(world, tasks):
+    code = """
 import signal, threading, time
-for _ in range({threads}):
-    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
-from panelore.host.workers import Pool
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+from panelore.host.workers import Pool, share
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with Pool("pool_tasks:hang", 2, 600) as pool:
-    list(pool.map(["a", "b", "c"]))
+    list(share(pool, ["a", "b", "c"]))
 """
     argv = [sys.executable, world.write("script.py", code)]
     parent = psutil.Process(world.spawn(argv))
@@ -117,7 +112,7 @@ with Pool("pool_tasks:hang", 2, 600) as pool:
 
 
 def test_progress_shows_only_on_a_terminal(sessions):
-    code = "import panelore as p, panelore.scanner.reading.sources as s; s.QUIET_SECONDS = 0"
+    code = "import panelore as p, panelore.scanner.reading.history as s; s.QUIET_SECONDS = 0"
     argv = [sys.executable, "-c", f"{code}; print(p.scan().to_json())"]
     env = sessions.env.changed(TERM="xterm")
     assert subprocess.run(argv, env=env, capture_output=True, check=True).stderr == b""
@@ -134,15 +129,15 @@ def test_progress_shows_only_on_a_terminal(sessions):
 
 def test_a_short_scan_shows_no_progress(monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(sources, "QUIET_SECONDS", 3600)
-    with sources.progress(10) as advance:
+    monkeypatch.setattr(history, "QUIET_SECONDS", 3600)
+    with history.progress(10) as advance:
         advance(5)
     assert capsys.readouterr() == ("", "")
 
 
 def test_a_pool_never_waits_when_no_worker_owes_an_answer(tasks, monkeypatch):
     waits = []
-    monkeypatch.setattr(selectors.DefaultSelector, "select", lambda _, s: waits.append(s) or [])
-    with workers.Pool("pool_tasks:echo", 0, 30) as pool:
-        assert sorted(number for number, _ in pool.map(["a", "b"])) == [0, 1]
+    with monkeypatch.context() as patch, workers.Pool("pool_tasks:echo", 0, 30) as pool:
+        patch.setattr(selectors.PollSelector, "select", lambda _, s: waits.append(s) or [])
+        assert sorted(number for number, _ in workers.share(pool, ["a", "b"])) == [0, 1]
     assert not any(waits)

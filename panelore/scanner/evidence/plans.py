@@ -6,6 +6,7 @@
 __all__ = ['Followed', 'SPAWNS', 'Plan', 'fan_outs', 'written_plans', 'find_plans']
 
 # %% ../../../nbs/scanner/evidence/plans.ipynb #5edc7a2e
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -14,51 +15,48 @@ from typing import Literal
 import msgspec
 
 from ...core.items import group
-from .places import between
-from .sessions import Session, moment
-from ..reading.actions import ANY
+from ..calls.actions import ANY, tails
+from .sessions import WHEN, WorkSession, moment
 from ..reading.transcripts import Event
 from ..settings import DAY, HOUR, Settings
 
-# %% ../../../nbs/scanner/evidence/plans.ipynb #a7f6c898
+# %% ../../../nbs/scanner/evidence/plans.ipynb #74925c00
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
-    """A plan, and the first work that followed from it. Both have a file and a line."""
+    """A plan, and the first work that followed from it."""
 
-    session: str
-    kind: Literal["fan-out", "plan mode", "plan file"]
-    when: datetime
-    file: str
-    line: int
-    issues: tuple[str, ...] = ()
-    led_to: str
-    led_to_file: str
-    led_to_line: int
+    session: str  # the id of the session that made it
+    kind: Literal["fan-out", "plan mode", "plan file"]  # the form that it took
+    when: datetime  # when it was written
+    file: str  # the transcript that holds it
+    line: int  # its line there
+    issues: tuple[str, ...] = ()  # those that a fan-out read
+    led_to: str  # the kind and target of the work
+    led_to_file: str  # the transcript that holds the work
+    led_to_line: int  # its line there
 
 
 Followed = tuple[Event, Event, tuple[str, ...]]  # a plan, the work after it, and the issues read
 
-# %% ../../../nbs/scanner/evidence/plans.ipynb #2b909c5d
+# %% ../../../nbs/scanner/evidence/plans.ipynb #3db23a8a
 SPAWNS = ("dispatch", "workflow", "team", "launch", "worktree")
 
 
 def fan_outs(events: Sequence[Event], settings: Settings) -> Iterator[Followed]:
     """Each time that one session's reading and analysis came before a spawn."""
-    reads: list[Event] = []
+    reads: dict[str, Event] = {}
     analysis = None
     for event in events:
         if event.kind == "issue" and not event.failed:
-            reads.append(event)
+            reads[event.call if event.target == "?" else event.target] = event
         elif event.kind == "analysis":
             analysis = event
         elif event.kind in SPAWNS and analysis and not event.failed:
             oldest = event.when - settings.link_hours * HOUR
-            reads = [read for read in reads if read.when >= oldest]
-            issues = {
-                read.call if read.target == "?" else read.target: read.target for read in reads
-            }
-            if analysis.when >= oldest and (len(issues) >= settings.issues or ANY in issues):
-                yield analysis, event, tuple(issues.values())
-                reads, analysis = [], None
+            if analysis.when >= oldest:
+                reads = {key: read for key, read in reads.items() if read.when >= oldest}
+                if len(reads) >= settings.issues or ANY in reads:
+                    yield analysis, event, tuple(read.target for read in reads.values())
+                    reads, analysis = {}, None
 
 # %% ../../../nbs/scanner/evidence/plans.ipynb #65b9d9fa
 def written_plans(
@@ -68,27 +66,30 @@ def written_plans(
     work = defaultdict(list)
     for event in events:
         if event.kind in ("edit", "issue", "issue work") and not (event.failed or event.detail):
-            work[repositories.get(event.session), event.target.rpartition("/")[2]].append(event)
+            for name in tails(event.target):
+                work[repositories.get(event.session), name].append(event)
     for plan in events:
-        if plan.kind != "plan" or (plan.failed and plan.target):
-            continue
-        repository, last = repositories.get(plan.session), plan.when + settings.plan_days * DAY
-        firsts = []
-        for name in plan.names:
-            if namesakes := work.get((repository, name.rpartition("/")[2])):
-                later = between(namesakes, plan.when, last)
-                firsts.append(next((e for e in later if _touches(e, name, plan)), None))
-        if followers := list(filter(None, firsts)):
-            yield plan, min(followers, key=lambda event: event.when), ()
+        if plan.kind == "plan" and not (plan.failed and plan.target):
+            piles = filter(
+                None, (work.get((repositories.get(plan.session), n)) for n in plan.names)
+            )
+            first = min(
+                filter(None, (_after(plan, pile) for pile in piles)), key=WHEN, default=None
+            )
+            if first and first.when <= plan.when + settings.plan_days * DAY:
+                yield plan, first, ()
 
 
-def _touches(event: Event, name: str, plan: Event) -> bool:
-    after = event.when > plan.when or (event.file == plan.file and event.line > plan.line)
-    return after and f"/{event.target}".endswith("/" + name.lstrip("/"))
+def _after(plan: Event, events: Sequence[Event]) -> Event | None:
+    later = (events[at] for at in range(bisect_left(events, plan.when, key=WHEN), len(events)))
+    return next(
+        (e for e in later if e.when > plan.when or (e.file == plan.file and e.line > plan.line)),
+        None,
+    )
 
 # %% ../../../nbs/scanner/evidence/plans.ipynb #fd1b9149
 def find_plans(
-    sessions: Sequence[Session], events: Sequence[Event], settings: Settings
+    sessions: Sequence[WorkSession], events: Sequence[Event], settings: Settings
 ) -> tuple[list[Plan], set[str]]:
     """The plans in order of time, and the ids of all the calls that were part of one."""
     by_session = group(events, lambda event: event.session)
