@@ -50,15 +50,16 @@ def caller_of(seen: Evidence) -> Caller:
         None,
     )
     top = daemon or (line[near] if near is not None else None)
+    above = [top] if top else line[::-1]
+    if not (daemon or seen.server):  # detached, or in a sandbox that hides the pane
+        above = []
+    in_pane = seen.server and not daemon and top and top.process.tty
     for kind in sorted(ADAPTERS, key=lambda kind: not (top and top.agent == kind)):
         variable = ADAPTERS[kind].session_variable
         if claimed := seen.get(variable):
-            above = [top] if top else line[::-1] if seen.server else []
             if claimed != first_environment(above).get(variable):
-                below = line[:near][::-1] if top and top.process.tty and not daemon else []
-                return Caller(
-                    agent, daemon, kind, claimed, first_environment(below).get(variable) == claimed
-                )
+                handed = first_environment(line[:near][::-1] if in_pane else []).get(variable)
+                return Caller(agent, daemon, kind, claimed, vouched=handed == claimed)
     return Caller(agent, daemon)
 
 # %% ../../nbs/identity/callers.ipynb #a31162de

@@ -35,7 +35,7 @@ def check(machine: Machine, census: Census) -> list[Result]:
     findings = tuple(finding for finding in me.findings if finding.code not in told)
     me = msgspec.structs.replace(me, findings=findings, home=str(machine.home))
     if census.servers or census.agents or me.pane or worst(audit.findings + findings) == "warning":
-        return [audit, me, status_of(machine, census)]
+        return [audit, me, status_of(machine, census)] if census.agents else [audit, me]
     raise NothingToCheck(why_nothing(machine, census))
 
 

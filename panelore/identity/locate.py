@@ -195,7 +195,7 @@ def by_session(found: Identity, caller: Caller, census: "Census") -> Identity:
     here = census.in_pane(found.socket, found.pane)
     reason = contradiction(caller, found.pane, here, census.agents, found.status == "verified")
     if reason:
-        return refusal(found, *sandbox, reason)
+        return refusal(replace(found, session=caller.claimed), *sandbox, reason)
     return replace(found, findings=(*sandbox, *found.findings))
 
 # %% ../../nbs/identity/locate.ipynb #9ca96032
@@ -212,8 +212,7 @@ def locate(
         pane = read(found.socket).pane(found.pane) if found.socket else None
         own = refreshed(machine, replace(caller.agent, pane=pane))
     session = own.conversation.session if own else None
-    foreign = caller.claimed and not (caller.vouched or caller.daemon)
-    found = replace(found, session=(not foreign and session) or caller.claimed)
+    found = replace(found, session=session or caller.claimed)
     if own and own.conversation.role == "background":
         return refusal(found, NO_PANE.found("This is a background job, which runs in no pane."))
     if not caller.daemon:

@@ -175,3 +175,12 @@ def test_every_command_names_the_sandbox(real, words):
         assert "sandbox" in said.lower(), (command, said)
         assert not re.search(r"(?i)no (tmux )?server|no agent is running", said), (command, said)
     assert "sandbox" not in cli(real, "status").stdout
+
+
+def test_a_sandbox_under_the_daemon_never_gets_the_first_panes_id(real):
+    with open(real.home / ".codex/config.toml", "a") as config:
+        config.write("[sandbox_workspace_write]\nnetwork_access = true\n")
+    _, second = (real.launch("codex", "-s", "workspace-write") for _ in "ab")
+    assert real.inside(second, 'echo "$TMUX_PANE"') != second
+    said = real.inside(second, "panelore whoami")
+    assert "%none" in said and "sandbox" in said
