@@ -136,7 +136,7 @@ def diagnose(
         "identity": lambda: identity.check(here, census()),
         "lint": lambda: linting.check(here, census()),
         "hops": lambda: hops.check(here, census()),
-        "restore": lambda: restore.check(here),
+        "restore": lambda: restore.check(here, census()),
         "scanner": lambda: scanner.check(here, days),
     }
     checks = tuple(run_check(name, look, str(here.home)) for name, look in looks.items())

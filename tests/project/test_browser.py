@@ -199,7 +199,7 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
     # On a busy machine with an empty home, matplotlib says that it is building its font cache.
     assert [text for text in complaints if "building the font cache" not in text] == []
 
-    expect(page.locator(".panelore-status")).to_contain_text("team-lead")
+    expect(page.locator(".panelore-status")).to_contain_text("%4")
 
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")

@@ -30,7 +30,7 @@ def test_an_empty_machine_gets_a_short_report_with_reasons(world):
     assert report["hops"].status in ("ok", "info")
     for name, reason in {
         "identity": "No tmux server",
-        "restore": "No ",
+        "restore": "No kept snapshots",
         "scanner": "No transcripts",
     }.items():
         assert report[name].status == "skipped" and reason in report[name].summary()

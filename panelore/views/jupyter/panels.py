@@ -6,19 +6,17 @@
 __all__ = ['WIDE', 'WINDOWS', 'processes', 'doctor', 'identity', 'hops', 'restore', 'scanner']
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #345a64f9
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import ipywidgets
 
-from ...core.errors import NothingToCheck
 from ...core.findings import Result
 from ...doctor import diagnose
 from ...hops.tracing.tracer import trace
 from ...identity.locate import whoami
-from ...restore.diff import diff_restore, last_files
-from ...restore.formats import resurrect
+from ...restore.comparing.pairs import known_files
+from ...restore.diff import diff_restore
 from ...scanner.report import Scan, scan
 from .widgets import Picker, Question, offer
 
@@ -87,10 +85,7 @@ def restore(picker: Picker) -> Question:
     def prepare() -> None:
         earlier = set(offered)
         offered.clear()
-        with suppress(NothingToCheck):
-            files = resurrect.saves(resurrect.save_folder(picker.machine))[-50:]
-            files += [path for pair in last_files(picker.machine) for path in pair]
-            offered.update((picker.label(path.name), path) for path in files)
+        offered.update((picker.label(path.name), path) for path in known_files(picker.machine))
         for box in (before, after):
             box.options = list(offered)
             box.value = "" if box.value in earlier - set(offered) else box.value
