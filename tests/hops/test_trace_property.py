@@ -70,9 +70,13 @@ BASH_BY_PATH = [
     'here="$(cd -P -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)"\nexec "$here"/UP/NEXT "$@"',
     'words=(FILE --flag)\nwords+=("$@")\nexec "${words[@]}"',
     'if [[ -x FILE && $PICK != y* ]]; then exec FILE "$@"; fi\nexec DECOY',
-    "PATH=${PATH:+':'$PATH':'}\nPATH=${PATH/':'FOLDER':'/':'}\nPATH=FOLDER$PATH\n"
-    "PATH=${PATH#':'}\nPATH=${PATH%':'}\nexport PATH\nexec NEXT",
 ]
+# Nix writes this for a bash of its own. In bash 3.2 even a quoted slash ends the pattern.
+if subprocess.run("bash -c '((BASH_VERSINFO > 3))'", shell=True, env={}).returncode == 0:
+    BASH_BY_PATH.append(
+        "PATH=${PATH:+':'$PATH':'}\nPATH=${PATH/':'FOLDER':'/':'}\nPATH=FOLDER$PATH\n"
+        "PATH=${PATH#':'}\nPATH=${PATH%':'}\nexport PATH\nexec NEXT"
+    )
 # These have the next hop's name, and find it by stepping over themselves on PATH.
 SAME_NAME = [
     'PATH=${PATH#*:}\nexec NEXT "$@"',

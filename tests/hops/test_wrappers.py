@@ -217,15 +217,18 @@ def random_word(rng, depth=0):
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_random_words_expand_as_in_a_real_shell(shell, folder):
     rng, answered, wrong = random.Random(shell), 0, []
+    old = run("echo ${BASH_VERSION%%.*}", shell, folder) == "3\n"
     for _ in range(400):
         word = random_word(rng)
         text = rng.choice([f"{SHOW} {word}\n", f'v={word}\n{SHOW} "$v"\n'])
+        if old and text.startswith("v=") and "$@" in word:
+            continue  # bash 3.2 drops an empty last argument there
         if (ours := read(text, shell, folder)) is not None:
             answered += 1
             if ours != (real := run(text, shell, folder)):
                 wrong.append(f"{text!r}: {ours!r}, really {real!r}")
     assert not wrong, "\n".join(wrong)
-    assert answered > 300
+    assert answered > 270
 
 
 @pytest.mark.needs("bash")
