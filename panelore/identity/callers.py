@@ -56,10 +56,9 @@ def caller_of(seen: Evidence) -> Caller:
     in_pane = seen.server and not daemon and top and top.process.tty
     for kind in sorted(ADAPTERS, key=lambda kind: not (top and top.agent == kind)):
         variable = ADAPTERS[kind].session_variable
-        if claimed := seen.get(variable):
-            if claimed != first_environment(above).get(variable):
-                handed = first_environment(line[:near][::-1] if in_pane else []).get(variable)
-                return Caller(agent, daemon, kind, claimed, vouched=handed == claimed)
+        if (claimed := seen.get(variable)) and claimed != first_environment(above).get(variable):
+            handed = first_environment(line[:near][::-1] if in_pane else []).get(variable)
+            return Caller(agent, daemon, kind, claimed, vouched=handed == claimed)
     return Caller(agent, daemon)
 
 # %% ../../nbs/identity/callers.ipynb #a31162de
