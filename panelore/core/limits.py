@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINT_SEARCH_BYTES', 'LINT_LINK_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES',
-           'OUTPUT_BYTES', 'NESTING', 'PIPES', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES', 'SCAN_STEPS',
-           'LINT_STEPS', 'LINT_NODES', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS', 'TRACE_SECONDS',
-           'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'LEDGER_SECONDS']
+           'OUTPUT_BYTES', 'NESTING', 'PIPES', 'RESPELLINGS', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES',
+           'SCAN_STEPS', 'LINT_STEPS', 'LINT_NODES', 'LINT_CALLS', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS',
+           'PARSE_SECONDS', 'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'LEDGER_SECONDS']
 
 # %% ../../nbs/core/limits.ipynb #fb8207ed
 MIB = 1024 * 1024
@@ -22,6 +22,7 @@ OUTPUT_BYTES = 128 * MIB  # what an outside program may print
 # %% ../../nbs/core/limits.ipynb #2b4d9716
 NESTING = 200  # levels of JSON or of shell syntax
 PIPES = 4000  # pipes in one shell script
+RESPELLINGS = 32  # rounds of mending one script where the shell grammar misreads it
 HOPS = 64  # links and wrappers in one chain; 8 times as many with their interpreters
 WAYS = 128  # ways through one traced script, where its conditions are unknown
 WORDS = 4096  # arguments of one command in a traced script, after its patterns are matched
@@ -30,6 +31,7 @@ PATH_ENTRIES = 1000  # entries of a PATH that is followed through startup files
 SCAN_STEPS = 20_000  # pieces of syntax that a scan follows in one shell command of a transcript
 LINT_STEPS = 100_000  # steps that lint follows in one file
 LINT_NODES = 200_000  # pieces of syntax in a linted shell script
+LINT_CALLS = 2000  # mentions of a tmux verb in one linted file
 LINT_FILES = 2000  # files that the doctor lints in a folder, or that lint searches for a caller
 
 # %% ../../nbs/core/limits.ipynb #46315bea

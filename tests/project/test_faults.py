@@ -1,5 +1,7 @@
 """When the machine is broken, the doctor names the cause and finishes its other checks."""
 
+import ctypes
+import json
 import os
 import resource
 import signal
@@ -40,6 +42,18 @@ def test_a_stopped_server(stories):
     assert checks["identity"]["status"] == "warning"
     assert "stopped or stuck" in checks["identity"]["findings"][0]["message"]
     assert_the_rest_ran(checks)
+
+
+def test_a_stopped_server_is_not_taken_for_an_empty_one(fleet):
+    fleet.agent("api")
+    assert cli(fleet, "snapshot", "--keep").returncode == 0
+    kept = sorted(fleet.home.glob(".local/state/**/*.*"))
+    os.kill(server_pid(fleet), signal.SIGSTOP)
+    for words in (["status"], ["snapshot", "--keep"], ["restore", "--script"]):
+        done = cli(fleet, *words)
+        assert "stopped or stuck" in " ".join((done.stdout + done.stderr).split()), words
+        assert "--resume" not in done.stdout
+    assert kept and sorted(fleet.home.glob(".local/state/**/*.*")) == kept
 
 
 def test_a_stale_socket(stories):
@@ -102,6 +116,44 @@ def start(machine, *words, **options):
     )
 
 
+def obey_permissions():
+    """Take from root the two capabilities by which it reads everything."""
+    if os.getuid() == 0:
+        drop_capability = 24
+        assert [ctypes.CDLL(None).prctl(drop_capability, n, 0, 0, 0) for n in (1, 2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "check"),
+    [
+        (".claude", "scanner"),
+        (".claude", "identity"),
+        (".claude/projects", "scanner"),
+        (".codex", "scanner"),
+        (".cmuxterm", "identity"),
+        (".local/share/tmux/resurrect", "restore"),
+        ("Library/Application Support/cmux", "restore"),
+    ],
+)
+def test_a_locked_folder_is_named_and_not_called_empty(fleet, folder, check):
+    fleet.agent("api")
+    (locked := fleet.home / folder).mkdir(parents=True, exist_ok=True)
+    locked.chmod(0)
+    options = {"stdout": subprocess.PIPE, "preexec_fn": obey_permissions}
+    with start(fleet, "doctor", "--json", **options) as child:
+        checks = {each["name"]: each for each in json.loads(child.communicate()[0])["checks"]}
+    said = json.dumps([checks[check]["summary"], checks[check]["findings"]])
+    assert folder in said and "permission denied" in said.lower(), said
+
+
+@pytest.mark.parametrize("line", ["scan .", "lint .", "snapshot -o here.json", "restore a.json"])
+def test_a_deleted_working_directory_is_named(fleet, line):
+    gone = 'mkdir gone && cd gone && rmdir "$PWD"'
+    done = fleet.run(f"{gone} && panelore {line}")
+    assert done.status == 2 and done.stderr.count("\n") == 1, done
+    assert "standard output" not in done.stderr
+
+
 def test_a_closed_pipe_is_quiet(world):
     reader, writer = os.pipe()
     os.close(reader)
@@ -128,6 +180,22 @@ def test_a_file_that_cannot_be_finished_leaves_the_old_one(fleet, words):
         assert child.stderr.read().endswith(f"panelore: {old}: file too large\n")
     assert child.returncode == 2
     assert [file.read_text() for file in old.parent.iterdir()] == ["the old one"]
+
+
+def test_a_snapshot_that_cannot_be_finished_leaves_the_kept_ones(fleet):
+    def kept():
+        return {path: path.read_bytes() for path in fleet.home.glob(".local/state/**/*.*")}
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    fleet.agent("api")
+    assert cli(fleet, "snapshot", "--keep").returncode == 0
+    before = kept()
+    fleet.agent("web")
+    with start(fleet, "snapshot", "--keep", stdout=subprocess.DEVNULL, preexec_fn=cap) as child:
+        assert child.stderr.read().endswith(": file too large\n")
+    assert child.returncode == 2 and before and kept() == before
 
 
 def test_ctrl_c_while_waiting_on_tmux_leaves_no_process(fleet):

@@ -36,6 +36,7 @@ def results(machine, pid):
         report,
         *(result for check in report.checks for result in check.results),
         *(scan.squad(squad.number) for squad in scan.squads),
+        panelore.status(machine),
         panelore.whoami(machine, pid=pid),
         panelore.trace("tmux", machine, pid=pid),
         panelore.blame_path(machine, pid=pid),
@@ -70,9 +71,17 @@ def test_no_planted_secret_reaches_any_output():
         )
         machine.ask("%0", f"echo {SECRET} >/dev/tty")
         machine.open("server", f"sh -c 'sleep 300' {SECRET}")
+        machine.open(f"api_key={SECRET} ./run")
+        hook = {"type": "command", "command": f"KEY={SECRET} no-such-hook --token {SECRET}"}
+        settings = {"env": {"KEY": SECRET}, "hooks": {"Stop": [{"hooks": [hook]}]}}
+        machine.write(".claude/settings.json", json.dumps(settings))
+        server = {"command": "no-such-server", "args": [SECRET], "env": {"KEY": SECRET}}
         edit_sessions(machine, plant)
         trust = json.loads((machine.home / ".claude.json").read_text())
-        machine.write(".claude.json", json.dumps({**trust, "oauthAccount": {"token": SECRET}}))
+        machine.write(
+            ".claude.json",
+            json.dumps({**trust, "oauthAccount": {"token": SECRET}, "mcpServers": {"db": server}}),
+        )
         machine.write(".profile", f'export KEY={SECRET}\necho "$KEY"\nPATH=$HOME/bin:$PATH\n')
         machine.write(
             ".claude/hooks/leak.sh", f'K={SECRET} tmux send-keys -t "$TO" {SECRET} # {SECRET}\n'
@@ -88,9 +97,24 @@ def test_no_planted_secret_reaches_any_output():
             assert SECRET not in every_form(result), result.kind
         assert SECRET not in page(shown[0]) + (machine.root / "snapshot.json").read_text()
         assert SECRET not in repr(panelore.host.machine.scope(machine)) + repr(machine)
+        assert all(name in every_form(shown[0]) for name in ("no-such-hook", "no-such-server"))
 
 
-def test_a_doctor_run_changes_nothing():
+def test_what_is_kept_on_disk_or_scripted_holds_no_secret(fleet):
+    fleet.agent("leaky", "--model", "opus", f"--token={SECRET}", SECRET, API_KEY=SECRET)
+    fleet.open(f"api_key={SECRET} ./run", f"sh -c 'sleep 300' {SECRET}")
+    before = set(fleet.home.rglob("*"))
+    kept = cli(fleet, "snapshot", "--keep")
+    written = [path for path in set(fleet.home.rglob("*")) - before if path.is_file()]
+    fleet.stop()
+    script = cli(fleet, "restore", "--script")
+    assert written and "--resume" in script.stdout and "opus" in script.stdout
+    for path in written:
+        assert SECRET.encode() not in path.read_bytes() and path.stat().st_mode & 0o077 == 0
+    assert SECRET not in kept.stdout + kept.stderr + script.stdout + script.stderr
+
+
+def test_looking_changes_nothing():
     def state(machine):
         files = {
             path: (path.lstat().st_mtime_ns, path.lstat().st_size)
@@ -101,6 +125,8 @@ def test_a_doctor_run_changes_nothing():
     with lab.stories() as machine:
         before = state(machine)
         assert cli(machine, "doctor", "--html", machine.root / "report.html").returncode == 1
+        assert cli(machine, "status").returncode == 0
+        assert cli(machine, "restore", "--script").stdout.startswith("#!/bin/sh")
         assert state(machine) == before
 
 
