@@ -95,7 +95,7 @@ UNREADABLE_RECORDS = Code(
     "host.unreadable-records",
     "warning",
     "An agent's own records cannot be read, so its conversations are unknown.",
-    "Mend the permissions of the file or folder that the message names.",
+    "Mend the file or folder that the message names, or its permissions.",
 )
 
 # %% ../../nbs/agents/census.ipynb #d0b86ea7

@@ -7,7 +7,7 @@ __all__ = ['resident', 'purpose_of', 'tmux_residents', 'heads', 'at_home', 'with
 
 # %% ../../nbs/agents/residents.ipynb #b89e35d1
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from .adapter import Conversation, Resident
 from .recognise import ADAPTERS, arguments_of, purpose, recognise, session_id
 from ..core.errors import InputError, Unavailable
+from ..core.files import naming
 from ..core.items import group
 from ..core.privacy import Arguments
 from ..host import processes, tmux
@@ -106,12 +107,15 @@ def with_records(
     def home(agent: Resident) -> tuple[str, Path]:
         return agent.agent or "", ADAPTERS[agent.agent or ""].folder(agent.machine or machine)
 
-    for (kind, _), alike in group((at_home(machine, agent) for agent in agents), home).items():
+    for (kind, folder), alike in group((at_home(machine, agent) for agent in agents), home).items():
+        told: Mapping[int, Conversation | None] = {}
         try:
-            told = ADAPTERS[kind].conversations(alike[0].machine or machine, alike)
+            with naming(folder):
+                told = ADAPTERS[kind].conversations(alike[0].machine or machine, alike)
         except InputError as error:
-            told = {}
             unread.append(error)
+        except (ValueError, OverflowError):
+            unread.append(InputError(folder, "holds a record that is damaged"))
         for agent in alike:
             if (found := told.get(agent.process.pid, agent.conversation)) is not None:
                 found = replace(

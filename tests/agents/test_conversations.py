@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import subprocess
 import time
@@ -241,3 +242,28 @@ def test_a_fifth_agent_is_added_in_one_place(fleet, monkeypatch):
     }
     fleet.write(".claude/projects/p/lead.jsonl", json.dumps(record) + "\n")
     assert [event.kind for event in panelore.scan(machine=fleet, days=None).events] == ["launch"]
+
+
+def damaged(data, chance):
+    at = chance.randrange(len(data) + 1)
+    yield from (b"", data[:at], data[:at] + b"\xff\0" + data[at:], b"[1]", b"null\n")
+    yield re.sub(rb'"20\d\d-[^"]*"', b'"yesterday"', data)
+    yield re.sub(rb": ?[\d.]{5,}", b":1e400", data)
+    yield re.sub(rb'": ?"[^"]*"', b'":7', data)
+
+
+def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet):
+    for kind in ADAPTERS:
+        say(fleet, fleet.agent(kind, kind=kind, STANDIN_DAEMON="1"), "hello")
+    truth = {each.pane: each.session for each in panelore.status(fleet).agents}
+    assert len(truth) == 4 and all(truth.values())
+    chance = random.Random(11)
+    kept = (".claude", ".codex", ".gemini", ".local/share")
+    for file in sorted(path for top in kept for path in (fleet.home / top).rglob("*.*")):
+        if file.is_file() and (whole := file.read_bytes()):
+            for data in damaged(whole, chance):
+                file.write_bytes(data)
+                now = panelore.status(fleet)
+                assert all(each.session in (None, truth[each.pane]) for each in now.agents), file
+                assert len(now.agents) == 4 and json.loads(now.to_json()) and str(now)
+            file.write_bytes(whole)
