@@ -40,11 +40,12 @@ def stories(*, healthy: bool = False) -> Fleet:
     """
     with building(Fleet) as new:
         equip(new)
-        new.agent("api")
+        new.agent("api", "--name", "api")
         new.write(".claude/hooks/sign-reply.sh", HOOK.format(MENDED * healthy), executable=True)
         if not healthy:
             plant_wrong_address(new)
             plant_shim_trap(new)
+            new.agent("deployer", "--name", "deployer", STANDIN_SHOW="permission")
         plant_restart(new, trusted=healthy, lose="" if healthy else "search")
         plant_history(new)
         shell = int(new.tmux("display", "-p", "-t", "%0", "#{pane_pid}"))

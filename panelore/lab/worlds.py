@@ -112,8 +112,9 @@ def _start(
 
 def _start_janitor(root: Path, env: Environment) -> tuple[subprocess.Popen[bytes], int]:
     """The janitor's pipes and its pid. Its output closes once it has swept."""
-    orphan = 'exec 3<&0; { read -r _ <&3; exec "$@"; } & echo $!'
-    sweep = f"from panelore.lab.janitor import sweep; sweep({str(root)!r})"
+    orphan = 'exec 3<&0; "$@" <&3 &'  # Python does the waiting, as macOS hides a shell's variables
+    sweep = "import os, sys; print(os.getpid(), flush=True); sys.stdin.buffer.readline()\n"
+    sweep += f"from panelore.lab.janitor import sweep; sweep({str(root)!r})"
     argv = ["/bin/sh", "-c", orphan, "janitor", _PYTHON, "-c", sweep]
     env = env.changed(PYTHONPATH=os.pathsep.join(_import_path()))
     parent = _start(argv, env, "/", subprocess.PIPE)

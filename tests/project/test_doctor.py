@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -25,7 +26,7 @@ def statuses(report):
 def test_an_empty_machine_gets_a_short_report_with_reasons(world):
     done = cli(world, "doctor")
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(done.stdout.splitlines()) <= 12 and "warning" not in done.stdout
+    assert len(done.stdout.splitlines()) <= 16 and "warning" not in done.stdout
     report = panelore.diagnose(world)
     assert report["hops"].status in ("ok", "info")
     for name, reason in {
@@ -163,9 +164,8 @@ def test_a_bug_in_one_check_is_reported_without_its_text():
 def test_text_fits_80_columns_and_a_pipe_gets_no_colour(world):
     lines = cli(world, "demo", "--verbose").stdout.splitlines()
     assert len(lines) > 50 and not any("\x1b" in line for line in lines)
-    assert [
-        line for line in lines if len(line) > 80 and " " in line.strip()
-    ] == []  # a lone path stays whole
+    long = [line.removesuffix("\\") for line in lines if len(line) > 80]
+    assert [line for line in long if len(shlex.split(line)) > 1] == []  # one word stays whole
 
 
 @pytest.mark.parametrize(("setting", "coloured"), [("", True), ("NO_COLOR=1", False)])

@@ -43,8 +43,8 @@ def test_a_clean_install_works(origin, tmp_path):
 def test_the_readmes_first_block_works_when_pasted_into_zsh(tmp_path):
     run("git", "clone", "-q", ROOT, "clone", cwd=tmp_path)
     block = re.search(r"(?s)```sh\n(.*?)```", (tmp_path / "clone/README.md").read_text())[1]
-    front = json.loads((tmp_path / "clone/nbs/index.ipynb").read_bytes())["cells"][1]["source"]
-    assert block in "".join(front)
+    front = json.loads((tmp_path / "clone/nbs/index.ipynb").read_bytes())["cells"]
+    assert any(block in "".join(cell["source"]) for cell in front)
     start = "$(panelore notebooks copy | tail -1) --version\n"
     done = subprocess.run(
         ["zsh", "-f", "-i", "-e"],

@@ -57,6 +57,7 @@ class Live(Shown):
     def __init__(self, picker: Picker, name: str, read: Callable[[Machine], str], seconds: float):
         self.picker, self.read, self.seconds = picker, read, seconds
         self.button = ipywidgets.ToggleButton(description=f"Watch the {name}", icon="eye")
+        self.button.layout.width = "auto"
         self.answer, self.note = ipywidgets.HTML(), ipywidgets.HTML()
         self.widget = ipywidgets.VBox([row(self.button, self.note), self.answer])
         self.widget.add_class(f"panelore-{name}")

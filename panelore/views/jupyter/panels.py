@@ -18,7 +18,7 @@ from ...identity.locate import whoami
 from ...restore.comparing.pairs import known_files
 from ...restore.diff import diff_restore
 from ...scanner.report import Scan, scan
-from .widgets import Picker, Question, offer
+from .widgets import Picker, QuestionBox, offer
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #21f9924d
 def processes(picker: Picker) -> list[tuple[str, int]]:
@@ -39,18 +39,18 @@ def processes(picker: Picker) -> list[tuple[str, int]]:
     return [(picker.label(text), pid) for pid, text in menu.items()]
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #04e69cf6
-WIDE = {"width": "min(98%, 46em)"}
+WIDE = {"width": "46em"}
 
 
-def doctor(picker: Picker) -> Question:
+def doctor(picker: Picker) -> QuestionBox:
     """The doctor's report on the chosen machine and server."""
-    return Question("doctor", picker, {}, lambda: diagnose(picker.machine))
+    return QuestionBox("doctor", picker, {}, lambda: diagnose(picker.machine))
 
 
-def identity(picker: Picker) -> Question:
+def identity(picker: Picker) -> QuestionBox:
     """Where each source places a chosen process."""
     menu = ipywidgets.Dropdown(description="Process", layout=WIDE)
-    return Question(
+    return QuestionBox(
         "identity",
         picker,
         {"pid": menu},
@@ -59,11 +59,11 @@ def identity(picker: Picker) -> Question:
     )
 
 
-def hops(picker: Picker) -> Question:
+def hops(picker: Picker) -> QuestionBox:
     """What a command would run, for a chosen process."""
     menu = ipywidgets.Dropdown(description="Process", layout=WIDE)
     name = ipywidgets.Text("tmux", description="Command", continuous_update=False)
-    return Question(
+    return QuestionBox(
         "hops",
         picker,
         {"pid": menu, "name": name},
@@ -72,7 +72,7 @@ def hops(picker: Picker) -> Question:
     )
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #3cdc7481
-def restore(picker: Picker) -> Question:
+def restore(picker: Picker) -> QuestionBox:
     """The diff of two chosen snapshots. With neither, the latest pair; with one, against now."""
     before, after = (
         ipywidgets.Combobox(
@@ -97,13 +97,13 @@ def restore(picker: Picker) -> Question:
         )
         return diff_restore(first, second, picker.machine)
 
-    return Question("restore", picker, {"before": before, "after": after}, ask, prepare)
+    return QuestionBox("restore", picker, {"before": before, "after": after}, ask, prepare)
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #d2e20d9f
 WINDOWS = [("1 day", 1), ("7 days", 7), ("30 days", 30), ("90 days", 90), ("everything", 0)]
 
 
-def scanner(picker: Picker) -> Question:
+def scanner(picker: Picker) -> QuestionBox:
     """The scan of a chosen window, or one of its squads."""
     window = ipywidgets.Dropdown(description="Window", options=WINDOWS, value=30)
     menu = ipywidgets.Dropdown(description="Squad", layout=WIDE)
@@ -122,4 +122,4 @@ def scanner(picker: Picker) -> Question:
         offer(menu, options)
         return found.squad(chosen) if chosen else found
 
-    return Question("scanner", picker, {"days": window, "squad": menu}, ask, scanned.cache_clear)
+    return QuestionBox("scanner", picker, {"days": window, "squad": menu}, ask, scanned.cache_clear)

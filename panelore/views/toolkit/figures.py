@@ -94,7 +94,8 @@ class Chart(Figure):
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "panelore"}):
             metadata = dict.fromkeys(("Date", "Creator"))
             self.savefig(image := io.BytesIO(), format="svg", metadata=metadata)
-        source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+        svg = image.getvalue().replace(b"<text ", b'<text xml:space="preserve" ')
+        source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
         alt, inches = (
             escape(f"{self.get_suptitle()}. {self.alt}".strip()),
             float(self.get_figwidth()),

@@ -22,10 +22,11 @@ CSS = """
 .panelore button{flex:none;font:inherit;color:inherit;background:#8882;border:1px solid #888;border-radius:4px;cursor:pointer}
 .panelore .scroll{overflow-x:auto;margin:.9em 0}
 .panelore table{border-collapse:collapse;font-size:13px;margin:0;table-layout:auto;width:max-content;max-width:max(100%,40em);overflow-wrap:break-word}
-.panelore td,.panelore th{border-bottom:1px solid #8884;padding:3px 14px 3px 0;text-align:left;vertical-align:top}
-.panelore .number{text-align:right;white-space:nowrap}
+.panelore td,.panelore th{border-bottom:1px solid #8884;padding:3px 14px 3px 0;text-align:left!important;vertical-align:top}
+.panelore .number{text-align:right!important;white-space:nowrap}
 .panelore summary,.panelore small{font-size:12.5px;opacity:.8}.panelore img{width:100%}
 .panelore .wide{display:none}@media(max-width:600px){.panelore .wide{display:block;margin-top:-.8em}}
+.widget-html-content:has(.panelore){min-width:0}
 :is(.quarto-dark,[data-jp-theme-light=false],.vscode-dark) .panelore img{DARK}
 """.replace("DARK", DARK)  # noqa: E501
 
