@@ -12,7 +12,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ..agents.census import Census, Resident, no_answer, take_census
+from ..agents.census import SANDBOXED, Census, Resident, no_answer, take_census
 from ..core.errors import Hidden, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
@@ -117,7 +117,7 @@ class PaneAudit(Result, frozen=True, kw_only=True):
     processes: tuple[Claim, ...]  # each process in a pane
 
     def summary(self) -> str:
-        if not self.servers:
+        if not self.servers or any(each.code == SANDBOXED.name for each in self.findings):
             elsewhere = f" {count(self.agents, 'agent')} outside tmux." if self.agents else ""
             return f"{no_answer(self.findings)}{elsewhere}"
         seen = Counter(claim.verdict for claim in self.processes)
