@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 # %% ../../nbs/views/messaging.ipynb #bbd4e918
 def delivery_tables(delivery: Delivery) -> list[Table]:
     """One row, for `to_frame`: the summary says it all."""
-    columns = ("id", "delivered", "pane", "sender", "recipient", "in_reply_to")
+    columns = (
+        "id",
+        "delivered",
+        "pane",
+        "sender",
+        "recipient",
+        "in_reply_to",
+        "confirmed",
+        "typed",
+    )
     row = [getattr(delivery, column) for column in columns]
     return [Table("delivery", columns, [row], shown=False)]
 
@@ -46,7 +55,7 @@ def _excerpt(audit: MessageAudit) -> list[Route]:
 
 
 def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
-    from panelore.views.toolkit.figures import BAD, CAUTION, FAINT, GOOD, INK, label
+    from panelore.views.toolkit.figures import BAD, CAUTION, FAINT, GOOD, INK, label, labels
 
     routes = _excerpt(audit)
     parties = Counter(party for route in routes for party in (route.author, route.recipient))
@@ -74,7 +83,7 @@ def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
         at, side = (min(start, end) + 0.06, "left") if on_left else (max(start, end), "right")
         plot.text(at, row - 0.12, caption, color=colour, fontsize=9, va="bottom", ha=side)
     plot.vlines(range(len(names)), -1, len(routes), color=FAINT, zorder=0)
-    plot.set_xticks(range(len(names)), [label(n, width=max(5, width // len(names))) for n in names])
+    plot.set_xticks(range(len(names)), labels(names, width=max(5, width // max(len(names), 1))))
     plot.set(xlim=(-0.4, max(len(names), 1) - 0.4), ylim=(len(routes) - 0.4, -1), yticks=[])
     plot.xaxis.tick_top()
     plot.tick_params(length=0)
@@ -84,13 +93,28 @@ def _draw(plot: "Axes", audit: MessageAudit, width: int) -> None:
 
 # %% ../../nbs/views/messaging.ipynb #8564a2ee
 def side_by_side(audits: Mapping[str, MessageAudit]) -> "Chart":
-    """The routes of several conversations, each under its name."""
+    """The routes of several conversations, each under its name.
+
+    Args:
+        audits: what `audit_messages` returned for each, by the name to put over it.
+
+    Example:
+        >>> with lab.conversation() as chat:
+        ...     import pandas
+        ...     audit = panelore.audit_messages(pandas.DataFrame(chat.talk("echo $TMUX_PANE")))
+        >>> len(panelore.side_by_side({"before": audit, "after": audit}).axes)
+        2
+    """
     from panelore.views.toolkit.figures import canvas, label
 
     rows = max((len(_excerpt(audit)) for audit in audits.values()), default=0)
-    chart, plots = canvas("Where each message went", 1.6 + 0.3 * rows, max(len(audits), 1))
+    alt = " ".join(f"{name or 'Routes'}: {audit.summary()}" for name, audit in audits.items())
+    width, columns = 8 if len(audits) > 1 else 5, max(len(audits), 1)
+    chart, plots = canvas(
+        "Where each message went", 1.6 + 0.3 * rows, columns, width=width, alt=alt
+    )
     for plot, (name, audit) in zip(plots, audits.items(), strict=False):
-        _draw(plot, audit, 80 // len(audits))
+        _draw(plot, audit, 10 * width // columns)
         plot.set_title(label(name), fontsize=10.5, pad=10)
     return chart
 

@@ -12,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 
+import msgspec
 import psutil
 import pytest
 from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
@@ -22,8 +23,7 @@ from panelore.agents.recognise import is_repl
 from panelore.core import limits
 from panelore.host import processes
 from panelore.identity.address import Address
-from panelore.identity.messaging import delivery
-from panelore.identity.messaging.readiness import reader
+from panelore.identity.messaging import delivery, handover, keys
 
 PYTHON = shlex.quote(sys.executable)
 
@@ -40,8 +40,6 @@ while "deaf" in sys.argv:
 with open("got", "ab", buffering=0) as got:
     while data := os.read(0, 65536):
         got.write(data)
-        if "asks" in sys.argv:
-            os.write(1, b"Do you want to proceed?\r\n> 1. Yes\r\n  2. No\r\n")
 """
 TEXTS = ["a\n\nb\n", "x = 1;", "- item", "Up", "!ls", "/exit", "\tcafé 漢字 🙂", "\\", "#{pane_id}"]
 
@@ -109,6 +107,7 @@ def test_plain_programs_get_their_message(fleet, line, before, after):
     in_front(fleet, "%0", "receiver")
     text = "first\nDo you want to proceed? [y/n]"
     sent = panelore.send(address, text, machine=fleet)
+    assert (sent.delivered, sent.confirmed, sent.findings) == (True, False, ())
     assert (
         got(fleet, f"]{after}".encode())
         == f"{before}[panelore id={sent.id} from=none] {text}{after}"
@@ -145,7 +144,7 @@ LISTENERS = {
     ],
 )
 def test_an_event_loop_can_receive(fleet, monkeypatch, waits, from_prompt, delivered):
-    monkeypatch.setattr(delivery, "PATIENCE", 10 if delivered else 0.2)
+    monkeypatch.setattr(keys, "PATIENCE", 10 if delivered else 0.2)
     fleet.script("loop", f"print('up')\n{LISTENERS[waits]}\nprint(input(), file=open('got', 'a'))")
     line = "panelore whoami --address >address; ./loop"
     address = start(fleet, line if from_prompt else f"exec sh -c '{line}; exec sh'")
@@ -181,7 +180,11 @@ def test_an_interpreter_is_refused(fleet, line, prompt):
 def test_an_agents_own_interpreter_does_not_block_it(fleet):
     agent = fleet.agent("api")
     fleet.tmux("send-keys", "-t", agent.pane, f"!sleep 60 | {PYTHON}", "Enter")
-    lab.wait_for(lambda: any(reader(each).repl for each in processes.foreground(agent.pid)))
+    lab.wait_for(
+        lambda: any(
+            is_repl(processes.command_line(each.pid)) for each in processes.foreground(agent.pid)
+        )
+    )
     assert panelore.send(address_of(fleet, agent), "hello", machine=fleet).delivered
 
 
@@ -237,6 +240,99 @@ def test_a_sender_in_no_pane_can_speak_but_not_be_answered(fleet):
         panelore.reply("unsigned", "hello", machine=fleet)
 
 
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode"])
+def test_each_kind_of_agent_confirms_its_first_message_and_its_next(fleet, kind):
+    agent = fleet.agent("api", kind=kind)
+    for target, text in ((agent.pane, "one\r\ntwo\r\n"), (kind, "listens on :80")):
+        status, sent = cli_json(fleet, "send", target, stdin=text)
+        assert (status, sent["delivered"], sent["confirmed"]) == (0, True, True)
+    texts = [each.partition("] ")[2] for each in agent.received(2)]
+    assert texts == ["one\ntwo\n", "listens on :80"]
+
+
+def test_a_name_or_a_pane_must_mean_one_agent(fleet):
+    api, *twins = (fleet.agent(name, "--name", name) for name in ("api", "twin", "twin"))
+    where = {"socket": fleet.socket, "home": fleet.home}
+    assert panelore.send("api", "hello", **where).recipient == address_of(fleet, api)
+    finding = refusal(fleet, "twin")
+    assert finding.code == "identity.ambiguous-target"
+    assert all(address_of(fleet, twin) in finding.message for twin in twins)
+    assert [twin.received() for twin in twins] == [[], []]
+    outside = fleet.spawn([fleet.home / ".local/bin/claude", "--name", "nightly"])
+    lab.wait_for((fleet.home / f".claude/sessions/{outside}.json").exists)
+    assert "no tmux pane" in refusal(fleet, "nightly").message
+    with pytest.raises(panelore.InputError, match=f"api in {api.pane}"):
+        panelore.send("apo", "hello", machine=fleet)
+
+
+def test_a_pane_id_is_read_on_the_senders_own_server(fleet):
+    api, web = fleet.agent("api"), fleet.agent("web")
+    second = ("tmux", "-f", "/dev/null", "-L", "second")
+    started = fleet.run(shlex.join([*second, "new", "-dPF", "#{pid}", "cat", ";", "neww", "cat"]))
+    fleet.adopt(int(started.stdout))
+    anywhere = msgspec.structs.replace(fleet, socket=None)
+    assert refusal(anywhere, api.pane).code == "identity.ambiguous-target"
+    assert "confirmed" in fleet.ask(web.pane, f"panelore send {api.pane} hello")
+    assert len(api.received(1)) == 1
+
+
+def test_waiting_ends_when_the_dialog_is_answered_or_the_time_is_up(fleet, monkeypatch):
+    agent, attempt, tries = fleet.agent("api", STANDIN_SHOW="permission"), delivery.attempt, []
+    assert refusal(fleet, agent.pane, wait=0.5).code == "identity.dialog"
+
+    def answered_after_the_first(*arguments):
+        if len(tries) == 1:
+            fleet.tmux("send-keys", "-t", agent.pane, "Enter")
+        tries.append(arguments)
+        return attempt(*arguments)
+
+    monkeypatch.setattr(delivery, "attempt", answered_after_the_first)
+    assert panelore.send(agent.pane, "hello", wait=60, machine=fleet).confirmed
+    assert len(tries) > 1 and agent.received(2)[0] == "(approved)"
+
+
+def test_the_records_can_overrule_a_healthy_screen(fleet):
+    agent = fleet.agent("api")
+    entry = fleet.home / f".claude/sessions/{agent.pid}.json"
+    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"status": "waiting"}))
+    assert refusal(fleet, agent.pane).code == "identity.dialog"
+
+
+def test_an_agent_in_a_layout_of_next_year_gets_no_key(fleet, monkeypatch):
+    monkeypatch.setattr(keys, "PATIENCE", 0.2)
+    fleet.script(".local/bin/codex", "print('stand-in\\n>> ', end='')" + RECEIVER)
+    fleet.write("got", "")
+    agent = fleet.agent("new", "raw", kind="codex")
+    assert refusal(fleet, agent.pane).code == "identity.not-at-prompt"
+    assert (fleet.home / "got").read_text() == ""
+
+
+def test_a_message_that_is_not_recorded_is_said_to_be_typed(fleet, monkeypatch):
+    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 0.3)
+    agent = fleet.agent("api", STANDIN_RECORDS="none")
+    with pytest.raises(panelore.Refused, match=r"^Typed, but not confirmed\. It was not") as caught:
+        panelore.send(agent.pane, "hello", machine=fleet, log="~/log")
+    sent = caught.value.result
+    assert (sent.typed, sent.confirmed, codes(sent)) == (True, False, ["identity.unconfirmed"])
+    assert agent.received(1) and sent.id in (fleet.home / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "arrives"),
+    [
+        ("claude", "\\@notes.txt, @nobody, a@notes.txt, $tidy and $HOME"),
+        ("codex", "@notes.txt, @nobody, a@notes.txt, $\\tidy and $HOME"),
+        ("gemini", "\\@notes.txt, \\@nobody, a\\@notes.txt, $tidy and $HOME"),
+    ],
+)
+def test_only_words_that_the_agent_would_act_on_are_defused(fleet, kind, arrives):
+    fleet.write("notes.txt", "")
+    fleet.write(".agents/skills/tidy/SKILL.md", "")
+    agent = fleet.agent("api", kind=kind)
+    sent = panelore.send(agent.pane, arrives.replace("\\", ""), machine=fleet)
+    assert codes(sent) == ["identity.defused"] and agent.received(1)[0].endswith(f"] {arrives}")
+
+
 def test_an_address_survives_moves(fleet):
     agent = fleet.agent("api")
     address = address_of(fleet, agent)
@@ -270,7 +366,7 @@ def test_stale_addresses_are_refused(tmux_bin):
     "shell", ["sh", "bash --norc", pytest.param("zsh -f", marks=pytest.mark.needs("zsh"))]
 )
 def test_a_shell_is_refused_however_it_got_the_pane(fleet, shell, monkeypatch):
-    monkeypatch.setattr(delivery, "PATIENCE", 0.2)
+    monkeypatch.setattr(keys, "PATIENCE", 0.2)
     pane, text = fleet.open("shell", f"exec {shell}"), "`touch ran`\ntouch ran"
     own = fleet.ask(pane, "exec panelore whoami --address")
     in_front(fleet, pane, shell.split()[0])
@@ -330,36 +426,8 @@ def test_pane_options_are_refused_and_their_fixes_work(fleet, change, code):
     assert len(agent.received(1)) == 1 and "hello" not in fleet.screen("%0")
 
 
-def test_a_dialog_that_opens_after_the_paste_gets_no_enter(fleet, monkeypatch):
-    address, check = start(fleet, "receiver raw asks"), delivery._look_again
-
-    def once_it_is_drawn(*arguments):
-        lab.wait_for(lambda: "2. No" in fleet.screen("%0"))
-        return check(*arguments)
-
-    monkeypatch.setattr(delivery, "_look_again", once_it_is_drawn)
-    assert refusal(fleet, address).code == "identity.dialog"
-    assert "\r" not in got(fleet, b"hello")
-
-
-SWALLOWS_ENTER = r"""
-from panelore.lab import standin
-press, ignored = standin.Prompt.press, ["\r"] * int(sys.argv[1])
-standin.Prompt.press = lambda self, key: ignored.remove(key) if key in ignored else press(self, key)
-standin.main()
-"""
-
-
-def test_a_swallowed_enter_is_pressed_once_more_and_then_reported(fleet):
-    fleet.script(".local/bin/gemini", SWALLOWS_ENTER)
-    once, always = (fleet.agent("slow", times, kind="gemini") for times in ("1", "9"))
-    assert panelore.send(address_of(fleet, once), "hello", machine=fleet).delivered
-    assert len(once.received(1)) == 1
-    assert "unsent" in refusal(fleet, address_of(fleet, always)).message
-
-
 def test_unread_text_is_refused_and_not_left_for_the_shell(fleet, monkeypatch):
-    monkeypatch.setattr(delivery, "READ_SECONDS", 0.2)
+    monkeypatch.setattr(keys, "READ_SECONDS", 0.2)
     address = start(fleet, "receiver raw deaf; stty sane")
     assert refusal(fleet, address, "\ntouch ran\n").code == "identity.not-listening"
     os.kill(Address.parse(address).pid, signal.SIGKILL)
@@ -372,7 +440,7 @@ def test_bad_text_and_bad_addresses_are_refused(fleet):
     agent = fleet.agent("api")
     address = address_of(fleet, agent)
     for character in "\0\x03\r\x1b\x7f\x9b\udcff":
-        assert refusal(fleet, address, f"{SECRET}{character}").code == "identity.unfit-text"
+        assert refusal(fleet, address, f"{SECRET}{character}.").code == "identity.unfit-text"
     with pytest.raises(panelore.LimitError):
         panelore.send(address, "x" * (limits.MESSAGE_BYTES + 1), machine=fleet)
     with lab.world() as elsewhere:
@@ -380,7 +448,10 @@ def test_bad_text_and_bad_addresses_are_refused(fleet):
     assert cli(fleet, "send", address, "\x1b[201~").returncode == 1
     for words in (
         ["", "hi"],
-        ["%1", "hi"],
+        ["%9", "hi"],
+        ["nobody", "hi"],
+        [address, "hi", "--wait", "-1"],
+        [address, "hi", "--wait", "nan"],
         ["pl2:x", "hi"],
         [address, ""],
         [address, "hi", "--log", "."],
@@ -405,10 +476,13 @@ def test_addresses_round_trip_and_damaged_ones_are_input_errors():
             assert Address.parse(str(damaged)) == damaged
 
 
-def test_the_log_is_private_and_holds_no_text(fleet):
+def test_a_new_log_is_private_an_old_one_keeps_its_mode_and_neither_holds_text(fleet):
     address, log = address_of(fleet, fleet.agent("api")), fleet.write("log", "cut short")
+    log.chmod(0o664)
     sent = panelore.send(address, SECRET, machine=fleet, log=log)
-    assert stat.S_IMODE(log.stat().st_mode) == 0o600
+    panelore.send(address, SECRET, machine=fleet, log="~/new")
+    modes = [stat.S_IMODE(each.stat().st_mode) for each in (log, fleet.home / "new")]
+    assert modes == [0o664, 0o600]
     assert SECRET not in log.read_text() + every_form(sent)
     record = json.loads(log.read_text().splitlines()[1])
     assert (record["schema"], record["id"], record["recipient"]) == (1, sent.id, address)

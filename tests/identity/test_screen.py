@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from panelore.agents.recognise import shell_role
-from panelore.agents.screen import find_dialog, has_draft, parse_screen
+from panelore.agents.recognise import ADAPTERS, shell_role
+from panelore.agents.screen import find_dialog, has_draft, parse_screen, read_prompt
+from panelore.identity.messaging.handover import without_echo
 
 RULE, SIGN, CODEX = "─" * 30, "\u276f", "\u203a"
 
@@ -72,6 +73,8 @@ SCREENS = [
     (f"{gemini('old')}\n│ Allow execution? │\n│ ● 1. Allow once │\n│   2. No │", "permission"),
     ("  ┃ Permission required\n  ┃ Allow once   Allow always   Reject\n  ┃", "permission"),
     (f"Which one?\n{SIGN} 1. Postgres\n     the default\n  2. SQLite", "question"),
+    ("Settings\n  Theme  dark\n\n↓ to navigate · esc to go back", "menu"),
+    (f"● Do you trust the cache?\n{RULE}\n  git trust\n{MENU}", "permission"),
     ("Overwrite config.json? [Y/n] ", "question"),
     ("[sudo] password for dev: ", "question"),
 ]
@@ -88,12 +91,42 @@ def test_a_wrapped_draft_is_found_from_its_tail():
     assert not has_draft(parse_screen("> 1234567\n", cursor=(1, 0), width=10))
 
 
-def test_an_echo_of_the_message_is_no_dialog_and_does_not_hide_the_input():
-    assert find_dialog(parse_screen(f"said:\n{MENU}"), typed=MENU) is None
+def test_only_the_echo_of_a_message_is_taken_for_it():
+    message = f"[panelore id=0123456789 from=none] It says:\n{MENU}"
+    for text, scrolled, expected in [
+        (message, False, None),
+        (f"> {message}\n{message}", False, None),
+        (MENU, True, None),
+        (MENU, False, "permission"),
+        (f"{message}\n{MENU}", False, "permission"),
+        (f"{message[:34]}…\n{MENU}", False, "permission"),
+    ]:
+        found = find_dialog(without_echo(parse_screen(text), message, scrolled))
+        assert found == expected, text
+
+
+def test_a_prompt_counts_only_while_it_holds_the_cursor():
+    text = claude("", above=MENU)
+    boxes = [
+        read_prompt(parse_screen(text, (row, 2)), ADAPTERS["claude"].prompt) for row in range(9)
+    ]
+    assert [row for row, box in enumerate(boxes) if box] == [5] and boxes[5].empty
+    assert not read_prompt(parse_screen(text, (5, 3)), ADAPTERS["claude"].prompt).empty
+
+
+@pytest.mark.parametrize(
+    ("shown", "empty"),
+    [
+        ("\x1b[2mopen the pull request\x1b[0m", True),
+        ("\x1b[38;5;248ma field that is new to us\x1b[39m", False),
+        ("typed, and the cursor moved home", False),
+        ("\n  on the second line", False),
+    ],
+)
+def test_only_a_dim_suggestion_leaves_a_prompt_empty(shown, empty):
     assert (
-        find_dialog(parse_screen(claude("hello", above="Go on? (y/n)\n" + MENU)), "hello") is None
+        read_prompt(parse_screen(claude(shown), (3, 2)), ADAPTERS["claude"].prompt).empty is empty
     )
-    assert find_dialog(parse_screen(f"hello\n{MENU}"), typed="hello") == "permission"
 
 
 def test_any_screen_gets_a_verdict_and_is_never_shown():
@@ -102,7 +135,7 @@ def test_any_screen_gets_a_verdict_and_is_never_shown():
         first, second = (rng.choice(SCREENS)[0] for _ in range(2))
         text = first[: rng.randrange(80)] + second[rng.randrange(80) :]
         screen = parse_screen(text, (rng.randrange(9), rng.randrange(40)), rng.randrange(1, 40))
-        assert find_dialog(screen) in (None, "trust", "permission", "question")
+        assert find_dialog(screen) in (None, "trust", "permission", "question", "menu")
         assert has_draft(screen) in (True, False)
         assert repr(screen) == f"<Screen of {len(screen.rows)} rows>"
 

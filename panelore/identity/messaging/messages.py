@@ -32,23 +32,23 @@ from ..address import Address
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# %% ../../../nbs/identity/messaging/messages.ipynb #9669903d
+# %% ../../../nbs/identity/messaging/messages.ipynb #fa164773
 class Envelope(msgspec.Struct, frozen=True):
-    """A message without its text. `sender` is who it was signed as, if anyone."""
+    """A message without its text."""
 
-    id: str
-    sender: str | None
-    recipient: str | None
-    in_reply_to: str | None = None
-    time: str | None = None
+    id: str  # the one in its signature
+    sender: str | None  # who it was signed as
+    recipient: str | None  # who got it
+    in_reply_to: str | None = None  # the id of the message that it answers
+    time: str | None = None  # when it was sent
 
 # %% ../../../nbs/identity/messaging/messages.ipynb #f7ab9b9e
 class Route(Envelope, frozen=True):
     """An envelope, with who really wrote it and who should have got it."""
 
-    author: str | None = None
-    meant_for: str | None = None
-    faults: tuple[str, ...] = ()
+    author: str | None = None  # who really wrote it
+    meant_for: str | None = None  # who should have got it
+    faults: tuple[str, ...] = ()  # any of "wrong signer", "astray" and "unanswered"
 
 
 def trace_routes(envelopes: Sequence[Envelope]) -> list[Route]:
@@ -111,6 +111,8 @@ DAMAGED_LOG = Code(
     "Some records are not envelopes, or reuse an id, and were skipped.",
     "Mend or remove them.",
 )
+
+# %% ../../../nbs/identity/messaging/messages.ipynb #68f4aafd
 FAULTS = {
     "wrong signer": (WRONG_SIGNER, "Reply {id} is signed {sender}, but {author} was asked."),
     "astray": (ASTRAY, "Message {id} went to {recipient}, but answers what {meant_for} wrote."),
@@ -137,7 +139,7 @@ LOG_SCHEMA = 1
 
 @contextmanager
 def appending(path: StrPath) -> Iterator[Callable[[Envelope], None]]:
-    """Open a log that only its owner can read, and give a function that adds an envelope."""
+    """Open a log, and give a function that adds an envelope. A new log is its owner's alone."""
 
     def append(envelope: Envelope) -> None:
         line = json.dumps({"schema": LOG_SCHEMA, **msgspec.structs.asdict(envelope)}) + "\n"
@@ -150,15 +152,13 @@ def appending(path: StrPath) -> Iterator[Callable[[Envelope], None]]:
 
     if "\0" in str(path):
         raise InputError(path, "not a possible file name")
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
     with naming(path):
-        handle = os.open(
-            path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY, 0o600
-        )
+        handle = os.open(path, flags, 0o600)
     try:
         with naming(path):
             if not stat.S_ISREG(os.fstat(handle).st_mode):
                 raise InputError(path, "not a regular file")
-            os.fchmod(handle, 0o600)
         yield append
     finally:
         os.close(handle)
@@ -193,7 +193,7 @@ def _envelope(record: object) -> Envelope | None:
         values.append(None if value is None else str(value).strip() or None)
     return Envelope(*values) if values[0] and values[2] else None
 
-
+# %% ../../../nbs/identity/messaging/messages.ipynb #d7bb619c
 def _log_records(path: StrPath) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line := line.strip("\0\ufeff \t\r"):
@@ -217,7 +217,7 @@ def _frame_records(frame: Any) -> Iterator[tuple[int, object]]:
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     return enumerate((dict(zip(frame.columns, row, strict=True)) for row in rows), 1)
 
-
+# %% ../../../nbs/identity/messaging/messages.ipynb #73d579fe
 def _with_short_names(envelopes: Iterable[Envelope]) -> Iterator[Envelope]:
     """Addresses become pane ids. A later life of the same id is `%3 (2)`."""
     lives: dict[str, dict[object, int]] = defaultdict(dict)
@@ -237,13 +237,13 @@ def _with_short_names(envelopes: Iterable[Envelope]) -> Iterator[Envelope]:
             each, sender=name(each.sender), recipient=name(each.recipient)
         )
 
-# %% ../../../nbs/identity/messaging/messages.ipynb #bd2a2367
+# %% ../../../nbs/identity/messaging/messages.ipynb #c337693d
 class MessageAudit(Result, frozen=True, kw_only=True):
     """Each message's route."""
 
     kind: ClassVar[str] = "messages"
 
-    messages: tuple[Route, ...]
+    messages: tuple[Route, ...]  # in the order of the log
 
     def summary(self) -> str:
         seen = Counter(fault for route in self.messages for fault in route.faults)
@@ -253,7 +253,18 @@ class MessageAudit(Result, frozen=True, kw_only=True):
 
 
 def audit_messages(log: "StrPath | DataFrame") -> MessageAudit:
-    """Audit a log that `send` wrote, or a DataFrame of id, sender, recipient and in-reply-to."""
+    """Audit a log that `send` wrote, for messages that went astray or were not answered.
+
+    Args:
+        log: the log's path, or a DataFrame with the columns id, sender, recipient and in-reply-to.
+
+    Example:
+        >>> with lab.fleet() as fleet:
+        ...     api, web = fleet.agent("api"), fleet.agent("web")
+        ...     _ = fleet.ask(api.pane, f"panelore send {web.pane} Ready? --log log")
+        ...     panelore.audit_messages(fleet.home / "log").summary()
+        '1 message: 1 unanswered.'
+    """
     here = scope()
     path = here.expand(log) if isinstance(log, str | os.PathLike) else None
     unit, source = ("line", str(path)) if path else ("row", "the DataFrame")

@@ -1,0 +1,210 @@
+"""What can happen between the first look and the Enter. The receivers are stand-ins."""
+
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+from support import PANELORE, codes
+
+import panelore
+from panelore import lab
+from panelore.identity.messaging import handover, keys
+
+QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
+
+# A stand-in agent with a quirk, which sees each key first and may swallow it.
+QUIRKY = r"""
+import os, signal, time
+from panelore.lab import standin
+press, seen = standin.Prompt.press, []
+def ask(self):
+    self.dialog = standin.DIALOGS["permission"]
+    os.write(1, ("\x1b[H\x1b[J" + standin.draw(self, "claude", 200)).encode())
+def quirk(self, key):
+    seen.append(key)
+    pasted, first_enter = key == "\x1b[201~", key == "\r" and seen.count(key) == 1
+    {}
+    return press(self, key)
+standin.Prompt.press = quirk
+standin.main()
+"""
+# A program that is no agent. It opens a dialog as soon as it has read something.
+ASKS = r"""
+import os, tty
+tty.setraw(0)
+os.write(1, b"ready\r\n")
+with open("got", "ab", buffering=0) as got:
+    got.write(text := os.read(0, 65536))
+    echo = text + b"\n" if "echo" in sys.argv else b""
+    os.write(1, (echo + text.partition(b"\n")[2]).replace(b"\n", b"\r\n"))
+    while True:
+        got.write(os.read(0, 65536))
+"""
+# It draws the stand-in's prompt, reads `argv[1]` keys, and exits a second after the next arrives.
+LEAVES = r"""
+import os, select, termios, time, tty
+from panelore.lab import standin
+cooked = termios.tcgetattr(0)
+tty.setraw(0)
+os.write(1, ("\x1b[H\x1b[J" + standin.draw(standin.Prompt(), "claude", 200)).encode())
+for _ in range(int(sys.argv[1])):
+    os.read(0, 1)
+select.select([0], [], [])
+time.sleep(1)
+termios.tcsetattr(0, termios.TCSANOW, cooked)
+os.write(1, b"\x1b[H\x1b[J")
+"""
+
+
+def quirky(fleet, line):
+    fleet.script(".local/bin/claude", QUIRKY.replace("{}", line))
+    return fleet.agent("api")
+
+
+def refused(fleet, pane, text):
+    with pytest.raises(panelore.Refused) as caught:
+        panelore.send(pane, text, machine=fleet)
+    return str(caught.value), caught.value.result
+
+
+def before_the_enter(monkeypatch, act):
+    """Call `act` once, after the last look and before tmux is asked for the Enter."""
+    paste, pending = handover.paste, [act]
+
+    def late(typist, data, **options):
+        if data == b"\r" and pending:
+            pending.pop()()
+        return paste(typist, data, **options)
+
+    monkeypatch.setattr(handover, "paste", late)
+
+
+def test_an_agents_dialog_is_not_taken_for_the_message_that_quotes_it(fleet):
+    agent = quirky(fleet, "if pasted: ask(self)")
+    said, sent = refused(fleet, agent.pane, QUOTE)
+    assert said.startswith("Typed, but not submitted") and codes(sent) == ["identity.dialog"]
+    assert agent.received() == [] and "2. No" in fleet.screen(agent.pane)
+
+
+@pytest.mark.parametrize("echo", ["echo", "silent"])
+def test_nor_is_another_programs(fleet, monkeypatch, echo):
+    pane = fleet.open("asks", f"exec {fleet.script('asks', ASKS)} {echo}")
+    lab.wait_for(lambda: "ready" in fleet.screen(pane))
+    drawn = 2 if echo == "echo" else 1
+    before_the_enter(
+        monkeypatch, lambda: lab.wait_for(lambda: fleet.screen(pane).count("2. No") == drawn)
+    )
+    assert codes(refused(fleet, pane, QUOTE)[1]) == ["identity.dialog"]
+    assert b"\r" not in (fleet.home / "got").read_bytes()
+
+
+def test_a_dialog_that_is_drawn_after_the_last_look_gets_no_enter(tmux_bin, monkeypatch):
+    with lab.fleet(tmux_bin) as fleet:
+        agent = quirky(fleet, "signal.signal(signal.SIGUSR1, lambda *_: ask(self))")
+
+        def open_dialog():
+            os.kill(agent.pid, signal.SIGUSR1)
+            lab.wait_for(lambda: "2. No" in fleet.screen(agent.pane))
+
+        before_the_enter(monkeypatch, open_dialog)
+        assert codes(refused(fleet, agent.pane, "hello")[1]) == ["identity.dialog"]
+        assert agent.received() == []
+
+
+def test_a_dialog_that_was_not_yet_drawn_is_detected_afterwards(fleet, monkeypatch):
+    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 1)
+    agent = quirky(fleet, "if first_enter: ask(self)")
+    said, sent = refused(fleet, agent.pane, "hello")
+    assert "that Enter has answered it" in said and codes(sent) == ["identity.unconfirmed"]
+    assert agent.received(1) == ["(approved)"]
+
+
+def test_whenever_a_dialog_opens_the_sender_is_told_the_truth(fleet, monkeypatch):
+    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 3)
+    rng = random.Random(13)
+    timer = "signal.signal(signal.SIGALRM, lambda *_: ask(self)); signal.setitimer(0, {})"
+    for _ in range(12):
+        agent = quirky(fleet, "if pasted: " + timer.format(rng.uniform(0.01, 0.2)))
+        try:
+            said = panelore.send(agent.pane, "hello", machine=fleet).summary()
+        except panelore.Refused as refusal:
+            said = str(refusal)
+        got = agent.received(1 if "and confirmed" in said else 0)
+        assert ("and confirmed" in said) == any(each.endswith("] hello") for each in got)
+        assert "(approved)" not in got or "that Enter has answered it" in said
+        assert not said.startswith("Not sent")
+        fleet.tmux("kill-pane", "-t", agent.pane)
+
+
+@pytest.mark.parametrize(
+    ("name", "reads", "shell"),
+    [
+        ("claude", 0, "sh"),
+        ("claude", 1, "sh"),
+        ("claude", 1, "bash --norc --noediting"),
+        ("inbox", 0, "sh"),
+        ("inbox", 0, "env INPUTRC=inputrc bash --norc"),
+    ],
+)
+def test_nothing_runs_when_the_recipient_exits_without_reading(fleet, name, reads, shell):
+    fleet.write("inputrc", "set enable-bracketed-paste off\n")
+    fleet.script(f".local/bin/{name}", LEAVES)
+    pane = fleet.open("shell", f"exec {shell}")
+    fleet.tmux("send-keys", "-t", pane, f"{name} {reads}", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen(pane))
+    said, sent = refused(fleet, pane, "; touch ran\ntouch ran\n")
+    assert said.startswith("Not sent") and not sent.typed
+    fleet.tmux("send-keys", "-t", pane, "Enter", "touch done", "Enter")
+    lab.wait_for((fleet.home / "done").exists)
+    assert not (fleet.home / "ran").exists()
+
+
+def test_an_agent_that_is_only_slow_gets_the_whole_message(fleet):
+    fleet.script(".local/bin/claude", QUIRKY.replace("{}", "if len(seen) == 1: time.sleep(1.5)"))
+    fleet.tmux("send-keys", "-t", "%0", "STANDIN_INBOX=inbox claude", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    text = "".join(f"línea {n}\n" for n in range(2000))
+    assert panelore.send("%0", text, machine=fleet).confirmed
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_delivery_is_taken_back_and_the_user_is_told(fleet, number):
+    stop = f"os.kill(int(open('sender').read()), {int(number)})"
+    agent = quirky(fleet, f"if pasted and seen.count(key) == 1: {stop}")
+    sender = subprocess.Popen(
+        [*PANELORE, "send", agent.pane],
+        env=fleet.env,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    fleet.write("sender", str(sender.pid))
+    said = sender.communicate("first\nmessage", timeout=120)[1]
+    assert sender.returncode == 128 + number
+    assert said == "panelore: Interrupted. Not sent: the text was taken back.\n"
+    assert panelore.send(agent.pane, "second", machine=fleet).confirmed
+    assert [each.partition("] ")[2] for each in agent.received(1)] == ["second"]
+
+
+def test_text_that_the_prompt_changes_is_taken_back(fleet, monkeypatch):
+    monkeypatch.setattr(keys, "SHOW_SECONDS", 0.3)
+    agent = quirky(fleet, "key = key.replace(':80', '8')")
+    said, sent = refused(fleet, agent.pane, "listens on :80")
+    assert said.startswith("Not sent: the text was taken back") and not sent.typed
+    assert agent.received() == [] and "listens" not in fleet.screen(agent.pane)
+
+
+def test_text_that_changes_after_the_enter_is_not_confirmed(fleet):
+    agent = quirky(fleet, "if first_enter: self.draft = self.draft.replace(':80', '8')")
+    said, sent = refused(fleet, agent.pane, "listens on :80")
+    assert "has changed it" in said and (sent.typed, sent.confirmed) == (True, False)
+
+
+def test_an_enter_that_became_a_line_break_is_pressed_again(fleet):
+    grown = "standin.BOXES['claude'][2].insert(0, ''); return None"
+    agent = quirky(fleet, f"if first_enter: {grown}")
+    assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
+    assert len(agent.received(1)) == 1

@@ -1,0 +1,430 @@
+"""Delivery to the real agents. The scripted model knows what each conversation was told."""
+
+import base64
+import json
+import random
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import cycle
+
+import pytest
+from support import codes
+
+import panelore
+from panelore import lab
+from panelore.agents.recognise import ADAPTERS
+from panelore.agents.screen import find_dialog, read_prompt, read_screen
+from panelore.host.machine import scope
+from panelore.host.terminals import until
+from panelore.identity.messaging import handover, keys
+
+KINDS = ("claude", "codex", "gemini", "opencode")
+PRIVATE = "what the readme holds"
+OPTIONS = [{"label": "Force-push", "description": "a"}, {"label": "Merge", "description": "b"}]
+QUESTION = {"question": "How do we ship?", "header": "Ship", "multiSelect": False}
+ASK = json.dumps({"questions": [QUESTION | {"options": OPTIONS}]})
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
+LAUNCHES = {
+    "claude": (("--name", "api"), {}),
+    "codex": (("--sandbox", "read-only", "--ask-for-approval", "on-request"), {}),
+    "gemini": ((), {}),
+    "opencode": ((), {"OPENCODE_PERMISSION": '{"bash": "ask"}'}),
+}
+
+
+class Agent:
+    """One real agent in its pane, and the conversation that its first message began."""
+
+    def __init__(self, fleet, kind, *arguments, **env):
+        self.fleet, self.kind, self.first = fleet, kind, None
+        self.pane = fleet.launch(kind, *arguments, **env)
+        self.first = self.gets("Hello.", wait=120)
+
+    def keys(self, *keys):
+        self.fleet.tmux("send-keys", "-t", self.pane, *keys)
+
+    def shows(self, pattern):
+        self.fleet.shows(self.pane, pattern)
+
+    def look(self):
+        return read_screen(self.fleet, self.fleet.socket, self.pane)
+
+    def is_ready(self):
+        box = read_prompt(self.look(), ADAPTERS[self.kind].prompt)
+        return box and box.empty and not (box.busy or box.elsewhere)
+
+    def back(self, key="Escape"):
+        """Press a key until the main prompt is back."""
+        for _ in range(8):
+            if until(self.is_ready, 1.5, longest_pause=0.2):
+                return
+            self.keys(key)
+        raise AssertionError(self.fleet.screen(self.pane))
+
+    def gets(self, text, arrives=None, wait=60):
+        """Send, and check what the model was told, and in which conversation."""
+        try:
+            sent = panelore.send(self.pane, text, wait=wait, machine=self.fleet)
+        except panelore.Refused as refusal:
+            refusal.add_note(self.fleet.screen(self.pane))
+            raise
+        assert sent.delivered and sent.confirmed
+        assert codes(sent) == ["identity.defused"] * bool(arrives)
+        return self.heard(sent, arrives or text)
+
+    def heard(self, sent, text):
+        signature = f"[panelore id={sent.id} from={sent.sender or 'none'}] "
+        assert until(lambda: self.fleet.model.heard(signature), 120)
+        exchange = self.fleet.model.heard(signature)[0]
+        (said,) = [each for each in exchange.new if signature in each]
+        text = text.replace("\r\n", "\n").replace("\t", "    " if self.kind == "claude" else "\t")
+        ending = said.partition(signature)[2].partition("</pasted_content")[0]
+        assert ending.rstrip() == text.rstrip()
+        assert (exchange.agent, exchange.subagent) == (self.kind, False)
+        assert PRIVATE not in str(exchange.history) and "<skill>" not in str(exchange.new)
+        if self.first:
+            assert exchange.session == self.first.session
+            assert re.search(r"id=\w+ from=none", str(self.first.new))[0] in str(exchange.history)
+        return exchange
+
+    def refuses(self, code=None, dialog=None):
+        """Send, and check that it is refused before any key."""
+        with no_keys(), pytest.raises(panelore.Refused, match=r"^Not sent\. ") as caught:
+            panelore.send(self.pane, "touch ran", machine=self.fleet)
+        if code:
+            assert codes(caught.value.result) == [f"identity.{code}"]
+            assert find_dialog(self.look()) == dialog
+
+
+@contextmanager
+def no_keys():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(keys, "PATIENCE", 0.3)
+        patch.setattr(handover, "paste", lambda *_, **__: pytest.fail("a key was sent"))
+        yield
+
+
+@pytest.fixture(scope="module")
+def home(real_agents):
+    with lab.real_fleet() as fleet:
+        fleet.write("app/README.md", PRIVATE)
+        yield fleet
+
+
+@pytest.fixture(scope="module")
+def running():
+    return {}
+
+
+@pytest.fixture
+def agent(home, running):
+    """A function from a kind to its agent, which is started once, and again after a failure."""
+
+    def get(kind):
+        if kind in running and not until(running[kind].is_ready, 30, longest_pause=0.2):
+            home.tmux("kill-pane", "-t", running.pop(kind).pane)
+        if kind not in running:
+            arguments, env = LAUNCHES[kind]
+            running[kind] = Agent(home, kind, *arguments, **env)
+        return running[kind]
+
+    return get
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "arrives"),
+    [
+        ("claude", "listens on :80", None),
+        ("claude", "all :ok", None),
+        ("claude", "see @./REA", None),
+        ("claude", "in C:\\", None),
+        ("claude", "see @README.md", "see \\@README.md"),
+        ("codex", "see @READ", None),
+        ("codex", "costs $image", None),
+        ("codex", "use $imagegen", "use $\\imagegen"),
+        ("gemini", "see @READ", "see \\@READ"),
+        ("gemini", "see @README.md now", "see \\@README.md now"),
+        ("opencode", "see @READ", None),
+    ],
+)
+def test_an_ending_is_not_completed_or_acted_on(agent, kind, text, arrives):
+    agent(kind).gets(text, arrives)
+
+
+def test_codex_is_typed_to_when_it_has_no_queue(agent, monkeypatch):
+    monkeypatch.setattr(handover, "queue_to_agent", lambda *_: False)
+    codex = agent("codex")
+    for text in ("see @READ", "costs $image", "a\n\nb\n" * 20, "word " * 400):
+        codex.gets(text)
+    codex.fleet.tell(codex.pane, "SLOW: 6")
+    codex.shows(r"\(.*esc to interrupt\)")
+    codex.refuses("busy")
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "opencode"])
+def test_an_open_completion_is_seen(agent, kind):
+    one = agent(kind)
+    one.keys("-l", "see @READ")
+    assert until(
+        lambda: getattr(read_prompt(one.look(), ADAPTERS[kind].prompt), "completing", 0), 60
+    )
+    one.back("C-u")
+
+
+def test_a_line_that_claude_would_turn_into_an_image_is_taken_back(agent, home):
+    (image := home.home / "app/pixel.png").write_bytes(base64.b64decode(PIXEL))
+    claude = agent("claude")
+    with pytest.raises(panelore.Refused, match=r"^Not sent: the text was taken back"):
+        panelore.send(claude.pane, f"Look at\n{image}", wait=60, machine=home)
+    claude.gets("The next one arrives.")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_interrupted_message_is_erased(agent, kind, monkeypatch):
+    one, see_read = agent(kind), handover.see_read
+
+    def interrupted(*arguments, **options):
+        see_read(*arguments, **options)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(handover, "queue_to_agent", lambda *_: False)
+        patch.setattr(handover, "see_read", interrupted)
+        for text in ("never\nsent", "never sent\n" * 30):
+            with pytest.raises(KeyboardInterrupt) as caught:
+                panelore.send(one.pane, text, wait=60, machine=one.fleet)
+            assert caught.value.__notes__ == ["Not sent: the text was taken back."]
+    assert "never" not in str(one.gets("The next one arrives.").history)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "shown", "code", "dialog", "leave"),
+    [
+        ("claude", ["C-o"], "detailed transcript", "not-at-prompt", None, "C-o"),
+        ("claude", ["!"], "for shell mode", "not-at-prompt", None, "BSpace"),
+        ("claude", ["half"], "half", "draft", None, "C-u"),
+        ("codex", ["!"], "Shell mode", "not-at-prompt", None, "BSpace"),
+        ("gemini", ["!"], "shell mode enabled", "not-at-prompt", None, "Escape"),
+        ("gemini", ["half"], "> half", "draft", None, "C-u"),
+        ("opencode", ["!"], "exit shell mode", "not-at-prompt", None, "Escape"),
+        ("opencode", ["C-p"], "Commands +esc", "dialog", "menu", "Escape"),
+        ("opencode", ["half", "C-j", "C-j"], r"half.*(\n +┃.*){3}\n.*Build", "draft", None, "C-c"),
+    ],
+)
+def test_another_view_or_a_draft_is_refused(agent, kind, keys, shown, code, dialog, leave):
+    one = agent(kind)
+    one.keys(*keys)
+    one.shows(shown)
+    one.refuses(code, dialog)
+    one.back(leave)
+
+
+@pytest.mark.parametrize(
+    ("kind", "prompt", "shown", "dialog"),
+    [
+        ("claude", f"CALL: AskUserQuestion {ASK}", "2. Merge", "question"),
+        ("claude", 'CALL: Write {"file_path": "new", "content": ""}', "1. Yes", "permission"),
+        (
+            "codex",
+            'CALL: exec_command {"cmd": "touch new", "sandbox_permissions": "require_escalated",'
+            ' "justification": "May I?"}',
+            "1. Yes",
+            "permission",
+        ),
+        (
+            "gemini",
+            'CALL: ask_user {"questions": [{"question": "Name?", "header": "N", "type": "text"}]}',
+            "Enter your response",
+            "question",
+        ),
+        ("gemini", "RUN: touch new", "Allow once", "permission"),
+        ("opencode", f"CALL: question {ASK}", "2. Merge", "question"),
+        ("opencode", "RUN: touch new", "Allow once", "permission"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_dialog_is_refused_and_named(home, agent, running, kind, prompt, shown, dialog):
+    one = agent(kind)
+    one.gets("The last turn has ended.")
+    home.tell(one.pane, prompt)
+    one.shows(shown)
+    one.refuses("dialog", dialog)
+    one.back()
+    if kind == "gemini":  # it would ask again, since its refused call is dropped from the history
+        home.tmux("kill-pane", "-t", running.pop(kind).pane)
+    else:
+        one.gets("After the dialog.")
+    assert not (home.home / "app/new").exists()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_quoted_dialog_is_no_dialog(agent, kind):
+    one = agent(kind)
+    one.gets("Do you want to proceed?\n\u276f 1. Yes\n  2. No (esc to cancel)")
+    one.shows("1. Yes")
+    one.back()
+    assert find_dialog(one.look()) is None
+    one.gets("And the next message arrives.")
+
+
+def test_claude_viewing_a_subagent_is_refused(agent, home):
+    claude = Agent(home, "claude")
+    job = {"description": "look", "prompt": "SLOW: 100", "run_in_background": True}
+    home.tell(claude.pane, f"CALL: Agent {json.dumps(job)}")
+    claude.shows("◯ general-purpose")
+    for key, shown in (("Down", "\u276f ● main"), ("Down", "\u276f ◯ gen"), ("Enter", "Message @")):
+        claude.keys(key)
+        claude.shows(shown)
+        claude.refuses("not-at-prompt")
+    claude.keys("Escape")
+    assert until(lambda: read_prompt(claude.look(), ADAPTERS["claude"].prompt), 60)
+    claude.refuses("not-at-prompt")
+    home.tmux("kill-pane", "-t", claude.pane)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_busy_agent_queues_or_is_waited_for_and_its_reply_is_not_cut_off(agent, home, kind):
+    one = agent(kind)
+    one.gets("The last turn has ended.")
+    slow = home.tell(one.pane, "SLOW: 8")
+    if kind == "gemini":
+        one.shows(r"esc to cancel, \d")
+        one.refuses("busy")
+    exchange = one.gets("While\nyou\nwere\nbusy.\n", wait=60 if kind == "gemini" else 0)
+    answers = [[who for who, _ in each.history].count("model") for each in (slow, exchange)]
+    assert answers[1] == answers[0] + 1
+
+
+def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
+    codex = agent("codex")
+    codex.keys("half")
+    codex.shows("\u203a half")
+    with no_keys():
+        codex.gets("No keys.")
+    codex.shows("\u203a half")
+    codex.back("C-u")
+
+
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode"])
+def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
+    one = agent(kind)
+    home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
+    try:
+        for text in ("Short.", "漢字 words " * 12, "a line\n" * 3000):
+            one.gets(text)
+    finally:
+        home.tmux("resize-window", "-t", one.pane, "-x", "200", "-y", "50")
+
+
+def test_claudes_config_keeps_its_settings(agent, home):
+    claude, settings = agent("claude"), home.home / ".claude/settings.json"
+    before = settings.read_bytes()
+    claude.keys("/config", "Enter")
+    claude.shows("Search settings")
+    claude.keys("Down")
+    claude.shows("\u276f Auto-compact")
+    claude.refuses("dialog", "menu")
+    claude.back()
+    assert settings.read_bytes() == before
+
+
+# These end or leave the conversation, or change a setting at once, and show no screen.
+NO_SCREEN = "background branch clear exit focus fork logout plan rename subtask"
+
+
+def slash_commands(claude):
+    """Claude Code's own commands, from its list of completions. Its skills come after them."""
+    claude.keys("/")
+    claude.shows("/add-dir")
+    names = {}
+    while "workflows" not in names:
+        before = claude.fleet.screen(claude.pane)
+        names |= dict.fromkeys(re.findall(r"(?m)^[ \u276f]{4}/([\w-]+)  ", before))
+        claude.keys("Down", "Down")
+        lab.wait_for(lambda before=before: claude.fleet.screen(claude.pane) != before)
+    claude.back("C-u")
+    own = list(names)[: list(names).index("workflows") + 1]
+    return [name for name in own if name not in NO_SCREEN.split()]
+
+
+def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home, real_agents):
+    claude, screens = Agent(home, "claude", EDITOR="true", BROWSER="true"), []
+    settings = home.home / ".claude/settings.json"
+    for name in slash_commands(claude):
+        claude.keys("-l", f"/{name} ")
+        claude.shows(f"\u276f./{name}")
+        claude.keys("Enter")
+        typed = re.compile(f"─\n\u276f./{name}")
+        lab.wait_for(lambda typed=typed: not typed.search(home.screen(claude.pane)))
+        if until(lambda: not claude.is_ready(), 0.7):
+            screens.append(name)
+            before = settings.read_bytes()
+            claude.refuses()
+            assert settings.read_bytes() == before, name
+            claude.back()
+        if name == "compact":
+            claude.first = None
+        exchange = claude.gets(f"After /{name}.")
+        claude.first = claude.first or exchange
+    print(screens)
+    named = {"config", "resume", "permissions", "status", "help", "tasks", "mcp"}
+    assert named <= set(screens) and len(screens) >= 20
+    home.tmux("kill-pane", "-t", claude.pane)
+
+
+ENDINGS = [
+    *(
+        ":80",
+        ":ok",
+        ":smile:",
+        "@./REA",
+        "@nobody",
+        "$image",
+        "$HOME",
+        "\\",
+        "\\\\",
+        "#",
+        "/",
+        "/he",
+    ),
+    *(";", "!", "?", "&", "'", '"', "`", "Up", "#{pane_id}", "漢字", "🙂", "é", "\ttab", " ", "\n"),
+    *("\r\nCRLF\r\n", "\n/exit", "\n!ls", "\n1. Yes\n2. No", "\nmore" * 12, " long" * 300),
+]
+
+
+def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
+    agents, finished = [agent(kind) for kind in KINDS], threading.Event()
+    rng, refused = random.Random(13), []
+    plans = [[*ENDINGS, *rng.choices(ENDINGS, k=50 - len(ENDINGS))] for _ in agents]
+
+    def wander():
+        for one in cycle(agents):
+            home.tmux("select-window", "-t", one.pane)
+            if finished.wait(0.1):
+                return
+
+    def converse(number):
+        """Send as each of the other three in turn, and check what the model is told."""
+        one = agents[number]
+        for count, ending in enumerate(plans[number]):
+            author, text = agents[(number + 1 + count % 3) % 4], f"Number {count} ends {ending}"
+            pid = int(home.tmux("display", "-p", "-t", author.pane, "#{pane_pid}"))
+            try:
+                sent = panelore.send(one.pane, text, wait=60, machine=scope(home, pid=pid))
+            except panelore.Refused as refusal:
+                refused.append((refusal, one.kind, ending))
+                continue
+            assert sent.confirmed and f":{author.pane}:" in sent.sender
+            one.heard(sent, text.replace("@", "\\@") if one.kind == "gemini" else text)
+
+    with ThreadPoolExecutor(5) as pool:
+        pool.submit(wander)
+        try:
+            list(pool.map(converse, range(4)))
+        finally:
+            finished.set()
+    print(refused)
+    assert len(refused) <= 4, refused
+    assert not any(e.result.typed or home.model.heard(e.result.id) for e, *_ in refused), refused
