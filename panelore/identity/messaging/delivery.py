@@ -171,7 +171,7 @@ def deliver(machine: Machine, address: Address, message: str, wait: float = 0) -
             if not (
                 may_wait
                 and obstacle.code in readiness.PASSING | {readiness.DIALOG}
-                and _said(halt) == "Not sent."
+                and _said(obstacle) == "Not sent."
             ):
                 raise
         time.sleep(0.3)
