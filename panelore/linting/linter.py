@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'COMPARED', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'is_waved_through', 'is_compared', 'not_read',
-           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'lint_root', 'lint',
-           'check']
+           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'lint_root', 'lint']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
 import codecs
@@ -27,7 +26,7 @@ from ..core.findings import SEVERITIES, Code, Finding, Result
 from ..core.items import Paths, StrPath, flat
 from ..core.text import count
 from ..host.machine import Machine, scope
-from .calls import TmuxCall, mentions_call
+from .calls import MENTION, TmuxCall, mentions_call
 from .documents import READERS, language_of
 from .folders import files_under, repository_of
 from .rules import judge, subject
@@ -170,6 +169,8 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
         return
     if worth and len(text) > limits.SCRIPT_BYTES:
         raise too_large(path, limits.SCRIPT_BYTES)
+    if worth and len(MENTION.findall(text)) > limits.LINT_CALLS:
+        raise LimitError(path, f"more tmux calls than the limit of {limits.LINT_CALLS:,}")
     found = lint_text(run, text, language, path, root) if worth else []
     run.findings += [replace(finding, file=shown) for finding in found]
     run.files[os.path.realpath(path)] = Linted(shown, language, run.calls[path])
@@ -224,10 +225,3 @@ def lint(*paths: Paths, machine: Machine | None = None, home: StrPath | None = N
     for given, root in roots.items():
         lint_root(run, root, given, strict=len(roots) == 1)
     return run.result()
-
-# %% ../../nbs/linting/linter.ipynb #9abbe3e4
-def check(machine: Machine) -> list[Lint]:
-    """The doctor's check, without the running agents."""
-    from panelore.linting import checkup
-
-    return checkup.check(machine)

@@ -94,12 +94,10 @@ def _content(node: Node) -> AnyStep:
     return re.sub(escape, lambda found: _ESCAPES.get(found[1], found[1]), text)
 
 
-def _filled(
-    template: str, field: str, values: Sequence[AnyStep], named: dict[str, AnyStep]
-) -> Join:
+def _filled(text: str, field: str, values: Sequence[AnyStep], named: dict[str, AnyStep]) -> Join:
     """A `%` or `format` template with its values in place."""
     parts, unused = list[AnyStep](), iter(values)
-    for at, piece in enumerate(re.split(field, template)):
+    for at, piece in enumerate(re.split(field, text)):
         if at % 2 == 0 or piece in ("{{", "}}", "%%"):
             parts.append(piece[0] if at % 2 else piece)
         else:
@@ -138,9 +136,8 @@ def _call(node: Node) -> AnyStep:
             return steps.required(asked)
         case _, str(template) if name == ".format":
             return _filled(template, r"(\{\{|\}\}|\{[^{}]*\})", arguments, keywords)
-    return steps.call(
-        steps.Apply(name, arguments, (line_of(node), node.end_point[0] + 1), keywords)
-    )
+    lines = (line_of(node), node.end_point[0] + 1)
+    return steps.call(steps.Apply(name, arguments, lines, keywords))
 
 # %% ../../nbs/linting/python_and_js.ipynb #1705ebc4
 def _operation(node: Node) -> AnyStep:
@@ -201,10 +198,10 @@ def _assignment(node: Node) -> AnyStep:
 def _if(node: Node) -> AnyStep:
     made: AnyStep = InOrder()
     for part in reversed([node, *node.children_by_field_name("alternative")]):
-        asks = part is node or part.type == "elif_clause"
-        made = (
-            If(_field(part, "condition"), _field(part, "consequence"), made) if asks else step(part)
-        )
+        if part is node or part.type == "elif_clause":
+            made = If(_field(part, "condition"), _field(part, "consequence"), made)
+        else:
+            made = step(part)
     return made
 
 
@@ -229,14 +226,9 @@ def _return(node: Node) -> AnyStep:
 
 
 def _unary(node: Node) -> AnyStep:
-    inner, operator = _block(_parts(node)), node.children[0].type
-    return (
-        Not(inner)
-        if operator in ("!", "not")
-        else inner
-        if operator == "typeof"
-        else steps.opaque(inner)
-    )
+    if (operator := node.children[0].type) in ("!", "not"):
+        return Not(_first(node))
+    return _first(node) if operator == "typeof" else _unknown(node)
 
 
 def _first(node: Node) -> AnyStep:
@@ -284,9 +276,8 @@ def _module(root: Node) -> AnyStep:
 
 def read_python(code: str) -> AnyStep:
     """The steps of a module."""
-    if (
-        len(set(re.findall(r"[\n\r\f](?:[ \t]|\\\n)*", code))) > limits.NESTING
-    ):  # 512 crash the parser
+    indents = set(re.findall(r"[\n\r\f](?:[ \t]|\\\n)*", code))
+    if len(indents) > limits.NESTING:  # 512 levels of them would crash the parser
         raise LimitError("Python", f"more indents than the limit of {limits.NESTING}")
     root = parse_as(PYTHON, code.encode("utf-8", "replace"))
     if root.has_error:

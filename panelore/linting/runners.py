@@ -36,13 +36,13 @@ def plain(name: str) -> str:
 
 def alike(word: str, by_name: Mapping[str, list[Path]]) -> list[Path]:
     """The files with the name that `word` ends in, and as many of its folders as any has."""
-    parts = word.split("/")[::-1]
+    parts = word.split("/")[:-4:-1]
 
-    def shared(path: Path) -> list[bool]:
-        return [plain(a) == plain(b) for a, b in zip(parts[:3], path.parts[::-1], strict=False)]
+    def shared(path: Path) -> tuple[bool, ...]:
+        return tuple(plain(a) == plain(b) for a, b in zip(parts, path.parts[::-1], strict=False))
 
     files = by_name.get(plain(parts[0]), [])
-    return [path for path in files if shared(path) == max(map(shared, files))]
+    return max(group(files, shared).items(), default=((), []))[1]
 
 # %% ../../nbs/linting/runners.ipynb #5296b97f
 def code_of(path: Path) -> str:
@@ -78,7 +78,7 @@ def reached(
 # %% ../../nbs/linting/runners.ipynb #558eb90f
 TMUX_CONFIG = re.compile(r"\.tmux$|tmux[^/]*(/[^/]+){0,2}\.conf(\.\w+)?$|tmuxrc$")
 HANDS_OVER = re.compile(r"(?m)^.*?\b(?:tmux bind|bind-key|set-hook|run-shell|if-shell|popup -).*")
-DOTFILE = re.compile(r"\.?((ba|z)shrc|bash_profile|bash_aliases|vimrc|config\.fish)")
+DOTFILE = re.compile(r"/\.?((ba|z)shrc|bash_profile|vimrc|config\.fish)$|(/\.|config/)tmux/")
 
 
 class Surveyed(msgspec.Struct, frozen=True):
@@ -105,7 +105,7 @@ def survey(folder: Path, machine: Machine, *, deep: bool) -> Surveyed:
         by_tmux |= reached([(path, code_of(path)) for path in around], inside, machine)
     hooks = [(path, _hook_commands(path)) for path in files if path.suffix == ".json"]
     by_agent = reached([each for each in hooks if each[1]], folder, machine, files)
-    personal = bool(configs) or any(DOTFILE.fullmatch(plain(path.name)) for path in files)
+    personal = bool(configs) or any(DOTFILE.search(f"/{plain(path.name)}") for path in files)
     return Surveyed(folder, by_tmux, by_agent, personal)
 
 # %% ../../nbs/linting/runners.ipynb #dd10c73d
@@ -125,7 +125,7 @@ FOR_AGENTS = re.compile(
 )
 IN_HOOKS = re.compile(rf"/\.({NAMES})/|/(hooks|skills)(/[^/]+){{1,3}}$")
 OF_AGENTS = re.compile(rf"{NAMES}|(?<!ssh.)(?<!user.)(?<!gpg.)agent|teammate|hook_event", re.I)
-OF_A_PERSON = re.compile(r"fzf|popup|display-menu|switch-?c|select-?[pw]|copy-mode|preexec")
+OF_A_PERSON = re.compile(r"fzf|popup|-menu|copy-mode|preexec|(switch|select|swap|join|move)-[cpw]")
 OF_TESTS = re.compile(r"(^|/)(tests?|__tests__)/|(^|/)test_\w+\.py$|\.(test|spec)\.\w+$|\.bats$")
 OF_KEYS = re.compile(r"key.?bind|bound to|hotkey|run-shell", re.I)
 
@@ -138,14 +138,15 @@ def runner_of(path: Path, lines: list[str], call: TmuxCall, project: Surveyed) -
     inner, at = os.path.relpath(path, project.folder), call.lines[0]
     if language_of(path) == "markdown":
         return "skill" if FOR_AGENTS.search(str(path)) else "manual"
-    near = "\n".join([inner, *lines[:15], *lines[max(at - 25, 0) : at + 25]])
+    head, above, below = lines[:15], lines[max(at - 25, 0) : at], lines[at : at + 25]
+    near = "\n".join(line[:300] for line in [inner, *head, *above, *below])
     signs: list[tuple[object, Runner]] = [
         (path.suffix == ".json" or real(path) in project.by_agent, "agent"),
         (path.suffix == ".tmux" or real(path) in project.by_tmux, "tmux"),
         (OF_TESTS.search(inner), "person"),
         (IN_HOOKS.search(str(path)), "agent"),
-        (OF_KEYS.search("\n".join(lines[:15] + lines[max(at - 9, 0) : at])), "person"),
-        (OF_AGENTS.search(near), "agent"),
-        (project.personal or DOTFILE.fullmatch(path.name) or OF_A_PERSON.search(near), "person"),
+        (any(OF_KEYS.search(line, 0, 300) for line in head + above[-9:]), "person"),
+        (OF_AGENTS.search(near) or re.search("hook|notif|statusline", path.name), "agent"),
+        (project.personal or DOTFILE.search(str(path)) or OF_A_PERSON.search(near), "person"),
     ]
     return next((runner for seen, runner in signs if seen), "anyone")

@@ -109,9 +109,7 @@ class Define(msgspec.Struct, frozen=True):
     words: frozenset[str]
 
 
-def define(
-    name: str, parameters: Sequence[str], body: Callable[[], "AnyStep"], text: str
-) -> Define:
+def define(name: str, parameters: list[str], body: Callable[[], "AnyStep"], text: str) -> Define:
     """The function whose source is `text`."""
     return Define(name, parameters, Later(cache(body)), frozenset(re.findall(r"[\w-]+", text)))
 

@@ -186,13 +186,9 @@ def _glue(form: Form, separator: str) -> str:
 
 def _positional(arguments: Forms, number: int) -> Forms:
     """`$1` and its kin, given `$@`."""
-    forms = []
-    for words in map(words_of, arguments):
-        if hole("doubtful", "@") in words[:number]:
-            forms.append(hole("doubtful", str(number)))
-        else:
-            forms.append("".join(words[number - 1 : number]))
-    return union(forms)
+    spread, unset = hole("doubtful", "@"), hole("doubtful", str(number))
+    upto = (words_of(form)[:number] for form in arguments)
+    return union(unset if spread in words else "".join(words[number - 1 :]) for words in upto)
 
 # %% ../../nbs/linting/values.ipynb #9536cebd
 def asked(name: str, value: Forms, state: Known) -> After:

@@ -81,6 +81,7 @@ OUTSIZED = {
     "nested.ts": "f(" * 5000 + "'kill-pane'" + ")" * 5000,
     "unclosed.ts": "/* " * 200_000 + "'kill-pane'",
     "nested.json": "[" * 5000 + '"kill-pane"' + "]" * 5000,
+    "assigning.sh": "a=$(b)\n" * 8000 + BARE,
     "doubling.sh": "a=(x); b=y\n" + 'a+=("${a[@]}"); b=$b$b; a+=("$b")\n' * 200 + BARE,
     "branching.sh": "".join(f"x && a+=({n})\n" for n in range(300)) + BARE,
     "calling.sh": "".join(f"f{n}() {{ {f'f{n + 1} send; ' * 20}}}\n" for n in range(30)) + BARE,
@@ -110,6 +111,7 @@ def test_outsized_input_is_linted_or_refused_under_a_cap(world, name):
     [
         ("a.sh", "echo one two three\n", "limit of 200,000 syntax nodes"),
         ("a.py", "total = add(one, two)\n", "limit of 100,000 steps"),
+        ("a.md", f"`{BARE}`\n\n", "more tmux calls than the limit of 2,000"),
     ],
 )
 def test_a_long_script_is_refused_with_the_number(tmp_path, name, line, cause):
