@@ -6,7 +6,8 @@
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINT_SEARCH_BYTES', 'LINT_LINK_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES',
            'OUTPUT_BYTES', 'NESTING', 'PIPES', 'RESPELLINGS', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES',
            'SCAN_STEPS', 'LINT_STEPS', 'LINT_NODES', 'LINT_CALLS', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS',
-           'PARSE_SECONDS', 'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'LEDGER_SECONDS']
+           'PARSE_SECONDS', 'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'READ_SECONDS', 'CONFIRM_SECONDS',
+           'TURN_SECONDS', 'LEDGER_SECONDS']
 
 # %% ../../nbs/core/limits.ipynb #fb8207ed
 MIB = 1024 * 1024
@@ -41,4 +42,7 @@ PARSE_SECONDS = 2.0  # parsing one script, in processor time
 TRACE_SECONDS = 1.0  # reading the scripts of one traced command, in processor time
 STATEMENT_SECONDS = 1.0  # reading a startup statement and all that it sources, in processor time
 STARTUP_SECONDS = 8.0  # a login shell's startup files
+READ_SECONDS = 10.0  # waiting for a pane's program to read a message, and 1 s more for each 20 KB
+CONFIRM_SECONDS = 15.0  # waiting for a message to appear in an agent's transcript or queue
+TURN_SECONDS = 60.0  # waiting for another sender to finish with a pane
 LEDGER_SECONDS = 30.0  # waiting for another scan to finish writing a ledger
