@@ -70,7 +70,7 @@ class SavedWorkspace(msgspec.Struct, frozen=True):
     ids: dict[str, str] = {}  # those of cmux's ids that the file had
     socket: str | None = None  # of its tmux server
     server: str | None = None  # that server's life: PID@START
-    windows: tuple[SavedWindow, ...] = ()  # in tmux
+    windows: tuple[SavedWindow, ...] = ()  # in tmux, by their numbers
 
 # %% ../../nbs/restore/model.ipynb #423cc4af
 class SnapshotSource(msgspec.Struct, frozen=True):

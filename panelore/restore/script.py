@@ -8,6 +8,7 @@ __all__ = ['FINDING', 'OPENING', 'STARTING', 'agents_back', 'seats_of', 'start_l
 
 # %% ../../nbs/restore/script.ipynb #bc5eef9a
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import msgspec
@@ -195,7 +196,8 @@ def window_steps(
     if all(plan.seat and not plan.line for plan in plans):
         return
     home, number = before.workspaces[plans[0].pane.workspace], plans[0].pane.window
-    window = next((each for each in home.windows if each.index == number), SavedWindow(number))
+    at = bisect_left(home.windows, number, key=lambda each: each.index)
+    window = next((w for w in home.windows[at : at + 1] if w.index == number), SavedWindow(number))
     size = re.fullmatch(r"[0-9a-f]{4},(\d{1,4})x(\d{1,4}),[\dx,{}\[\]]+", window.layout)
     spot = _spot(before, plans[0].pane)[:3]
     inside = {

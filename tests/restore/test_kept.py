@@ -107,6 +107,13 @@ def test_the_recipe_for_tmux(fleet):
     assert outcomes(diff_restore(machine=fleet))["api"] == "dropped"
 
 
+def test_the_recipe_for_cron(fleet):
+    fleet.agent("api")
+    crons = f"env -i HOME=$HOME PATH=/usr/bin:/bin TMUX_TMPDIR={fleet.root}"
+    assert fleet.run(f"{crons} {fleet.root}/bin/panelore snapshot --keep").status == 0
+    assert [pane.agent for pane in kept.read_kept(fleet, [])[0].panes] == [None, "claude"]
+
+
 def test_each_sockets_last_fleet_survives_any_history():
     for seed in range(200):
         chance, files, truth, life = random.Random(seed), [], {}, {"a": 0, "b": 0}

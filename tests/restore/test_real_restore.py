@@ -90,4 +90,5 @@ def test_each_agent_goes_on_with_its_own_history_and_model(real):
         assert (later.session, later.answer.model) == (earlier.session, earlier.answer.model)
     assert "plan mode" in real.screen(spots["worktree"])
     status, found = cli_json(real, "restore", "before.json")
-    assert (status, {pane["outcome"] for pane in found["panes"]}) == (0, {"restored"})
+    assert (status, [pane for pane in found["panes"] if pane["outcome"] != "restored"]) == (0, [])
+    assert "cart" in [pane.name for pane in snapshot(machine=real).panes]

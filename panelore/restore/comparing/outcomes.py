@@ -19,14 +19,16 @@ from ...core.items import group
 from ...core.text import count, listing
 from .matching import Matching
 from ..model import SavedPane, Snapshot, lives, named, sessions_in
-from ..resuming import bring_back
+from ..resuming import TEXT, bring_back
 
 # %% ../../../nbs/restore/comparing/outcomes.ipynb #7bda20ec
 def changes(old: SavedPane, new: SavedPane, same_source: bool = True) -> Iterator[str]:
     """How a pane differs from what it was."""
     kept = old.options is not None and new.options is not None
     other_arguments = old.options != new.options if kept else old.arguments != new.arguments
-    if old.program and new.program != old.program and (new.program or not old.bound):
+    if old.at_prompt and new.at_prompt:
+        pass  # one waiting shell is as good as another
+    elif old.program and new.program != old.program and (new.program or not old.bound):
         yield "agent gone" if old.agent and not new.agent else "other command"
     elif old.session and new.session != old.session and new.program:
         yield "other session"
@@ -56,6 +58,7 @@ class PaneFate(msgspec.Struct, frozen=True, kw_only=True):
     evidence: str | None = None  # the clues on which it was matched
     notes: tuple[str, ...] = ()  # how it changed, or why it has no fix
     fix: str | None = None  # the command that starts its agent, if that runs nowhere now
+    left_out: tuple[str, ...] = ()  # the options that its fix goes without
     restarted: bool = True  # false if nothing shows that its server restarted
 
 
@@ -93,6 +96,7 @@ def fates_of(
             before=before.place(old),
             id_before=old.id,
             fix=None if old.session in running else bring_back(old),
+            left_out=tuple(each for each in old.left_out if each != TEXT),
             restarted=restart and before.workspaces[old.workspace].server not in alive,
         )
         if number in matching.closed:
@@ -246,6 +250,8 @@ def _single(code: Code, fate: PaneFate) -> Finding:
         message += " Its work has stopped."
     if fate.fix and not fate.session:
         message += " The fix starts it afresh; pick the conversation there."
+    if fate.fix and fate.left_out:
+        message += f" The fix goes without {listing(fate.left_out, len(fate.left_out))}."
     return code.found(
         message,
         fix=fate.fix,

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PANE', 'WINDOW', 'PaneLines', 'WindowLines', 'foreground', 'pane_of', 'records_in', 'numbers_in', 'saved_at',
-           'read_resurrect', 'save_folder', 'saves']
+           'read_resurrect']
 
 # %% ../../../nbs/restore/formats/resurrect.ipynb #36b8c9ca
 import os
@@ -124,7 +124,8 @@ def read_resurrect(text: str, path: str) -> Snapshot:
     for key, (found, lines) in records.items():
         window_name = found["name"] or (windows[key[:2]]["name"] if key[:2] in windows else None)
         panes.append(pane_of(found, lines, sessions.setdefault(key[0], len(sessions)), window_name))
-    inside = group(windows.values(), lambda found: found["session"])
+    in_order = sorted(windows.values(), key=lambda found: int(found["window"]))
+    inside = group(in_order, lambda found: found["session"])
     numbers = {number for found in windows.values() for number in numbers_in(found["layout"])}
     return Snapshot(
         source="tmux-resurrect",
@@ -142,12 +143,3 @@ def _window(found: re.Match[str]) -> SavedWindow:
     name = safe_title(found["name"] or "") if found["named"] else ""
     layout = found["layout"] if numbers_in(found["layout"]) else ""
     return SavedWindow(int(found["window"]), name, layout)
-
-# %% ../../../nbs/restore/formats/resurrect.ipynb #06391915
-def save_folder(machine: object) -> None:
-    """See `formats.saves`."""
-
-
-def saves(folder: None) -> list[Path]:
-    """See `formats.saves`."""
-    return []
