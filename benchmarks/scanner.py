@@ -1,4 +1,7 @@
-"""The whole scan beside ccusage, which only counts tokens. `--large` adds a 5 GB history."""
+"""The whole scan beside ccusage, which only counts tokens, and how its cost grows.
+
+`--large` adds a 5 GB history, and `--growth` runs only the part that needs no ccusage.
+"""
 
 import json
 import os
@@ -11,8 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from corpus import replicate
+from corpus import KINDS, replicate
 from timing import PANELORE, compare, process
+
+import panelore
+from panelore import lab
 
 SCAN = [PANELORE, "scan", "--all", "--json"]
 CCUSAGE = ["ccusage", "claude", "daily", "--offline", "--json", "-z", "UTC"]
@@ -49,13 +55,40 @@ def profile(label, argv, env):
     return cpu
 
 
+def growth(sizes=(1_000, 10_000), target=13):
+    """Print what ten times the sessions of each kind cost, in one process with its imports done."""
+    for name, plant in KINDS.items():
+        costs = []
+        for size in sizes:
+            with lab.world() as world:
+                plant(world, size)
+                taken = []
+                for _ in range(3):
+                    start = time.process_time()
+                    found = len(panelore.scan(world, workers=1).roster)
+                    taken.append(time.process_time() - start)
+            assert found >= size
+            costs.append(min(taken))
+        ratio = costs[1] / costs[0]
+        print(
+            f"ten times the {name}: {costs[1]:.2f} s / {costs[0]:.2f} s of CPU = {ratio:.1f}"
+            f" (target: at most {target}, {'met' if ratio <= target else 'MISSED'})"
+        )
+
+
 def main():
+    growth()
+    if "--growth" in sys.argv:
+        return
     if not shutil.which("ccusage"):
         sys.exit("needs ccusage")
     with tempfile.TemporaryDirectory() as home:
         env = history(home, 500)
         same_totals(env)
         compare("scan of 500 MB / ccusage daily", process(SCAN, env), process(CCUSAGE, env), 1.0)
+        rescan = process([*SCAN, "--ledger", f"{home}/ledger.db"], env)
+        compare("rescan with a ledger / ccusage daily", rescan, process(CCUSAGE, env), 0.3)
+        print(f"the ledger takes {Path(home, 'ledger.db').stat().st_size / 1e6:.1f} MB")
         profile("ccusage, 500 MB", CCUSAGE, env)
         small = profile("scan, 500 MB", SCAN, env)
     if "--large" in sys.argv:

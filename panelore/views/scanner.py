@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict, astuple
 
 from ..scanner.evidence.sessions import Tokens, moment
-from ..scanner.evidence.squads import Member
+from ..scanner.evidence.squads import SquadMember
 from ..scanner.results import Scan, SquadDetail
 from .toolkit.tables import Table, View
 
@@ -34,7 +34,7 @@ def short(session: str) -> str:
     return session[-8:] if session[14:15] == "7" or "_" in session else session[:8]
 
 
-def costs(member: Member) -> tuple[object, ...]:
+def costs(member: SquadMember) -> tuple[object, ...]:
     """A member's row."""
     prs = [f"#{url.rpartition('/')[2]}" for url in member.prs]
     return (
@@ -112,13 +112,11 @@ def comparison(scan: Scan) -> Table:
 # %% ../../nbs/views/scanner.ipynb #570291ac
 def differences(scan: Scan) -> Table:
     """The three widest differences, in words."""
-    pairs = [(d.name, d.proxy or 0, d.evidence) for d in scan.comparison if d.evidence is not None]
-    pairs.sort(key=lambda pair: min(pair[1:]) / max(*pair[1:], 1))
-    rows = [
-        (f"{name.capitalize()}: you had {real:,}, and it counts {counted:,}.",)
-        for name, counted, real in pairs
-        if counted != real
-    ]
+    wrong = [(d, d.proxy or 0, d.evidence or 0) for d in scan.comparison if d.evidence is not None]
+    rows = []
+    for row, seen, real in sorted(wrong, key=lambda each: min(each[1:]) / max(*each[1:], 1)):
+        said = "has no such count" if row.proxy is None else f"counts {seen:,}"
+        rows += [(f"{row.name.capitalize()}: you had {real:,}, and it {said}.",)] * (seen != real)
     title = "Where a count of tool names is wrong (`panelore scan` has more)"
     return Table("differences", (title,), rows[:3], shown=False, headline=True)
 

@@ -149,7 +149,7 @@ def draw_months(table: Table) -> Chart:
     plots = chart.subplots(len(PANELS), sharex=True, squeeze=False)[:, 0]
     for plot, (title, names) in zip(plots, PANELS.items(), strict=True):
         below: Any = 0
-        for name, colour in zip(names, (ACCENT, GOOD), strict=False):
+        for name, colour in zip(names, (ACCENT, GOOD) if names[1:] else [MUTED], strict=True):
             values: Any = [row[table.columns.index(name)] for row in table.rows]
             plot.bar(range(len(months)), values, 0.7, bottom=below, color=colour, label=name)
             below = values

@@ -132,7 +132,6 @@ def test_what_is_no_launcher(line):
 def test_actions(script):
     found = actions(script, "/code/shop", "/home/dev")
     assert [f"{action.kind} {action.target}" for action in found] == CASES[script]
-    assert not found or any(word in script for word in KNOWN.words)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 
 import msgspec
 
@@ -47,11 +47,14 @@ def by_layout(directory: str) -> Worksite | None:
     return Worksite(found[1], found[0]) if found else None
 
 # %% ../../../nbs/scanner/evidence/places.ipynb #f4f47a91
-def upwards(directory: str) -> Iterator[str]:
+@lru_cache(1024)
+def upwards(directory: str) -> tuple[str, ...]:
     """A directory, then each of its parents."""
+    found = []
     while directory.strip("/"):
-        yield directory
+        found.append(directory)
         directory = directory.rpartition("/")[0]
+    return tuple(found)
 
 
 def matches(directory: str, pattern: str) -> bool:

@@ -21,6 +21,7 @@ from msgspec.structs import astuple
 
 from ..calls.actions import Act
 from ..calls.tools import PR_URL, WATCHED, runs_script
+from ..proxy import FILE_NAMES
 from .lines import REJECTED, Count, prose, read_lines, unpack
 from panelore.scanner.reading.notes import (
     FileNotes,
@@ -133,13 +134,11 @@ def note_use(notes: FileNotes, block: ContentBlock, turn: str, embedded: bool) -
         except REJECTED:
             return note_call(notes, tool, call, unpack(block.input), turn, embedded)
         if tool == "Bash":
-            for word in notes.known.words:
-                if word in text:
-                    break
-            else:
-                if not runs_script(text):
-                    return
-        elif path[:1] == "/" and not path.endswith((".md", ".json")) and len(content) != len('""'):
+            if notes.known.hinted(text) or runs_script(text):
+                note_call(notes, tool, call, {"command": text}, turn, embedded)
+            return
+        special = "plan" in path.lower() or path.endswith(FILE_NAMES) or len(content) == len('""')
+        if path[:1] == "/" and not special:
             notes.edits[call] = Edit(path, call, notes.now, notes.line)
             return
     elif tool not in WATCHED and tool[:5] != "mcp__":

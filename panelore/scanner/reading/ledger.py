@@ -61,6 +61,7 @@ def transaction(path: str, kind: str = "DEFERRED") -> Iterator[sqlite3.Connectio
     try:
         with closing(sqlite3.connect(path, limits.LEDGER_SECONDS, isolation_level=None)) as book:
             book.text_factory = bytes
+            book.execute("PRAGMA mmap_size = 268435456")  # the whole file is read, twice
             book.execute(f"BEGIN {kind}")
             yield book
             book.execute("COMMIT")

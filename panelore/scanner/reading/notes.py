@@ -111,22 +111,27 @@ def note_call(
 PRINTED = re.compile(r"backgrounded · (?:\x1b\[[\d;]*m)*([\da-f]{8})")
 
 
+def _text(output: str | msgspec.Raw) -> str:
+    return output if isinstance(output, str) else prose(unpack(output))
+
+
 def note_result(notes: FileNotes, call: str, failed: bool, output: str | msgspec.Raw) -> None:
     """Note how an awaited call ended."""
-    text = output if isinstance(output, str) else prose(unpack(output))
     for at in notes.awaited[call]:
         event = notes.events[at] = replace(
             notes.events[at], done=notes.now.timestamp(), failed=failed
         )
         if event.kind == "pr attempt" and (event.detail or not failed):
-            for url in created(text, failed):
+            for url in created(_text(output), failed):
                 notes.add(Act("pr", url), event.tool, call)
         elif event.kind in ("launch", "script"):
-            for printed in PRINTED.findall(text):
+            for printed in PRINTED.findall(_text(output)):
                 names = (fingerprint(f"id {printed}"),)
                 notes.events.append(replace(event, kind="started", target=printed, names=names))
         elif event.tool == "ExitPlanMode" and not event.names:
-            notes.events[at] = replace(event, names=mentions(text.partition("Approved Plan")[2]))
+            notes.events[at] = replace(
+                event, names=mentions(_text(output).partition("Approved Plan")[2])
+            )
 
 # %% ../../../nbs/scanner/reading/notes.ipynb #afd0224d
 def sound(stamp: datetime | None) -> datetime | None:

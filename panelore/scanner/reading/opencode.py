@@ -93,7 +93,7 @@ def note_usage(notes: FileNotes, row: OpenCodeRow, usage: OpenCodeUsage, copied:
     included = usage.total == usage.input + usage.output + write + read
     counters = (usage.input, usage.output + usage.reasoning * (not included), write, read)
     notes.reply = f"{row.time.created}:{row.time.completed}:{counters}"
-    key = (notes.reply, notes.anonymous()[-60:])
+    key = (notes.reply, f"{os.path.basename(notes.job.path)!r}:{notes.line}")
     notes.replies[key] = Reply(*key, notes.now.timestamp(), copied, *counters)
 
 
