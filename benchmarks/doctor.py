@@ -10,7 +10,7 @@ from panelore import lab
 
 HOOK = """#!/bin/bash
 input=$(cat)
-pane=$(tmux display-message -p -t "$TMUX_PANE" '#{pane_id}')
+pane=$(tmux display-message -p -t "${TMUX_PANE:?}" '#{pane_id}')
 exec python3 "$(dirname "$0")/server.py" "$pane"
 """
 
@@ -53,8 +53,8 @@ def furnish(fleet):
 with lab.fleet() as furnished, lab.fleet() as empty:
     furnish(furnished)
     for fleet in (furnished, empty):
-        for number in range(4):
-            fleet.agent(f"agent {number}")
+        for number in range(4):  # alike, as real agents in the panes of one server are
+            fleet.agent(f"agent {number}", STANDIN_INBOX="inbox")
     ours, theirs = (process([PANELORE, "doctor"], fleet.env) for fleet in (furnished, empty))
     compare("doctor with 20 plugins, a bundle and a checkout / an empty home", ours, theirs, 1.5)
 

@@ -7,7 +7,6 @@ __all__ = ['MARK', 'IN_JSON', 'IN_TOML', 'mark', 'unmark', 'parse_settings', 'di
 
 # %% ../../nbs/agents/hook_files.ipynb #94f6507a
 import re
-import tomllib
 from functools import lru_cache
 from typing import Any
 
@@ -38,10 +37,12 @@ def unmark(value: object) -> tuple[str, int | None]:
     return MARK.sub("", str(value)), int(found[1]) if found else None
 
 # %% ../../nbs/agents/hook_files.ipynb #cc4d77fc
-@lru_cache(32)  # fifty agents may share one large file
+@lru_cache(256)  # fifty agents may share one large file
 def parse_settings(text: str, file: str) -> dict[str, Any]:
     """What a settings file says, marked. Raises `InputError`."""
     if file.endswith(".toml"):
+        import tomllib  # every command loads the adapters, and few need this
+
         try:
             return tomllib.loads(mark(text, IN_TOML))
         except (ValueError, RecursionError) as error:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PLACEHOLDER', 'Layer', 'Duty', 'PLUGIN_VARIABLES', 'OFF', 'COMMAND_LINE', 'fill', 'Lookup', 'plugin_folders',
-           'plugin_layers', 'Started', 'started', 'is_command', 'hooks_in', 'servers_in', 'layers_of', 'Hookup',
-           'read_hooks']
+           'plugin_layers', 'Started', 'spelled', 'started', 'is_command', 'hooks_in', 'servers_in', 'layers_of',
+           'Hookup', 'read_hooks']
 
 # %% ../../nbs/agents/hooks.ipynb #dd79af6c
 import glob
@@ -32,12 +32,17 @@ from ..shell.evaluate.calls import EMPTY, Text, veiled
 PLACEHOLDER = re.compile(r"\$(\w+)|\$\{(\w+)(?::-([^}]*))?\}|\{env:(\w+)\}")
 
 
-def fill(text: str, variables: Mapping[str, Text], forms: tuple[str, ...] = ("${",)) -> Text:
+def fill(
+    text: str,
+    variables: Mapping[str, Text],
+    forms: tuple[str, ...] = ("${",),
+    defaults: bool = True,
+) -> Text:
     """The text, with the variables filled in whose spelling starts like one of `forms`."""
     filled, end = EMPTY, 0
     for found in PLACEHOLDER.finditer(text):
         value = variables.get(found[1] or found[2] or found[4])
-        if found[3] is not None and not (value and value.value):
+        if defaults and found[3] is not None and not (value and value.value):
             value = Text(found[3])
         if value and found[0].startswith(forms):
             filled, end = filled + Text(text[end : found.start()]) + value, found.end()
@@ -154,13 +159,22 @@ class Started(msgspec.Struct, frozen=True):
         """The command as one line of shell, with the agent's own variables filled in."""
         words = [word.value for word in self.words]
         public = {name: text for name, text in self.variables.items() if not text.veil}
-        return fill(words[2], public, ("$",)).value if words[1:2] == ["-c"] else command(*words)
+        return (
+            fill(words[2], public, ("$",), defaults=False).value
+            if words[1:2] == ["-c"]
+            else command(*words)
+        )
 
     def __repr__(self) -> str:
         return f"<{self.role} {self.name} at {os.path.basename(self.file)}:{self.line}>"
 
 # %% ../../nbs/agents/hooks.ipynb #9e678570
 PLUGIN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "extensionPath")
+
+
+def spelled(value: object) -> str:
+    """A setting's text. In a Gemini CLI extension, `${/}` is a slash."""
+    return unmark(value)[0].replace("${/}", "/")
 
 
 def started(look: Lookup, role: Duty, name: str, entry: dict[str, Any], layer: Layer) -> Started:
@@ -173,13 +187,13 @@ def started(look: Lookup, role: Duty, name: str, entry: dict[str, Any], layer: L
     variables, server = look.variables | own, role == "MCP server"
 
     def filled(value: object) -> Text:
-        text = fill(unmark(value)[0].replace("${/}", "/"), own if plugin or not server else {})
+        text = fill(spelled(value), own if plugin or not server else {}, defaults=False)
         return fill(text.value, look.variables, where.expands) if server else text
 
     words = [filled(word) for word in (*given, *dig(entry, "args", shape=list))]
     if not (server or "args" in entry or given is entry["command"]):
         quoted = {key: Text(quote(cwd)) for key in where.project_variables if "$" in where.expands}
-        line = fill(unmark(given[0])[0].replace("${/}", "/"), quoted, ("$",))
+        line = fill(spelled(given[0]), quoted, ("$",), defaults=False)
         words = [fill(where.shell, variables), Text("-c"), line]
     added = dig(entry, "env") or dig(entry, "environment")
     if "cwd" in entry and where.takes_cwd:
@@ -294,7 +308,7 @@ def read_hooks(
     commands: tuple[Started, ...] = (*hooks_in(look, hooks), *servers_in(look, servers, settings))
     commands = () if line.has("--bare", "--safe-mode") else commands
     return Hookup(
-        tuple({(each.role, each.name, each.words): each for each in commands}.values()),
+        tuple({(e.role, e.name, e.plugin, e.words): e for e in commands}.values()),
         Environment({name: text.value for name, text in look.variables.items()}),
         look.path_at,
         tuple(plugins),

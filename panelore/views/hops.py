@@ -225,7 +225,10 @@ def chart(blame: Blame) -> "Chart":
     plot.set_yticks(range(len(rows)), rows, fontsize=9)
     plot.set_xticks(range(len(columns)), columns, fontsize=9, rotation=25 * (len(columns) > 2))
     plot.set(xlim=(-0.5, max(len(columns), 1) - 0.5), ylim=(max(len(rows), 1) - 0.5, -0.5))
-    plot.set_xlabel("red: puts a real tmux ahead of the shim" if guilty else "", size=9, color=BAD)
+    key = (
+        "red: puts a real tmux ahead of the shim" if guilty else "numbers are lines; ? may not run"
+    )
+    plot.set_xlabel(key, size=9, color=BAD if guilty else MUTED)
     plot.xaxis.tick_top()
     plot.tick_params(length=0)
     plot.spines[["left", "bottom"]].set_visible(False)

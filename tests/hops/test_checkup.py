@@ -8,7 +8,7 @@ import pytest
 from support import SECRET, codes, every_form
 
 from panelore import lab
-from panelore.agents.census import take_census
+from panelore.agents.census import SANDBOXED, Census, take_census
 from panelore.hops import checkup
 from panelore.host.machine import Machine
 from panelore.lab import shims
@@ -128,3 +128,8 @@ def test_another_product_s_shim_is_put_first_again(fleet, file):
     fleet.tmux("kill-pane", "-t", pane)
     start()
     assert look(fleet).routes[0].trace.target == str(shim) and not shadowed(fleet)
+
+
+def test_agents_that_cannot_be_seen_are_not_called_absent(world):
+    (result,) = checkup.check(world, Census((), (), (SANDBOXED.found("Not permitted."),)))
+    assert result.summary().startswith("No agent could be seen. A sandbox")

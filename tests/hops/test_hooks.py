@@ -13,7 +13,7 @@ from panelore.agents.census import take_census
 from panelore.agents.hook_files import parse_settings
 from panelore.agents.hooks import read_hooks
 from panelore.hops import checkup
-from panelore.hops.hook_chains import judge_started
+from panelore.hops.hook_chains import chain_of, judge_started
 
 SETTINGS, OK = ".claude/settings.json", "#!/bin/sh\n: >~/ran\n"
 NVM = ".nvm/versions/node/v22.1.0/bin"
@@ -38,7 +38,8 @@ def only(world, kind="claude"):
 
 
 def judged(world, kind="claude"):
-    return judge_started(only(world, kind), world.env, kind, None)
+    each = only(world, kind)
+    return judge_started(each, chain_of(each), world.env, kind, None)
 
 
 def runs(world):
@@ -61,7 +62,10 @@ BROKEN = {
     "not executable": (SETTINGS, hook("~/plain")),
     "CRLF": (SETTINGS, hook("~/crlf")),
     "status line": (SETTINGS, {"statusLine": {"type": "command", "command": "tool"}}),
-    "unfilled PATH": (SETTINGS, hook("tool", env={"PATH": f"~/{NVM}:${{PATH}}", "KEY": SECRET})),
+    "unfilled PATH": (
+        SETTINGS,
+        hook("tool", env={"PATH": f"$HOME/{NVM}:${{PATH}}", "KEY": SECRET}),
+    ),
     "PATH with no room": (SETTINGS, hook("tool", env={"PATH": "/usr/bin:/bin"})),
     "server off PATH": (".mcp.json", server("tool", SECRET, env={"KEY": SECRET})),
     "server's own PATH": (".mcp.json", server("tool", env={"PATH": "/bin"})),
@@ -222,5 +226,38 @@ def test_settings_of_any_shape_never_crash_it(world):
             world.write(file, json.dumps(rng.choice([shaped, anything(rng, 3)])))
         for kind in ("claude", "gemini"):
             for each in read_hooks(kind, world, str(world.home)).commands:
-                followed += bool(judge_started(each, world.env, kind, None))
+                followed += bool(judge_started(each, chain_of(each), world.env, kind, None))
     assert followed > 50
+
+
+def test_a_hook_that_depends_on_one_agent_s_variable_fails_for_that_agent_alone(fleet):
+    fleet.write("check", '#!/bin/sh\nif [ -n "$LOUD" ]; then absent; fi\n', executable=True)
+    entries = [{"type": "command", "command": line} for line in ("~/check", '"${TOOL:-cat}"')]
+    save(fleet, SETTINGS, {"hooks": {"Stop": [{"hooks": entries}]}})
+    fleet.agent("plain")
+    loud, other = fleet.agent("loud", LOUD="1"), fleet.agent("other", TOOL="absent")
+    (result,) = checkup.check(fleet, take_census(fleet))
+    errors = [each.evidence["pids"] for each in result.findings if each.severity != "info"]
+    assert sorted(errors) == sorted([[loud.pid], [other.pid]])
+
+
+def test_two_plugins_with_one_line_are_two_hooks_and_one_that_is_off_is_none(world):
+    installs = {name: [{"installPath": f"@HOME/{name}"}] for name in ("a", "b", "off")}
+    for name in installs:
+        save(world, f"{name}/hooks/hooks.json", hook("${CLAUDE_PLUGIN_ROOT}/ring"))
+    save(world, ".claude/plugins/installed_plugins.json", {"plugins": installs})
+    save(world, SETTINGS, {"enabledPlugins": dict.fromkeys(installs, True)})
+    save(world, "app/.claude/settings.json", {"enabledPlugins": {"off": False}})
+    found = read_hooks("claude", world, f"{world.home}/app").commands
+    assert [each.script for each in found] == [f"{world.home}/{name}/ring" for name in "ab"]
+
+
+def test_a_tilde_in_path_works_only_where_sh_is_bash(world):
+    world.write("tools/tool", OK, executable=True)
+    save(world, SETTINGS, hook("tool", env={"PATH": "~/tools:/usr/bin:/bin"}))
+    assert (judged(world)[0].status == "ok") == runs(world)
+
+
+def test_a_default_gives_way_to_a_variable_that_is_set(world):
+    save(world, ".mcp.json", server("${SHELL:-absent}", "${NOT_SET:-x}"))
+    assert [word.value for word in only(world).words] == [world.env["SHELL"], "x"]

@@ -14,6 +14,7 @@ from support import PANELORE, SECRET, codes, every_form
 
 from panelore import blame_path, lab
 from panelore.core import limits
+from panelore.hops.path.blame import with_lines_read
 from panelore.hops.path.changes import differences
 from panelore.hops.path.login import run_login
 from panelore.hops.path.startup import read_login
@@ -107,7 +108,8 @@ def test_the_sourced_file_holds_the_blame(world, shell, look):
     world.write("last", "PATH=/c:$PATH")
     loop = 'for f in ~/profile.d/*.sh; do [ -r "$f" ] && . "$f"; done\n'
     world.write(FILES[shell], loop + 'load() { source "$1"; }\nload "$HOME/last"\npathmunge /d\n')
-    assert changes(world, look(using(world, shell))) == [
+    machine = using(world, shell)
+    assert changes(world, with_lines_read(look(machine), machine)) == [
         "~/profile.d/10 a.sh:7 added /a",
         "~/profile.d/20.sh:2 added /b",
         "~/last:1 added /c",
@@ -198,7 +200,8 @@ def test_a_login_that_never_finishes(world, monkeypatch, shell, line, cause):
     assert (finding.file, finding.line) == (str(file), 5) and cause in finding.message
     assert "/early" in [entry.dir for entry in blame.entries]
     assert blame.resolution.status == "unknown"
-    assert not survivors(world) and not os.path.exists(world.socket)
+    lab.wait_for(lambda: not survivors(world))
+    assert not os.path.exists(world.socket)
 
 
 @both_shells

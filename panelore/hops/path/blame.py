@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CUT_OFF', 'NOT_RUN', 'UNREADABLE_FILE', 'GAPS', 'NOT_AT_LOGIN', 'gather_origins', 'Entry', 'list_entries',
-           'Resolution', 'resolve', 'Blame', 'blame_path']
+           'Resolution', 'resolve', 'Blame', 'with_lines_read', 'blame_path']
 
 # %% ../../../nbs/hops/path/blame.ipynb #fa009466
 import os
@@ -192,11 +192,23 @@ class Blame(Result, frozen=True, kw_only=True):
         return f"{first} {second[found.status]}"
 
 # %% ../../../nbs/hops/path/blame.ipynb #7dbea239
+def with_lines_read(ran: Login, machine: Machine) -> Login:
+    """A traced login, with each line that the shell could not give taken from a reading."""
+    if all(origin.line for _, origin in ran.changes):
+        return ran
+    read = {(entry, each.file): each.line for entry, each in read_login(machine).changes}
+    changes = (
+        (entry, msgspec.structs.replace(each, line=each.line or read.get((entry, each.file))))
+        for entry, each in ran.changes
+    )
+    return Login(ran.path, tuple(changes), ran.gaps)
+
+
 def _login(machine: Machine, run: bool) -> tuple[Login, bool, list[Finding]]:
     findings = []
     try:
         if run:
-            login = run_login(machine)
+            login = with_lines_read(run_login(machine), machine)
             return login, True, [_cut_off(gap) for gap in login.gaps]
     except Unavailable as error:
         findings.append(NOT_RUN.found(f"The startup files were read, not run: {error}."))

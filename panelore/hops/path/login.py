@@ -35,6 +35,9 @@ __pl_note() {
     if [[ ${__pl_eval-} == *" $((n - i)):"* ]]; then
       line=${__pl_eval#*" $((n - i)):"}; line=${line%% *}
     fi
+    if (( BASH_VERSINFO[0] < 4 )); then
+      for (( ; i < n; i++ )); do [[ ${FUNCNAME[i]} == source ]] || line=; done
+    fi
   fi
   case $BASH_COMMAND in
     'exec '*tmux*) leaving=tmux;; 'exec '[!0-9\<\>{]*) leaving=exec;;
@@ -166,8 +169,10 @@ def run_login(machine: Machine) -> Login:
             argv = [shell, "-lic", ": __pl_done; builtin kill -KILL $$"]
             env["ZDOTDIR"] = scratch
         start = machine.home if os.path.isdir(machine.home) else Path("/")
-        printed, late = supervised(argv, env, start, limits.STARTUP_SECONDS)
-        for socket in Path(scratch).glob("tmux-*/*"):  # on macOS, a server escapes the supervisor
-            with suppress(Unavailable):
-                tmux.call(machine, str(socket), "kill-server")
+        try:
+            printed, late = supervised(argv, env, start, limits.STARTUP_SECONDS)
+        finally:
+            for socket in Path(scratch).glob("tmux-*/*"):  # on macOS, a server gets away
+                with suppress(Unavailable):
+                    tmux.call(machine, str(socket), "kill-server")
     return read_reports(printed, late, shell)

@@ -33,11 +33,13 @@ def _adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _sweep(group: int) -> None:
+def _sweep(session: int) -> None:
     for _ in range(100):  # a process may fork while it is being ended
         doomed = psutil.Process().children(recursive=True)
-        with suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+        for pid in psutil.pids():  # a background job has a group of its own, in the same session
+            with suppress(OSError):
+                if os.getsid(pid) == session:
+                    os.kill(pid, signal.SIGKILL)
         if not doomed:
             return
         for process in doomed:
