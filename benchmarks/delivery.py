@@ -9,6 +9,7 @@ from collections import Counter
 
 import panelore
 from panelore import lab
+from panelore.core import limits
 from panelore.identity.messaging import handover
 
 SPAN = 0.15  # seconds
@@ -33,7 +34,7 @@ standin.main()
 
 
 def main(tries):
-    handover.CONFIRM_SECONDS, outcomes = 2, Counter()
+    limits.CONFIRM_SECONDS, outcomes = 2, Counter()
     with lab.fleet() as fleet:
         fleet.script(".local/bin/claude", STANDIN)
         agent = fleet.agent("api")

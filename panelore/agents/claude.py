@@ -228,7 +228,7 @@ def mentions(agent: Resident, text: str) -> Iterator[int]:
 
 # %% ../../nbs/agents/claude.ipynb #970e4cf4
 PROMPT = MainPrompt(
-    top=r".*─\n\u276f |─+ ↑ \d+ more ─*\n  ",
+    top=r".*─\n\u276f |─+ ↑ \d+ more .*\n  ",
     below="─",
     empty='|Try ".*|Press up to edit.*',
     pasted=r"\[Pasted text #\d+( \+\d+ lines?)?\]",

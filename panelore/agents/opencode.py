@@ -37,15 +37,15 @@ def connect(path: Path) -> Iterator["Connection"]:
     """The database, opened so that nothing is written. Its errors become `InputError`."""
     import sqlite3
 
-    open_regular(path).close()
+    open_regular(path := path.resolve()).close()
     log = f"{path}-wal"  # holds the newest rows while OpenCode runs
     mode = (
         "mode=ro&readonly_shm=1" if os.path.exists(log) and os.path.getsize(log) else "immutable=1"
     )
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
             yield database
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeError) as error:
         raise InputError(path, f"not readable as OpenCode's database ({error})") from None
 
 # %% ../../nbs/agents/opencode.ipynb #7b9d4e79
@@ -64,7 +64,8 @@ def choices(database: "Connection", agent: Resident) -> set[str]:
 # %% ../../nbs/agents/opencode.ipynb #731cd860
 LAST = """
 select title, message.time_updated / 1000.0,
-    json_extract(data, '$.time.completed') and json_extract(data, '$.finish') is not 'tool-calls'
+    json_extract(data, '$.time.completed') and (json_extract(data, '$.finish') is not 'tool-calls'
+        or strftime('%s') - message.time_updated / 1000 > 5)
 from session left join message on session_id = session.id
 where session.id = ? order by message.time_created desc limit 1
 """

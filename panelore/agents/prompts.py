@@ -31,6 +31,8 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     completion: str = NEVER  # the last row of a list of completions, over the box
     busy: str = NEVER  # near the box, while a typed message would disturb it or go unrecorded
     pause: float = 0  # seconds after a paste in which an Enter would be a line break
+    # Whether the box leads to a subagent, where only the records tell. It gets the rows under it.
+    shows_subagent: Callable[["Resident", str], bool] = lambda agent, footer: False
     # Where a backslash keeps it from acting on a text.
     mentions: Callable[["Resident", str], Iterable[int]] = lambda agent, text: ()
     # The user's messages, in its current conversation or its queue, that hold some words.

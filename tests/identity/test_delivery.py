@@ -23,7 +23,7 @@ from panelore.agents.recognise import is_repl
 from panelore.core import limits
 from panelore.host import processes
 from panelore.identity.address import Address
-from panelore.identity.messaging import delivery, handover, keys
+from panelore.identity.messaging import delivery, keys
 
 PYTHON = shlex.quote(sys.executable)
 
@@ -308,7 +308,7 @@ def test_an_agent_in_a_layout_of_next_year_gets_no_key(fleet, monkeypatch):
 
 
 def test_a_message_that_is_not_recorded_is_said_to_be_typed(fleet, monkeypatch):
-    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 0.3)
+    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0.3)
     agent = fleet.agent("api", STANDIN_RECORDS="none")
     with pytest.raises(panelore.Refused, match=r"^Typed, but not confirmed\. It was not") as caught:
         panelore.send(agent.pane, "hello", machine=fleet, log="~/log")
@@ -427,7 +427,7 @@ def test_pane_options_are_refused_and_their_fixes_work(fleet, change, code):
 
 
 def test_unread_text_is_refused_and_not_left_for_the_shell(fleet, monkeypatch):
-    monkeypatch.setattr(keys, "READ_SECONDS", 0.2)
+    monkeypatch.setattr(limits, "READ_SECONDS", 0.2)
     address = start(fleet, "receiver raw deaf; stty sane")
     assert refusal(fleet, address, "\ntouch ran\n").code == "identity.not-listening"
     os.kill(Address.parse(address).pid, signal.SIGKILL)

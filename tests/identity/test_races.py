@@ -10,6 +10,7 @@ from support import PANELORE, codes
 
 import panelore
 from panelore import lab
+from panelore.core import limits
 from panelore.identity.messaging import handover, keys
 
 QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
@@ -73,10 +74,10 @@ def before_the_enter(monkeypatch, act):
     """Call `act` once, after the last look and before tmux is asked for the Enter."""
     paste, pending = handover.paste, [act]
 
-    def late(typist, data, **options):
+    def late(typist, data, *stage, **options):
         if data == b"\r" and pending:
             pending.pop()()
-        return paste(typist, data, **options)
+        return paste(typist, data, *stage, **options)
 
     monkeypatch.setattr(handover, "paste", late)
 
@@ -114,7 +115,7 @@ def test_a_dialog_that_is_drawn_after_the_last_look_gets_no_enter(tmux_bin, monk
 
 
 def test_a_dialog_that_was_not_yet_drawn_is_detected_afterwards(fleet, monkeypatch):
-    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 1)
+    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 1)
     agent = quirky(fleet, "if first_enter: ask(self)")
     said, sent = refused(fleet, agent.pane, "hello")
     assert "that Enter has answered it" in said and codes(sent) == ["identity.unconfirmed"]
@@ -122,7 +123,7 @@ def test_a_dialog_that_was_not_yet_drawn_is_detected_afterwards(fleet, monkeypat
 
 
 def test_whenever_a_dialog_opens_the_sender_is_told_the_truth(fleet, monkeypatch):
-    monkeypatch.setattr(handover, "CONFIRM_SECONDS", 3)
+    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 3)
     rng = random.Random(13)
     timer = "signal.signal(signal.SIGALRM, lambda *_: ask(self)); signal.setitimer(0, {})"
     for _ in range(12):
@@ -187,6 +188,22 @@ def test_an_interrupted_delivery_is_taken_back_and_the_user_is_told(fleet, numbe
     assert said == "panelore: Interrupted. Not sent: the text was taken back.\n"
     assert panelore.send(agent.pane, "second", machine=fleet).confirmed
     assert [each.partition("] ")[2] for each in agent.received(1)] == ["second"]
+
+
+def test_an_interrupt_never_erases_a_persons_draft(fleet, monkeypatch):
+    agent, press = fleet.agent("api"), handover.press
+
+    def overtaken(typist, who, data, stage, *message):
+        if stage == "typed":
+            fleet.tmux("send-keys", "-t", agent.pane, "my own words")
+            raise KeyboardInterrupt
+        return press(typist, who, data, stage, *message)
+
+    monkeypatch.setattr(handover, "press", overtaken)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        panelore.send(agent.pane, "hello", machine=fleet)
+    fleet.tmux("send-keys", "-t", agent.pane, "Enter")
+    assert (caught.value.__notes__, agent.received(1)) == (["Not sent."], ["my own words"])
 
 
 def test_text_that_the_prompt_changes_is_taken_back(fleet, monkeypatch):

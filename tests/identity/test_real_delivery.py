@@ -19,6 +19,7 @@ from panelore.agents.screen import find_dialog, read_prompt, read_screen
 from panelore.host.machine import scope
 from panelore.host.terminals import until
 from panelore.identity.messaging import handover, keys
+from panelore.lab.real import model
 
 KINDS = ("claude", "codex", "gemini", "opencode")
 PRIVATE = "what the readme holds"
@@ -76,7 +77,7 @@ class Agent:
 
     def heard(self, sent, text):
         signature = f"[panelore id={sent.id} from={sent.sender or 'none'}] "
-        assert until(lambda: self.fleet.model.heard(signature), 120)
+        assert until(lambda: self.fleet.model.heard(signature), 60)
         exchange = self.fleet.model.heard(signature)[0]
         (said,) = [each for each in exchange.new if signature in each]
         text = text.replace("\r\n", "\n").replace("\t", "    " if self.kind == "claude" else "\t")
@@ -192,11 +193,11 @@ def test_an_interrupted_message_is_erased(agent, kind, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(handover, "queue_to_agent", lambda *_: False)
         patch.setattr(handover, "see_read", interrupted)
-        for text in ("never\nsent", "never sent\n" * 30):
+        for text in ("withdrawn\nwords", "withdrawn words\n" * 30):
             with pytest.raises(KeyboardInterrupt) as caught:
                 panelore.send(one.pane, text, wait=60, machine=one.fleet)
             assert caught.value.__notes__ == ["Not sent: the text was taken back."]
-    assert "never" not in str(one.gets("The next one arrives.").history)
+    assert "withdrawn" not in str(one.gets("The next one arrives.").history)
 
 
 @pytest.mark.parametrize(
@@ -269,7 +270,7 @@ def test_a_quoted_dialog_is_no_dialog(agent, kind):
     one.gets("And the next message arrives.")
 
 
-def test_claude_viewing_a_subagent_is_refused(agent, home):
+def test_claude_viewing_a_subagent_is_refused(home):
     claude = Agent(home, "claude")
     job = {"description": "look", "prompt": "SLOW: 100", "run_in_background": True}
     home.tell(claude.pane, f"CALL: Agent {json.dumps(job)}")
@@ -282,6 +283,29 @@ def test_claude_viewing_a_subagent_is_refused(agent, home):
     assert until(lambda: read_prompt(claude.look(), ADAPTERS["claude"].prompt), 60)
     claude.refuses("not-at-prompt")
     home.tmux("kill-pane", "-t", claude.pane)
+
+
+def test_codex_viewing_a_subagent_is_refused(agent, home, monkeypatch):
+    codex, frame = agent("codex"), model._frame
+
+    def in_its_namespace(event):
+        if event.get("item", {}).get("name") == "spawn_agent":
+            event["item"]["namespace"] = "multi_agent_v1"
+        return frame(event)
+
+    monkeypatch.setattr(model, "_frame", in_its_namespace)
+    codex.gets("The last turn has ended.")
+    home.tell(codex.pane, 'CALL: spawn_agent {"message": "a job for the child"}')
+    lab.wait_for(
+        lambda: [e for e in home.model.heard("the child") if e.session != codex.first.session]
+    )
+    codex.gets("The main conversation still takes messages.")
+    codex.keys("M-Right")
+    codex.shows("(?m)^\u203a a job for the child")
+    codex.refuses("not-at-prompt")
+    codex.keys("M-Left")
+    codex.shows("still takes messages")
+    codex.gets("And again.")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -349,25 +373,30 @@ def slash_commands(claude):
     return [name for name in own if name not in NO_SCREEN.split()]
 
 
-def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home, real_agents):
+def has_settled(claude, name):
+    """Whether the command has left the prompt, and what it led to has stayed for a moment."""
+    ready, typed = bool(claude.is_ready()), f"─\n\u276f./{name}"
+    gone = not re.search(typed, claude.fleet.screen(claude.pane))
+    return gone and not until(lambda: bool(claude.is_ready()) != ready, 0.7, longest_pause=0.2)
+
+
+def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home):
     claude, screens = Agent(home, "claude", EDITOR="true", BROWSER="true"), []
     settings = home.home / ".claude/settings.json"
     for name in slash_commands(claude):
         claude.keys("-l", f"/{name} ")
         claude.shows(f"\u276f./{name}")
         claude.keys("Enter")
-        typed = re.compile(f"─\n\u276f./{name}")
-        lab.wait_for(lambda typed=typed: not typed.search(home.screen(claude.pane)))
-        if until(lambda: not claude.is_ready(), 0.7):
+        lab.wait_for(lambda name=name: has_settled(claude, name))
+        before = settings.read_bytes()
+        if not claude.is_ready():
             screens.append(name)
-            before = settings.read_bytes()
             claude.refuses()
-            assert settings.read_bytes() == before, name
             claude.back()
-        if name == "compact":
-            claude.first = None
+        claude.first = None if name == "compact" else claude.first
         exchange = claude.gets(f"After /{name}.")
         claude.first = claude.first or exchange
+        assert settings.read_bytes() == before, name
     print(screens)
     named = {"config", "resume", "permissions", "status", "help", "tasks", "mcp"}
     assert named <= set(screens) and len(screens) >= 20

@@ -168,11 +168,8 @@ def deliver(machine: Machine, address: Address, message: str, wait: float = 0) -
         try:
             return attempt(machine, address, message, may_wait)
         except Obstacle as obstacle:
-            if not (
-                may_wait
-                and obstacle.code in readiness.PASSING | {readiness.DIALOG}
-                and _said(obstacle) == "Not sent."
-            ):
+            may_pass = obstacle.code in {*readiness.PASSING, readiness.DIALOG}
+            if not (may_wait and may_pass and _said(obstacle) == "Not sent."):
                 raise
         time.sleep(0.3)
 
@@ -197,22 +194,15 @@ def _post(
             if answers and to == "none":
                 raise Refused("the message was signed with no return address")
             text, me = fit_to_send(text), whoami(here)
-            address = (
-                Address.parse(to)
-                if answers
-                else targets.address_of(here, to.strip(), me.socket or "")
-            )
+            to = str(Address.parse(to)) if answers else to.strip()
+            address = targets.address_of(here, to, me.socket or "")
             envelope = replace(envelope, sender=me.address, recipient=str(address))
             confirmed, defused = deliver(here, address, f"{signature(envelope)} {text}", wait)
             if defused:
                 findings.append(DEFUSED.found(f"A backslash now defuses {count(defused, 'word')}."))
         except (Obstacle, Refused, Unavailable) as error:
-            said = _said(error)
-            findings.append(
-                error.finding
-                if isinstance(error, Obstacle)
-                else UNREACHABLE.found(f"The address cannot be used: {error}.")
-            )
+            said, stale = _said(error), UNREACHABLE.found(f"The address cannot be used: {error}.")
+            findings.append(error.finding if isinstance(error, Obstacle) else stale)
         try:
             if append and said in ("", SAYS["entered"]):
                 append(envelope)

@@ -13,9 +13,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ...agents import screen
-from ...agents.adapter import Conversation, Resident
-from ...agents.prompts import MainPrompt
-from ...agents.recognise import is_repl, shell_role
+from ...agents.adapter import Resident
+from ...agents.recognise import ADAPTERS, is_repl, shell_role
 from ...agents.residents import resident
 from ...core.findings import Code, Finding
 from ...core.text import command
@@ -117,30 +116,23 @@ def check_keyboard(pane: str, addressee: Resident, in_front: Sequence[Resident])
         raise Obstacle(NOT_LISTENING, f"{name} (pid {pid}) is not in the foreground of {pane}.")
 
 # %% ../../../nbs/identity/messaging/readiness.ipynb #92d7f625
-def main_prompt(
-    pane: str, shown: screen.Screen, prompt: MainPrompt, now: Conversation
-) -> screen.PromptBox:
+def main_prompt(pane: str, shown: screen.Screen, agent: Resident) -> screen.PromptBox:
     """An agent's main prompt. Halts at any other screen."""
-    box = screen.read_prompt(shown, prompt)
+    prompt, now = ADAPTERS[agent.agent or ""].prompt, agent.conversation
+    box, footer = screen.read_prompt(shown, prompt), "\n".join(shown.rows[shown.cursor[0] + 1 :])
     told = now.state == "waiting" and now.knows_dialogs
     if kind := now.waiting_for or screen.find_dialog(shown) or ("question" if told else None):
         raise Obstacle(
             DIALOG, f"{pane} shows a {kind} dialog, which Enter would answer.", dialog=kind
         )
-    if box and box.elsewhere:
+    if box and (box.elsewhere or prompt.shows_subagent(agent, footer)):
         raise Obstacle(NOT_AT_PROMPT, f"{pane} shows another conversation, such as a subagent's.")
     if not box:
-        found = screen.find_input(shown)
+        found, page = screen.find_input(shown), "\n".join(shown.rows).rstrip()
         seen = "the cursor is outside its input box" if found else "it shows no input box"
-        seen = (
-            "it is in shell mode"
-            if re.search(r"(?mi)\bshell mode\b", "\n".join(shown.rows[-8:]))
-            or (found and found.sign == "!")
-            else seen
-        )
-        raise Obstacle(
-            NOT_AT_PROMPT, f"{pane} is not at a main prompt that panelore knows: {seen}."
-        )
+        if re.search(r"(?i)\bshell mode\b.*(\n.*){0,6}\Z", page):
+            seen = "it is in shell mode"
+        raise Obstacle(NOT_AT_PROMPT, f"{pane} is not at a main prompt that is known: {seen}.")
     return box
 
 # %% ../../../nbs/identity/messaging/readiness.ipynb #4904c807

@@ -31,6 +31,7 @@ def address_of(machine: Machine, target: str, own_socket: str = "") -> Address:
     if re.match(r"pl\d+:", target) or not target:
         return Address.parse(target)
     is_pane = re.fullmatch(r"%\d+", target)
+    own_socket = machine.socket or own_socket
     census = take_census(scope(machine, socket=own_socket) if is_pane and own_socket else machine)
     servers = {server.socket: server for server in census.servers}
     named = [each for each in census.agents if each.conversation.name == target]
