@@ -108,6 +108,11 @@ def test_the_status_widget_shows_an_agent_that_starts_later(fleet):
     live.start()
     fleet.agent("deployer", STANDIN_SHOW="permission")
     lab.wait_for(lambda: "%1" in live.answer.value and "permission" in live.answer.value)
+    fleet.stop()
+    lab.wait_for(lambda: "%1" not in live.answer.value)
+    fleet.start()
+    fleet.agent("back")
+    lab.wait_for(lambda: "%1" in live.answer.value)
     live.picker.close()
     assert not live.thread.is_alive()
 
@@ -144,7 +149,7 @@ def test_another_window_never_shows_another_squad(monkeypatch):
     with lab.history() as history:
         week = panels.scan(machine=history)
         (recent,) = week.squads
-        old = msgspec.structs.replace(recent, lead=None, workers=recent.workers[:1])
+        old = msgspec.structs.replace(recent, workers=recent.workers[::-1])
         month = msgspec.structs.replace(
             week, squads=(old, msgspec.structs.replace(recent, number=2))
         )

@@ -64,7 +64,7 @@ class Live(Shown):
         self.thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self.button.observe(self._toggle, "value")
-        picker.followers.append(self)
+        picker.follow(self)
         close_on_rerun(self.stop)
 
     def start(self) -> None:
@@ -78,8 +78,11 @@ class Live(Shown):
     close = stop
 
     def refresh(self, anew: bool = False) -> None:
-        """Take one reading."""
-        self.answer.value = self.read(self.picker.machine)
+        """Take one reading. A server that is gone may come back, so an error is only shown."""
+        try:
+            self.answer.value = self.read(self.picker.machine)
+        except PaneloreError as error:
+            self.answer.value = markup.prose(error, str(self.picker.machine.home))
 
     def _toggle(self, _: object) -> None:
         if self.button.value:
@@ -92,15 +95,13 @@ class Live(Shown):
                 self.thread.join()
 
     def _watch(self) -> None:
-        self.note.value, last = "", "Stopped."
+        self.note.value = ""
         try:
             while self.widget.comm and not self._stopping.is_set():
                 self.refresh()
                 self._stopping.wait(self.seconds)
-        except PaneloreError as error:
-            last = f"Stopped: {error}."
         finally:
-            self.note.value = markup.prose(last, str(self.picker.machine.home))
+            self.note.value = "Stopped."
             self.stop()
 
 # %% ../../../nbs/views/jupyter/monitor.ipynb #09acdd82

@@ -77,9 +77,7 @@ class Picker(Shown):
     """A choice of machine and server. `machine` is the present choice."""
 
     def __init__(self, machines: Mapping[str, Callable[[], Machine]] | Machine | None = None):
-        given = (
-            {"given": lambda: scope(machines)} if not isinstance(machines, Mapping) else machines
-        )
+        given = machines if isinstance(machines, Mapping) else {"given": lambda: scope(machines)}
         self.machines, self._chosen, self._looking = given, next(iter(given)), False
         self.name = ipywidgets.Dropdown(description="Machine", options=list(given))
         self.server = ipywidgets.Dropdown(description="Server")
@@ -120,6 +118,11 @@ class Picker(Shown):
         finally:
             self._looking, self.problem.value = False, problem
 
+    def follow(self, follower: Any) -> None:
+        """Keep a widget up to date, until its cell is run again."""
+        self.followers.append(follower)
+        close_on_rerun(lambda: self.followers.remove(follower))
+
     def close(self) -> None:
         """Stop every live follower, and close the lab if one is open."""
         for each in (*self.followers, self.machines[self._chosen]):
@@ -147,7 +150,7 @@ class QuestionBox(Shown):
         self.widget.add_class(f"panelore-{name}")
         for control in controls.values():
             control.observe(lambda _: self.refresh(), "value")
-        picker.followers.append(self)
+        picker.follow(self)
         self.refresh(anew=True)
 
     def refresh(self, anew: bool = False) -> None:
