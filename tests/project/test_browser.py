@@ -31,7 +31,7 @@ SURVEY = """() => ({
     .filter(e => !e.innerText.trim() && !e.querySelector('img')).length,
   broken: [...document.images].filter(image => !image.naturalWidth).length,
   unlabelled: document.querySelectorAll('main img:not([alt]), main img[alt=""]').length,
-  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure size|findfont|VBox\\(children/g) || [],
+  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure |findfont|VBox\\(/g) || [],
   overflow: document.documentElement.scrollWidth - window.innerWidth,
 })"""
 
