@@ -14,6 +14,7 @@ from support import PANELORE, cli, cli_json
 import panelore
 from panelore import lab
 from panelore.host import tmux
+from panelore.lab.histories import Recording
 
 
 @pytest.fixture
@@ -196,6 +197,22 @@ def test_a_snapshot_that_cannot_be_finished_leaves_the_kept_ones(fleet):
     with start(fleet, "snapshot", "--keep", stdout=subprocess.DEVNULL, preexec_fn=cap) as child:
         assert child.stderr.read().endswith(": file too large\n")
     assert child.returncode == 2 and before and kept() == before
+
+
+def test_a_ledger_that_cannot_grow_is_named_and_still_opens(world):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    Recording(world, "first", world.home).call("Agent")
+    (first,) = world.home.glob(".claude/projects/*/*.jsonl")
+    assert cli_json(world, "scan", "--ledger", "kept.db")[1]["dispatches"] == 1
+    Recording(world, "second", world.home).call("Agent")
+    words = ("scan", "--ledger", "kept.db")
+    with start(world, *words, stdout=subprocess.DEVNULL, preexec_fn=cap) as child:
+        complaint = child.stderr.read()
+    assert child.returncode == 2 and "kept.db: " in complaint and complaint.count("\n") == 1
+    first.unlink()
+    assert cli_json(world, *words)[1]["dispatches"] == 2
 
 
 def test_ctrl_c_while_waiting_on_tmux_leaves_no_process(fleet):

@@ -96,6 +96,9 @@ def test_no_planted_secret_reaches_any_output():
         for result in shown:
             assert SECRET not in every_form(result), result.kind
         assert SECRET not in page(shown[0]) + (machine.root / "snapshot.json").read_text()
+        assert cli(machine, "scan", "--ledger", ledger := machine.root / "ledger.kept").stdout
+        assert session.id.encode() in ledger.read_bytes()
+        assert SECRET.encode() not in ledger.read_bytes()
         assert SECRET not in repr(panelore.host.machine.scope(machine)) + repr(machine)
         assert all(name in every_form(shown[0]) for name in ("no-such-hook", "no-such-server"))
 
