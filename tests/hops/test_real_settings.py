@@ -138,7 +138,14 @@ hooks = [{ type = "command", command = "probe inline" }]
     )
     merge(real, ".codex/hooks.json", hooks=hooks("probe user-hook"))
     merge(real, "app/.codex/hooks.json", hooks=hooks("probe project-hook"))
-    agree(real, "codex", "--dangerously-bypass-hook-trust", count=7)
+    plugin = ".codex/plugins/cache/shop/bell/local"
+    probe(real, f"{plugin}/probe")
+    merge(real, f"{plugin}/.codex-plugin/plugin.json", name="bell", mcpServers="./.mcp.json")
+    merge(real, f"{plugin}/.mcp.json", mcpServers={"bell": server("bell", "./probe", cwd=".")})
+    merge(real, f"{plugin}/hooks/hooks.json", hooks=hooks("${PLUGIN_ROOT}/probe bell-hook"))
+    text = config.read_text().replace("plugins = false", "plugins = true")
+    real.write(config, f'{text}[plugins."bell@shop"]\nenabled = true\n')
+    agree(real, "codex", "--dangerously-bypass-hook-trust", count=9)
 
 
 def test_gemini(real):

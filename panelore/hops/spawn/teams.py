@@ -20,7 +20,6 @@ from ...agents import claude
 from ...agents.census import Census, Resident
 from ...agents.hooks import Hookup
 from ...core.errors import InputError
-from ...core.files import read_json
 from ...core.findings import Code, Finding
 from ...core.privacy import Environment
 from ...core.text import listing
@@ -53,19 +52,11 @@ def read_setup(hookup: Hookup, argv: Sequence[str]) -> Setup:
     return Setup(on, mode, source, (*map(str, hookup.unreadable), *causes))
 
 # %% ../../../nbs/hops/spawn/teams.ipynb #447c37ec
-class _Owner(msgspec.Struct, frozen=True):
-    pid: int = 0
-
-
-class _Team(claude.Team, frozen=True, rename="camel"):
-    lead_process: _Owner = _Owner()
-
-
 def members_of(lead: Resident, machine: Machine) -> Iterator[claude.Member]:
     """The teammates on record for a lead."""
     for file in claude.team_files(lead.machine or machine, []):
         with suppress(InputError):
-            team = read_json(file, _Team)
+            team = claude.read_team(file)
             newer = team.created_at / 1000 > lead.process.started - 2  # a pid can be used again
             same = team.lead_process.pid in lead.kin and newer
             if same or team.lead_session_id == lead.session:

@@ -160,7 +160,7 @@ def is_waiting(facts: Facts) -> Ruling:
     """A spawn that is queued behind a question has not failed."""
     if facts.showing in (None, "idle", "working"):
         return None
-    seen = f"It is waiting for you, at a {facts.showing} prompt. Go to its pane."
+    seen = f"It is waiting for you, at a {facts.showing} dialog. Go to its pane."
     return "waiting", WAITING.found(seen, showing=facts.showing)
 
 
