@@ -24,6 +24,7 @@ from .reading import claude
 from .reading.claude import ApiMessage, ClaudeLine, ContentBlock
 from .reading.formats import read_with
 from .reading.lines import prose, read_lines, unpack
+from .reading.notes import sound
 from .reading.transcripts import Job, Transcript
 from .report import assess, prepare
 from .results import Scan
@@ -42,12 +43,11 @@ def _fresh(seed: object) -> str:
 
 def read_changed(job: Job, change: Callable[[Lines], Lines]) -> Transcript:
     """One file, with its records changed if it is one that the proxy reads."""
-    changed = partial(
-        read_lines,
-        decoder=claude.DECODER,
-        reader=lambda job, lines: claude.read(job, change(lines)),
-    )
-    return read_with(job, claude=changed)
+
+    def reader(job: Job, lines: Lines) -> Transcript:
+        return claude.read(job, change(lines))
+
+    return read_with(job, claude=lambda job: read_lines(job, claude.DECODER, reader))
 
 # %% ../../nbs/scanner/experiment.ipynb #3e746478
 def add_ceremony(job: Job, lines: Lines) -> Iterator[tuple[int, ClaudeLine]]:
@@ -55,11 +55,7 @@ def add_ceremony(job: Job, lines: Lines) -> Iterator[tuple[int, ClaudeLine]]:
     due = True
     for number, record in lines:
         yield number, record
-        recent = (
-            record.timestamp
-            and record.timestamp.year > 1970
-            and record.timestamp.timestamp() >= job.since
-        )
+        recent = (stamp := sound(record.timestamp)) and stamp.timestamp() >= job.since
         if due and recent and isinstance(record.message, ApiMessage) and not record.is_sidechain:
             due, name = False, _fresh(job.path)
             calls = [

@@ -37,14 +37,8 @@ def short(session: str) -> str:
 def costs(member: SquadMember) -> tuple[object, ...]:
     """A member's row."""
     prs = [f"#{url.rpartition('/')[2]}" for url in member.prs]
-    return (
-        short(member.session),
-        member.role,
-        member.branch,
-        round(member.minutes),
-        member.tokens.total,
-        prs,
-    )
+    spent = (round(member.minutes), member.tokens.total)
+    return short(member.session), member.role, member.branch, *spent, prs
 
 # %% ../../nbs/views/scanner.ipynb #e1d88291
 def plain(name: str, records: Iterable[object], columns: str) -> Table:
@@ -66,15 +60,8 @@ def squad_tables(detail: SquadDetail) -> list[Table]:
     rows, reasons = [], []
     for member, session in zip(members, detail.roster, strict=True):
         link, (name, _, *rest) = links.get(member.session), costs(member)
-        rows.append(
-            (
-                name,
-                link.by if link else "(lead)",
-                *rest,
-                os.path.basename(session.worktree),
-                member.start,
-            )
-        )
+        tree = os.path.basename(session.worktree)
+        rows.append((name, link.by if link else "(lead)", *rest, tree, member.start))
         reasons += [(name, member.agent, link.evidence)] if link else []
     columns = ("session", "link", *COSTS[2:], "worktree", "start (UTC)")
     return [
@@ -161,20 +148,11 @@ def months(scan: Scan) -> Table:
 # %% ../../nbs/views/scanner.ipynb #21ad0696
 def sessions_table(scan: Scan) -> Table:
     """Every session."""
-    squads = {each: s.number for s in scan.squads for each in (s.lead, *s.workers)}
+    squads, rows = {each: s.number for s in scan.squads for each in (s.lead, *s.workers)}, []
     table = plain("", scan.roster, "id agent role reason repository worktree branch calls")
-    rows = [
-        (
-            *row,
-            squads.get(s.id),
-            moment(s.start),
-            moment(s.end),
-            round(s.active / 60, 1),
-            *astuple(s.tokens),
-            s.file,
-        )
-        for s, row in zip(scan.roster, table.rows, strict=True)
-    ]
+    for s, row in zip(scan.roster, table.rows, strict=True):
+        times = (moment(s.start), moment(s.end), round(s.active / 60, 1))
+        rows.append((*row, squads.get(s.id), *times, *astuple(s.tokens), s.file))
     more = ("squad", "start", "end", "minutes", *Tokens.__struct_fields__, "file")
     return Table("sessions", ("session", *table.columns[1:], *more), rows, shown=False)
 
@@ -183,29 +161,15 @@ def scan_tables(scan: Scan) -> list[Table]:
     """All the tables of a scan."""
     gaps = [(d.name, *astuple(gap)) for d in scan.comparison for gap in d.gaps]
     members = [(s.number, m.session, *costs(m)[1:]) for s in scan.squads for m in s.members]
-    latest = [
-        (
-            s.number,
-            s.confidence,
-            os.path.basename(s.repository),
-            s.start,
-            len(s.members),
-            len(s.prs),
-        )
-        for s in reversed(scan.squads[-10:])
-    ]
-    newest = [
-        (s.number, *costs(member)) for s in reversed(scan.squads[-3:]) for member in s.members
-    ]
+    heads, last = ("squad", "confidence", "repository", "start (UTC)"), scan.squads[:-11:-1]
+    named = [(s, os.path.basename(s.repository)) for s in last]
+    latest = [(s.number, s.confidence, at, s.start, len(s.members), len(s.prs)) for s, at in named]
+    newest = [(s.number, *costs(member)) for s in last[:3] for member in s.members]
     return [
         comparison(scan),
         differences(scan),
         months(scan),
-        Table(
-            "latest squads",
-            ("squad", "confidence", "repository", "start (UTC)", "sessions", "prs"),
-            latest,
-        ),
+        Table("latest squads", (*heads, "sessions", "prs"), latest),
         Table("latest members", ("squad", *COSTS), newest),
         Table("members", ("squad", *COSTS), members, shown=False),
         sessions_table(scan),

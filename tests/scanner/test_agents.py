@@ -72,6 +72,12 @@ def test_codex_counts_each_response_once(world, case):
     assert panelore.scan(world).tokens.output == output
 
 
+def test_a_rollout_is_known_under_any_name_with_its_keys_sorted(world):
+    file = rollout(world, "s", [count(5, 5)], instructions="x" * 1000)
+    rows = [json.dumps(json.loads(line), sort_keys=True) for line in file.read_text().splitlines()]
+    assert panelore.scan(world.write("saved.jsonl", "\n".join(rows))).tokens.output == 5
+
+
 def test_an_import_counts_from_its_first_own_turn(world):
     imported = [turn("external-import-turn-1"), count(70, 70)]
     rollout(world, "untouched", imported)
@@ -138,11 +144,13 @@ def test_opencode_is_read_with_no_write_and_no_other_table(world, monkeypatch, s
             path = shutil.copytree(path.parent, world.home / "left") / path.name
         tables, connect = set(), sqlite3.connect
 
+        def note(action, table, *_):
+            tables.update([table] if action == sqlite3.SQLITE_READ else [])
+            return sqlite3.SQLITE_OK
+
         def watched(*arguments, **options):
             database = connect(*arguments, **options)
-            database.set_authorizer(
-                lambda act, table, *_: act == sqlite3.SQLITE_READ and tables.add(table) or 0
-            )
+            database.set_authorizer(note)
             return database
 
         def files():
@@ -162,7 +170,7 @@ def test_an_opencode_fork_repeats_no_tokens_and_a_bad_row_costs_only_itself(worl
     path = record_opencode(world, "ses_1", "shop", "gh issue view 1")
     with closing(sqlite3.connect(path)) as database:
         database.executescript("""
-            INSERT INTO session SELECT 'ses_2', directory, time_created + 9, time_updated FROM session;
+            INSERT INTO session SELECT 'ses_2', directory, time_created + 9, 9e12 FROM session;
             INSERT INTO message SELECT 'm', 'ses_2', time_created, time_updated, data FROM message;
             INSERT INTO part SELECT 'p', 'm', 'ses_2', data FROM part;
             INSERT INTO part VALUES ('q', 'm', 'ses_2', '{"type":');

@@ -13,7 +13,8 @@ SHELL = "git worktree add -qb shell ../app-shell && cd ../app-shell && claude -p
 PYTHON = """\
 import os, subprocess
 subprocess.run(["git", "worktree", "add", "-qb", "python", "python"])
-subprocess.run(["tmux", "new-window", "-d", "-c", os.path.abspath("python"), "claude", "python task"])
+tree = os.path.abspath("python")
+subprocess.run(["tmux", "new-window", "-d", "-c", tree, "claude", "python task"])
 """
 LAUNCHES = {  # each worker's prompt, what the lead is told, and the evidence that links the two
     "print task": ("RUN: claude -p 'print task'", "first prompt"),

@@ -194,7 +194,9 @@ def vocabulary(agents: tuple[Launcher, ...]) -> Vocabulary:
     for agent in agents:
         names = [agent.name, *filter(re.compile(r"[\w-]+").fullmatch, agent.aliases.split("|"))]
         programs |= dict.fromkeys(names, partial(launch, agent))
-        pattern = "|".join(rf"{name}(?![\w./-])(?<!\.{name})" for name in map(re.escape, names))
+        pattern = "|".join(
+            rf"{name}(?![\w./|-])(?<!\.{name})(?<!--agent {name})" for name in map(re.escape, names)
+        )
         hints |= {name: pattern for name in names if name == agent.name or agent.name not in name}
     return Vocabulary(programs, [(word, re.compile(hint)) for word, hint in hints.items()])
 

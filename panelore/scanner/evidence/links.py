@@ -166,11 +166,10 @@ def known_part(event: Event, lead: WorkSession) -> list[str]:
 
 def folders(worker: WorkSession) -> list[str]:
     """Every directory that a session may have been sent to or under."""
-    return [
-        *upwards(worker.directory.removeprefix("/private")),
-        worker.worktree.removeprefix("/private"),
-        "",
-    ]
+    directory, tree = (
+        path.removeprefix("/private") for path in (worker.directory, worker.worktree)
+    )
+    return [*upwards(directory), tree, ""]
 
 # %% ../../../nbs/scanner/evidence/links.ipynb #222a2293
 RULES = (
@@ -227,6 +226,10 @@ def offers(
     reach: float,
 ) -> Iterator[tuple[WorkSession, list[Event]]]:
     """Each session that has any, with the events that may have started it."""
+
+    def fresh(event: Event, now: float) -> bool:
+        return id(event) not in spent and now <= max(event.when, event.done) + reach
+
     coming = deque(event for event in events if event.session in sessions)
     filed: dict[Hashable, list[Event]] = defaultdict(list)
     for worker in sessions.values() if coming else ():
@@ -236,15 +239,9 @@ def offers(
             for key in rule.filed(event, sessions[event.session]):
                 filed[key].append(event)
         for pile in filter(None, map(filed.get, rule.sought(worker))):
-            while pile and (
-                id(pile[-1]) in spent or max(pile[-1].when, pile[-1].done) + reach < start
-            ):
+            while pile and not fresh(pile[-1], start):
                 pile.pop()
-            found += (
-                e
-                for e in pile[-OFFERED:]
-                if id(e) not in spent and start <= max(e.when, e.done) + reach
-            )
+            found += (event for event in pile[-OFFERED:] if fresh(event, start))
         if found:
             yield (
                 worker,

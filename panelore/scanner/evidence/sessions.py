@@ -97,14 +97,8 @@ def own_replies(owned: Owned) -> tuple[dict[str, list[Reply]], dict[str, float]]
         own = replies[session]
         for reply in transcript.replies:
             if reply.id in repeated:
-                repeated[reply.id].append(
-                    Appearance(
-                        reply,
-                        reply.request or ancestor(transcript.session, forks),
-                        session,
-                        transcript.file,
-                    )
-                )
+                request = reply.request or ancestor(transcript.session, forks)
+                repeated[reply.id].append(Appearance(reply, request, session, transcript.file))
             else:
                 own.append(reply)
     for first, *others in chain.from_iterable(map(settle, repeated.values())):

@@ -52,18 +52,18 @@ class SquadMember(msgspec.Struct, frozen=True):
     prs: tuple[str, ...]  # the pull requests that it opened for this squad
 
 
-class Squad(msgspec.Struct, frozen=True, kw_only=True):
+class Squad(msgspec.Struct, frozen=True):
     """Sessions that worked side by side on one repository."""
 
-    number: int = 0  # its place in order of time, from 1
     lead: str | None  # the id of the session that started the workers, if known
     workers: tuple[str, ...]  # their ids
-    prs: tuple[str, ...] = ()  # the URLs of the pull requests that it opened
     confidence: Confidence  # started together, or only active together
     repository: str  # where the first worker ran
     start: datetime  # when the first worker began
     end: datetime  # when the last one stopped
     links: tuple[Link, ...]  # the evidence for each worker
+    number: int = 0  # its place in order of time, from 1
+    prs: tuple[str, ...] = ()  # the URLs of the pull requests that it opened
     members: tuple[SquadMember, ...] = ()  # the lead, then the workers
 
 # %% ../../../nbs/scanner/evidence/squads.ipynb #3608d899
@@ -103,15 +103,7 @@ def _squad(
     lead: str | None, confidence: Confidence, repository: str, span: Span, links: tuple[Link, ...]
 ) -> Squad:
     workers, (start, end) = tuple(link.session for link in links), map(moment, span)
-    return Squad(
-        lead=lead,
-        workers=workers,
-        confidence=confidence,
-        repository=repository,
-        start=start,
-        end=end,
-        links=links,
-    )
+    return Squad(lead, workers, confidence, repository, start, end, links)
 
 # %% ../../../nbs/scanner/evidence/squads.ipynb #1116c63a
 Sitting = tuple[Span, str]  # one stretch of a session between breaks, and the session's id
@@ -171,25 +163,14 @@ def with_members(
     squad: Squad, sessions: dict[str, WorkSession], prs: dict[str, list[Event]], pause: float
 ) -> Squad:
     """A squad, with each member's costs and pull requests."""
-    start, end, members, opened = (
-        squad.start.timestamp(),
-        squad.end.timestamp() + pause,
-        [],
-        list[Event](),
-    )
+    start, end = squad.start.timestamp(), squad.end.timestamp() + pause
+    members, opened = [], list[Event]()
+    others: Part = "worker" if squad.confidence == "linked" else "peer"
     for s in (sessions[each] for each in (squad.lead, *squad.workers) if each):
         opened += (own := between(prs.get(s.id, ()), start, end))
-        role: Part = (
-            "lead"
-            if s.id == squad.lead
-            else "peer"
-            if squad.confidence == "concurrent"
-            else "worker"
-        )
+        who = (s.id, "lead" if s.id == squad.lead else others, s.agent, s.branch or None)
         costs = (moment(s.start), round(s.active / MINUTE, 1), s.tokens)
-        members.append(
-            SquadMember(s.id, role, s.agent, s.branch or None, *costs, tuple(e.target for e in own))
-        )
+        members.append(SquadMember(*who, *costs, tuple(event.target for event in own)))
     urls = tuple(event.target for event in sorted(opened, key=lambda event: event.when))
     return replace(squad, members=tuple(members), prs=urls)
 

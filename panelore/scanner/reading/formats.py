@@ -17,7 +17,7 @@ from .transcripts import Job, Transcript
 
 # %% ../../../nbs/scanner/reading/formats.ipynb #c653e07b
 FORMATS = {
-    "codex": (r"/rollout-[^/]*$", rb'"type"\s*:\s*"session_meta"'),
+    "codex": (r"/rollout-[^/]*$", rb'"type"\s*:\s*"session_meta"|"payload"\s*:\s*\{'),
     "opencode": (r"\.db/[^/.]+$", rb"(?!)"),
     "gemini": (r"/chats/(?:session-|[\da-f-]{36}/)[^/]*$", rb'"projectHash"'),
     "claude": (r"/projects/-", rb""),
