@@ -30,7 +30,7 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     elsewhere: str = NEVER  # in or under a box that leads to another conversation
     completion: str = NEVER  # the last row of a list of completions, over the box
     busy: str = NEVER  # near the box, while a typed message would disturb it or go unrecorded
-    pause: float = 0  # seconds after a paste in which an Enter would be a line break
+    pause: float = 0  # seconds after a paste in which it may drop an Enter, or break the line
     # Whether the box leads to a subagent, where only the records tell. It gets the rows under it.
     shows_subagent: Callable[["Resident", str], bool] = lambda agent, footer: False
     # Where a backslash keeps it from acting on a text.

@@ -393,7 +393,10 @@ def test_a_shell_is_refused_however_it_got_the_pane(fleet, shell, monkeypatch):
 
 @pytest.mark.parametrize(
     "line",
-    ["python3 -c 'import pty; pty.spawn(\"sh\")'", "TMUX= tmux -L inner -f /dev/null new sh"],
+    [
+        "python3 -c 'import pty; pty.spawn(\"sh\")'",
+        "TMUX= tmux -L inner -f /dev/null new env PS1='inner$ ' sh",
+    ],
 )
 def test_a_shell_behind_a_relay_is_refused(fleet, line):
     address = start(fleet, f"panelore whoami --address >address; PS1='inner$ ' {line}")

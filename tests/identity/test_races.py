@@ -220,6 +220,13 @@ def test_text_that_changes_after_the_enter_is_not_confirmed(fleet):
     assert "has changed it" in said and (sent.typed, sent.confirmed) == (True, False)
 
 
+def test_an_enter_that_gemini_drops_is_pressed_again(fleet):
+    fleet.script(".local/bin/gemini", QUIRKY.replace("{}", "if first_enter: return None"))
+    agent = fleet.agent("api", kind="gemini")
+    assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
+    assert len(agent.received(1)) == 1
+
+
 def test_an_enter_that_became_a_line_break_is_pressed_again(fleet):
     grown = "standin.BOXES['claude'][2].insert(0, ''); return None"
     agent = quirky(fleet, f"if first_enter: {grown}")

@@ -381,7 +381,9 @@ def has_settled(claude, name):
 
 
 def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home):
-    claude, screens = Agent(home, "claude", EDITOR="true", BROWSER="true"), []
+    servers = json.dumps({"mcpServers": {"broken": {"command": "false"}}})  # for /mcp to list
+    claude = Agent(home, "claude", f"--mcp-config={servers}", EDITOR="true", BROWSER="true")
+    screens = []
     settings = home.home / ".claude/settings.json"
     for name in slash_commands(claude):
         claude.keys("-l", f"/{name} ")
@@ -397,9 +399,8 @@ def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home):
         exchange = claude.gets(f"After /{name}.")
         claude.first = claude.first or exchange
         assert settings.read_bytes() == before, name
-    print(screens)
     named = {"config", "resume", "permissions", "status", "help", "tasks", "mcp"}
-    assert named <= set(screens) and len(screens) >= 20
+    assert named <= set(screens) and len(screens) >= 20, screens
     home.tmux("kill-pane", "-t", claude.pane)
 
 
@@ -454,6 +455,5 @@ def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
             list(pool.map(converse, range(4)))
         finally:
             finished.set()
-    print(refused)
     assert len(refused) <= 4, refused
     assert not any(e.result.typed or home.model.heard(e.result.id) for e, *_ in refused), refused
