@@ -24,6 +24,7 @@ from ...core.findings import Code, Finding
 from ...core.items import StrPath
 from ...core.text import command, count
 from ...host.machine import Machine
+from ...host.tmux import find_sockets
 from .reboots import heir, shows_restart, start_of
 from ..forecast import unreadable
 from ..formats import saves
@@ -49,7 +50,13 @@ class SnapshotPair(msgspec.Struct, frozen=True):
 
 def asking_once(machine: Machine, census: Census | None = None) -> Now:
     """A function from further sockets to the running servers."""
-    return cache(lambda *sockets: of_tmux(machine, sockets, census))
+
+    @cache
+    def now(*sockets: str) -> Snapshot:
+        needless = not (census or sockets or any(map(os.path.exists, find_sockets(machine))))
+        return of_tmux(machine, sockets, Census((), (), ()) if needless else census)
+
+    return now
 
 # %% ../../../nbs/restore/comparing/pairs.ipynb #8a64a0c8
 def with_present(before: Snapshot, machine: Machine, now: Now) -> tuple[Snapshot, Snapshot]:
