@@ -64,7 +64,7 @@ docs: .venv/with-dev
 	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs
 
 bench: tools .venv/with-dev
-	for name in $(or $(ONLY),identity hops restore scanner doctor); do \
+	for name in $(or $(ONLY),identity delivery hops restore scanner doctor); do \
 	  $(IN_LAB) python benchmarks/$$name.py || exit; done
 
 bench-agents: agents

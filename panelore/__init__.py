@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from .scanner.report import SquadDetail as SquadDetail
     from .scanner.report import scan as scan
     from .scanner.settings import Settings as Settings
+    from .views.messaging import side_by_side as side_by_side
 
 sys.meta_path.append(OldPaths())
 
@@ -86,6 +87,7 @@ _HOMES = {
     "restore.diff": "diff_restore RestoreDiff",
     "restore.forecast": "forecast_restore Forecast",
     "restore.script": "restore_script",
+    "views.messaging": "side_by_side",
     "scanner.settings": "Settings",
     "scanner.report": "scan Scan SquadDetail",
     "scanner.experiment": "goodhart Experiment",
