@@ -391,12 +391,14 @@ def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home):
         claude.keys("Enter")
         lab.wait_for(lambda name=name: has_settled(claude, name))
         before = settings.read_bytes()
-        if not claude.is_ready():
-            screens.append(name)
-            claude.refuses()
-            claude.back()
         claude.first = None if name == "compact" else claude.first
-        exchange = claude.gets(f"After /{name}.")
+        try:
+            exchange = claude.gets(f"At /{name}.", wait=0)
+        except panelore.Refused as refusal:
+            assert str(refusal).startswith("Not sent. "), name
+            screens.append(name)
+            claude.back()
+            exchange = claude.gets(f"After /{name}.")
         claude.first = claude.first or exchange
         assert settings.read_bytes() == before, name
     named = {"config", "resume", "permissions", "status", "help", "tasks", "mcp"}

@@ -225,6 +225,9 @@ def withdraw(typist: Typist, agent: Resident | None, message: str) -> None:
             paste(typist, b"\x15\x7f\x0b" * 8, only_if=landmarks(shown))
         return box.empty
 
+    def becomes(agent: Resident, empty: bool) -> bool:
+        return until(lambda: patiently(lambda: erased(agent)) == empty, limits.READ_SECONDS)
+
     with suppress(Obstacle, Unavailable, *terminals.ERRORS):
         if (
             not is_read(typist.terminal, keys.STALL_SECONDS)
@@ -234,7 +237,5 @@ def withdraw(typist: Typist, agent: Resident | None, message: str) -> None:
         typist.terminal.discard()  # a line that has no end yet
         if [readiness.role(each) for each in readiness.foreground(typist.pane)] == ["prompt"]:
             paste(typist, b"\x03")  # a shell may hold the bait
-        elif agent and typist.stage == "typed" and until(lambda: not erased(agent), keys.PATIENCE):
-            typist.stage = (
-                "taken back" if until(lambda: erased(agent), limits.READ_SECONDS) else "typed"
-            )
+        elif agent and typist.stage == "typed" and becomes(agent, False) and becomes(agent, True):
+            typist.stage = "taken back"
