@@ -26,7 +26,7 @@ from ..host.machine import Machine
 from .calls import mentions_call
 from .documents import language_of
 from .folders import files_named, words_in
-from .linter import Lint, Linted, LintRun, lint_root, lint_text, not_read
+from .linter import Lint, Linted, LintRun, file_key, lint_root, lint_text, not_read
 from .runners import NAMES, code_of, reached, real
 from ..shell import syntax as shell
 from ..shell.evaluate.calls import veiled
@@ -41,20 +41,20 @@ def scripts_of(started: Started, machine: Machine) -> Iterator[Path]:
             words.add(shutil.which(argv[0].text, path=path) or "")
     folders = [Path(started.cwd), Path(started.file).parent]
     for script in sorted({*files_named((w for w in words if "*" not in w[1:]), folders, machine)}):
-        inside = Path(started.plugin or real(script).parent)
-        helpers = sorted(reached([(real(script), code_of(script))], inside, machine))
+        first = [(target := real(script), code_of(script))]
+        helpers = sorted(reached(first, Path(started.plugin or target.parent), machine))
         yield from (p for p in [script, *helpers] if language_of(p) not in ("json", "markdown"))
 
 # %% ../../nbs/linting/checkup.ipynb #f03c76c4
 def lint_command(run: LintRun, started: Started) -> None:
     """Add a command's own tmux calls to the run."""
-    file, script = real(Path(started.file)), started.script
+    file, script = Path(started.file), started.script
     try:
         found = lint_text(run, script, "shell", file, file) if mentions_call(script) else []
     except InputError as error:
         found = [not_read(started.file, error.cause, minor=True)]
     run.findings += [replace(each, file=started.file, line=started.line) for each in found]
-    run.files[str(file)] = Linted(started.file, file.suffix[1:] or "json", run.calls[file])
+    run.files[file_key(file)] = Linted(started.file, file.suffix[1:] or "json", run.calls[file])
 
 # %% ../../nbs/linting/checkup.ipynb #983fc090
 AgentStart = tuple[str, Machine, str | None, Sequence[str]]  # kind, variables, directory, words
@@ -109,7 +109,8 @@ def check(machine: Machine, census: Census | None = None) -> list[Lint]:
     """The doctor's check of all that agents run for the user."""
     run, found = LintRun(machine, by_agents=True), list(hookups(machine, census))
     commands = {(c.file, c.line, c.script): c for hookup, _ in found for c in hookup.commands}
-    roots = [path for each in commands.values() for path in scripts_of(each, machine)]
+    alike = {(each.script, each.cwd): each for each in commands.values()}  # one for many events
+    roots = [path for each in alike.values() for path in scripts_of(each, machine)]
     unread = [error for hookup, _ in found for error in hookup.unreadable]
     for place in dict.fromkeys(place for _, places in found for place in places):
         listed = list_folder(place.parent, place.name, unread=unread)

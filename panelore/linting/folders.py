@@ -53,8 +53,9 @@ def repository_of(path: Path) -> Path | None:
 
 def files_under(root: Path, *, whole: bool = False) -> Iterator[Path | InputError]:
     """The files under an absolute path, and an error for each folder that cannot be listed."""
-    top = root if whole else repository_of(root) or root
-    above = [rule for up in root.parents[::-1] if up.is_relative_to(top) for rule in ignores_of(up)]
+    top = None if whole else repository_of(root)
+    ups = [up for up in root.parents[::-1] if up.is_relative_to(top)] if top else []
+    above = [rule for up in ups for rule in ignores_of(up)]
     pending = [(root, os.path.isdir(root), [r for r in above if not is_ignored(root, True, [r])])]
     entered = set()
     while pending:
@@ -89,7 +90,7 @@ def files_named(words: Iterable[str], folders: Sequence[Path], machine: Machine)
             path = str(machine.expand(word.removeprefix("*/").replace("\0", "")))
             wild = "*" in path and not os.path.isabs(path)
             pattern = glob.escape(path).replace("[*]", "*", 1)
-            for folder in folders:
+            for folder in folders[:1] if os.path.isabs(path) else folders:
                 names = sorted(glob.glob(pattern, root_dir=folder)) if wild else [path]
                 found = (os.path.abspath(os.path.join(folder, name)) for name in names)
                 yield from map(Path, filter(os.path.isfile, found))

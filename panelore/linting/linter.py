@@ -4,14 +4,15 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'COMPARED', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'is_waved_through', 'is_compared', 'not_read',
-           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'lint_root', 'lint']
+           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'file_key', 'is_data',
+           'lint_root', 'lint']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
-import codecs
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
@@ -106,7 +107,7 @@ class LintRun(msgspec.Struct):
     machine: Machine
     by_agents: bool = False  # every file is known to be an agent's, unless tmux starts it
     findings: list[Finding] = []
-    files: dict[str, Linted] = {}  # by real path, so that each is read once
+    files: dict[object, Linted] = {}  # by `file_key`, so that each is read once
     calls: Counter[Path] = msgspec.field(default_factory=Counter)
     ignored: int = 0
     projects: dict[Path, Surveyed] = {}
@@ -148,11 +149,13 @@ def lint_text(run: LintRun, text: str, language: str, path: Path, root: Path) ->
 # %% ../../nbs/linting/linter.ipynb #8a0c48f9
 def read_code(path: Path, named: bool) -> tuple[str | None, str]:
     """A file's language, if lint reads it, and its text, if it has any."""
-    with open_regular(path) as file, naming(path):
-        start = file.read(1000)
-    if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return None, ""
+    if not language_of(path):
+        with open_regular(path) as file, naming(path):
+            if b"\0" in file.read(1000):
+                return None, ""
     text = read_text(path, limits.LINT_SEARCH_BYTES)
+    if "\0" in text[:1000]:
+        return None, ""
     bare = named and not (path.suffix or text.startswith("#!"))
     return "shell" if bare else language_of(path, text[:200].partition("\n")[0]), text
 
@@ -173,9 +176,21 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
         raise LimitError(path, f"more tmux calls than the limit of {limits.LINT_CALLS:,}")
     found = lint_text(run, text, language, path, root) if worth else []
     run.findings += [replace(finding, file=shown) for finding in found]
-    run.files[os.path.realpath(path)] = Linted(shown, language, run.calls[path])
+    run.files[file_key(path)] = Linted(shown, language, run.calls[path])
 
 # %% ../../nbs/linting/linter.ipynb #1ac9d5ee
+def file_key(path: StrPath) -> object:
+    """What is the same for a file under all its names."""
+    with suppress(OSError):
+        return (found := os.stat(path)).st_dev, found.st_ino
+    return path
+
+
+def is_data(path: Path) -> bool:
+    """Whether this is no code in any language: it is a text, a log, a pipe or a socket."""
+    return bool(DATA.search(path.name)) or (os.path.lexists(path) and not os.path.isfile(path))
+
+
 def lint_root(run: LintRun, root: Path, given: str, strict: bool = False) -> None:
     """Add a file or folder, shown as `given`. If `strict`, a root that cannot be read raises."""
     for number, entry in enumerate(files_under(root, whole=run.by_agents)):
@@ -187,9 +202,8 @@ def lint_root(run: LintRun, root: Path, given: str, strict: bool = False) -> Non
         try:
             if isinstance(entry, InputError):
                 raise entry
-            special = os.path.lexists(path) and not os.path.isfile(path)
-            wanted = path == root or language_of(path) or not (special or DATA.search(path.name))
-            if wanted and os.path.realpath(path) not in run.files:
+            wanted = path == root or language_of(path) or not is_data(path)
+            if wanted and file_key(path) not in run.files:
                 lint_file(run, path, root, shown)
         except InputError as error:
             if strict and path == root:

@@ -68,7 +68,7 @@ def reached(
         near = [namer.parent, namer.parent / "scripts", namer.parent / "bin", inside]
         for word in words_in(code):
             named = list(files_named([word], near, machine))
-            if re.search(r"[/._-]", word) or namer.suffix in (".conf", ".py"):  # no everyday word
+            if files and (re.search(r"[/._-]", word) or namer.suffix in (".conf", ".py")):
                 named = named or alike(word, by_name) or alike(word + namer.suffix, by_name)
             for path in {path for path in map(real, named) if path.is_relative_to(inside)} - found:
                 found.add(path)

@@ -167,6 +167,7 @@ def test_bad_files_do_not_stop_a_folder(world):
         **dict.fromkeys(["broken.py", "broken.json", "pipe.sh"], "warning"),
         **dict.fromkeys(["huge.js", "loop.sh"], "info"),
     }
+    assert codes(panelore.lint(folder / "binary.sh"), "info") == ["lint.not-read"]
     for name in ("broken.py", "broken.json", "huge.js", "pipe.sh", "loop.sh"):
         with pytest.raises(panelore.InputError, match=name):
             panelore.lint(folder / name)
