@@ -25,7 +25,12 @@ HABITS = """
 
 LINUX, MACOS = False, True
 _FROM_HOMEBREW = ("python", "tmux", "node", "git", "fish", "ruby")
-_linux_environ = Process.environ
+_linux_environ, _linux_exe = Process.environ, Process.exe
+
+
+def _macos_exe(self):
+    # The same file, by a path outside the system's folders, where no Mac's Python runs from.
+    return _linux_exe(self).replace("/usr/bin/python", "/usr/local/../bin/python")
 
 
 def _macos_environ(self):
@@ -35,7 +40,7 @@ def _macos_environ(self):
     return {} if shipped and self.pid != os.getpid() else variables
 
 
-Process.environ = _macos_environ
+Process.environ, Process.exe = _macos_environ, _macos_exe
 """
 
 
