@@ -25,6 +25,7 @@ from .programs import import_path
 # %% ../../nbs/host/workers.ipynb #1f82b878
 def load(task: str) -> tuple[Any, Any, Any]:
     """A task's function, the type of its one argument, and the type of its answer."""
+    bytes(8 << 20)  # once glibc has freed a large block, it reuses memory for large jobs
     module, _, name = task.partition(":")
     function = getattr(import_module(module), name)
     takes, gives = get_type_hints(function).values()

@@ -101,6 +101,7 @@ def actions(script, directory, home):
     "line",
     [
         "./squad.sh",
+        "cat >go <<E\n" + "true\n" * 200 + "E\nsh go",
         "cd a && N=3 bin/go",
         "for n in 1; do sh go $n; done",
         "python3 -m spawn",

@@ -40,7 +40,7 @@ SCRIPT = re.compile(
 
 def runs_script(text: str) -> bool:
     """Whether a command runs a script or a task of the user's own."""
-    return bool(SCRIPT.search(f"\n{text[:400]}"))
+    return bool(SCRIPT.search(f"\n{text[:150]}{text[150:][-150:]}"))
 
 # %% ../../../nbs/scanner/calls/tools.ipynb #3a0fdae0
 def meaning(

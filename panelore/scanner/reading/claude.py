@@ -251,8 +251,9 @@ def note_lines(
         tally.lines += 1
         notes.line, notes.now, blocks = number, stamp, message.content
         if not embedded:
-            seen.first, seen.last = seen.first or record, record
-            notes.directory = record.cwd or notes.directory
+            if seen.last is None:
+                seen.first = record
+            seen.last, notes.directory = record, record.cwd or notes.directory
         if record.type == "assistant":
             usage, request = message.usage, record.request_id
             if not (message.id == reply and usage == counted and request == asked):

@@ -85,7 +85,6 @@ MOST_WORKERS = 8
 
 def read_files(search: Search, files: Mapping[str, Stamp], history: Gathered) -> list[Transcript]:
     """The transcripts in some files. What goes wrong is noted in `history`."""
-    bytes(8 * limits.MIB)  # once glibc has freed a large block, it reuses memory for long lines
     paths = sorted(files, key=lambda path: -files[path].size)
     sizes, home = [files[path].size for path in paths], os.fsencode(search.machine.home)
     shared = (search.since, home, search.settings, launchers())
