@@ -20,6 +20,7 @@ from panelore.host.machine import scope
 from panelore.host.terminals import until
 from panelore.identity.messaging import handover, keys
 from panelore.lab.real import model
+from panelore.lab.real.fleets import LONG
 
 KINDS = ("claude", "codex", "gemini", "opencode")
 PRIVATE = "what the readme holds"
@@ -77,7 +78,7 @@ class Agent:
 
     def heard(self, sent, text):
         signature = f"[panelore id={sent.id} from={sent.sender or 'none'}] "
-        assert until(lambda: self.fleet.model.heard(signature), 60)
+        assert until(lambda: self.fleet.model.heard(signature), LONG)
         exchange = self.fleet.model.heard(signature)[0]
         (said,) = [each for each in exchange.new if signature in each]
         text = text.replace("\r\n", "\n").replace("\t", "    " if self.kind == "claude" else "\t")
