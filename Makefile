@@ -15,6 +15,7 @@ AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 # The same, with the real agents, and with loopback as the whole network.
 OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
+MAC_PAGES = (host/|cmux/|hops/path/|(hops|identity)/index)
 HAND_WRITTEN = panelore/__init__.py panelore/__main__.py $(addsuffix /__init__.py,panelore/lab panelore/cli panelore/jupyter)
 
 demo: tools .venv/with-base
@@ -34,6 +35,7 @@ agents: tools .venv/with-dev
 	  $$($(BIN)/python -c 'from panelore.lab.real.installs import packages; print(*packages("$(AGENTS)"))')
 
 test-mac: tools .venv/with-dev
+	$(IN_LAB) python tools/mac.py nbdev-test --n-workers 2 nbs --path-re '$(MAC_PAGES)'
 	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not release and not agents' $(MAC_TESTS)
 
 test-release: tools docs .venv/with-browser

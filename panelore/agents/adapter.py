@@ -75,6 +75,7 @@ class Adapter(msgspec.Struct, frozen=True, kw_only=True):
     daemons: str = ""  # those that serve other processes' conversations
     no_daemon: str = ""  # the option that keeps its commands out of a shared daemon
     session_variable: str = ""  # tells its commands which conversation they serve
+    main_variable: str = ""  # names the main conversation, where that one names a subagent's
     teams: bool = False  # it can open panes for teammates
     # Its records.
     home: tuple[str, str] = ("", "")  # the variable that names its folder, and the usual folder

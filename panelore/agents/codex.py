@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['THREAD', 'HELD', 'Threads', 'TURN', 'PROMPT', 'HOOKS', 'ADAPTER', 'open_threads', 'DaemonFile', 'daemon_pid',
-           'thread_names', 'shown_name', 'choices', 'activity', 'conversations', 'queue_command', 'heard',
-           'shows_subagent', 'mentions', 'transcripts', 'stored']
+           'thread_names', 'shown_name', 'choices', 'activity', 'main_thread', 'conversations', 'queue_command',
+           'heard', 'shows_subagent', 'mentions', 'transcripts', 'stored']
 
 # %% ../../nbs/agents/codex.ipynb #c6308ee7
 import os
@@ -127,6 +127,13 @@ def activity(rollout: Path | None) -> tuple[AgentState, float | None]:
     return "working" if mark == b"task_started" else "idle", since
 
 # %% ../../nbs/agents/codex.ipynb #da1cddb1
+def main_thread(thread: str, threads: Threads) -> str:
+    """The thread itself or, for a subagent's, the one that it works for."""
+    head = read_edge(rollout, 2048).decode(errors="replace") if (rollout := threads[thread]) else ""
+    root = re.search(f'"session_id":"({THREAD})"', head)
+    return root[1] if root and root[1] in threads and '"subagent"' in head else thread
+
+
 def conversations(machine: Machine, agents: Sequence[Resident]) -> dict[int, Conversation]:
     """Each process's thread, where the evidence is unique, and the daemon that it uses."""
     daemon = daemon_pid(machine)
@@ -141,7 +148,8 @@ def conversations(machine: Machine, agents: Sequence[Resident]) -> dict[int, Con
         held = own[pid] if apart else shared
         possible[pid] = set(held) if len(own[pid]) == 1 else choices(agent, held, names)
         found[pid] = Conversation(daemon=None if apart else daemon)
-    for pid, thread in settle(possible).items():
+    for pid, shown in settle(possible).items():
+        thread = main_thread(shown, threads)
         state, since = activity(rollout := threads[thread])
         found[pid] = Conversation(
             session=thread,
@@ -292,6 +300,7 @@ ADAPTER = Adapter(
     daemons="app-server exec-server",
     no_daemon="--no-daemon",
     session_variable="CODEX_THREAD_ID",
+    main_variable="CODEX_SESSION_ID",
     home=("CODEX_HOME", ".codex"),
     conversations=conversations,
     unsettled='Set `tui.terminal_title = ["session-id"]` in config.toml, or use `--no-daemon`.',

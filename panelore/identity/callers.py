@@ -27,6 +27,7 @@ class Caller(msgspec.Struct, frozen=True):
     daemon: Resident | None = None
     kind: str | None = None  # the agent whose variable holds `claimed`
     claimed: str | None = None
+    main: str | None = None  # the conversation above it, if `claimed` is a subagent's
     vouched: bool = False  # an agent that has a terminal handed that very id to its own child
 
 
@@ -57,8 +58,9 @@ def caller_of(seen: Evidence) -> Caller:
     for kind in sorted(ADAPTERS, key=lambda kind: not (top and top.agent == kind)):
         variable = ADAPTERS[kind].session_variable
         if (claimed := seen.get(variable)) and claimed != first_environment(above).get(variable):
+            main = seen.get(ADAPTERS[kind].main_variable) or None
             handed = first_environment(line[:near][::-1] if in_pane else []).get(variable)
-            return Caller(agent, daemon, kind, claimed, vouched=handed == claimed)
+            return Caller(agent, daemon, kind, claimed, main, vouched=handed == claimed)
     return Caller(agent, daemon)
 
 # %% ../../nbs/identity/callers.ipynb #a31162de
@@ -83,7 +85,9 @@ def through_daemon(caller: Caller, agents: Sequence[Resident]) -> Resident | Fin
     """The agent that a daemon is running this process for, or the reason that it has no pane."""
     assert caller.daemon and caller.daemon.agent
     adapter = ADAPTERS[caller.daemon.agent]
-    holders = [a for a in agents if caller.claimed and a.conversation.session == caller.claimed]
+    holders = [
+        a for a in agents if a.conversation.session in {caller.claimed, caller.main} - {None}
+    ]
     if len(holders) == 1 and holders[0].pane:
         return holders[0]
     if len(holders) == 1:

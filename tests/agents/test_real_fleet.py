@@ -184,3 +184,11 @@ def test_a_sandbox_under_the_daemon_never_gets_the_first_panes_id(real):
     assert real.inside(second, 'echo "$TMUX_PANE"') != second
     said = real.inside(second, "panelore whoami")
     assert "%none" in said and "sandbox" in said
+
+
+def test_a_codex_subagent_gets_its_main_threads_pane(real):
+    real.write("app/ask.sh", ASK)
+    _, second = real.launch("codex"), real.launch("codex")
+    real.tell(second, 'CALL: multi_agent_v1.spawn_agent {"message": "RUN: sh ask.sh child"}')
+    me = answer(real, "child")
+    assert (me["status"], me["pane"]) == ("verified", second)

@@ -46,6 +46,10 @@ def test_agents_are_recognised(name, argv, kind):
     assert recognise(name, argv) == kind
 
 
+# Not `sleep`, whose environment macOS hides. It marks the moment at which it has started.
+SLEEPER = """-S -c 'import os, time; open(f"{os.getpid()}.up", "w"); time.sleep(60)'"""
+
+
 def test_each_verdict(fleet):
     server = f"{fleet.socket},1,0"
     settings = {
@@ -55,22 +59,20 @@ def test_each_verdict(fleet):
         "unset": "-u TMUX_PANE",
         "unreadable": "-i",
     }
-    panes = {fleet.open(v, f"exec env {words} /bin/sleep 60"): v for v, words in settings.items()}
-
-    def settled():
-        audit = panelore.audit_panes(fleet)
-        return sum(claim.name == "sleep" for claim in audit.processes) == 5 and audit
-
-    audit = lab.wait_for(settled)
-    assert {c.lives_in: c.verdict for c in audit.processes if c.name == "sleep"} == panes
+    sleeper = f"{fleet.root}/bin/python3 {SLEEPER}"
+    panes = {fleet.open(v, f"exec env {words} {sleeper}"): v for v, words in settings.items()}
+    lab.wait_for(lambda: len(list(fleet.home.glob("*.up"))) == 5)
+    audit = panelore.audit_panes(fleet)
+    assert {c.lives_in: c.verdict for c in audit.processes if c.lives_in != "%0"} == panes
     assert codes(audit, "warning") == ["identity.wrong-claim"] * 2
     assert codes(audit, "info") == ["identity.unreadable-environment"]
     assert doctor(fleet).status == "warning"
 
 
 def test_the_command_lists_children_and_orphans(fleet):
-    orphan = int(fleet.ask("%0", "(TMUX_PANE=%5 sleep 60 & echo $!)"))
+    orphan = int(fleet.ask("%0", f"(TMUX_PANE=%5 python3 {SLEEPER} & echo $!)"))
     fleet.adopt(orphan)
+    lab.wait_for((fleet.home / f"{orphan}.up").exists)
     _, audit = cli_json(fleet, "panes", "--socket", fleet.socket)
     (found,) = [each for each in audit["processes"] if each["pid"] == orphan]
     assert (found["lives_in"], found["claims"]) == ("%0", "%5")

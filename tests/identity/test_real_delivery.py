@@ -19,7 +19,6 @@ from panelore.agents.screen import find_dialog, read_prompt, read_screen
 from panelore.host.machine import scope
 from panelore.host.terminals import until
 from panelore.identity.messaging import handover, keys
-from panelore.lab.real import model
 from panelore.lab.real.fleets import LONG
 
 KINDS = ("claude", "codex", "gemini", "opencode")
@@ -286,17 +285,10 @@ def test_claude_viewing_a_subagent_is_refused(home):
     home.tmux("kill-pane", "-t", claude.pane)
 
 
-def test_codex_viewing_a_subagent_is_refused(agent, home, monkeypatch):
-    codex, frame = agent("codex"), model._frame
-
-    def in_its_namespace(event):
-        if event.get("item", {}).get("name") == "spawn_agent":
-            event["item"]["namespace"] = "multi_agent_v1"
-        return frame(event)
-
-    monkeypatch.setattr(model, "_frame", in_its_namespace)
+def test_codex_viewing_a_subagent_is_refused(agent, home):
+    codex = agent("codex")
     codex.gets("The last turn has ended.")
-    home.tell(codex.pane, 'CALL: spawn_agent {"message": "a job for the child"}')
+    home.tell(codex.pane, 'CALL: multi_agent_v1.spawn_agent {"message": "a job for the child"}')
     lab.wait_for(
         lambda: [e for e in home.model.heard("the child") if e.session != codex.first.session]
     )
@@ -304,6 +296,8 @@ def test_codex_viewing_a_subagent_is_refused(agent, home, monkeypatch):
     codex.keys("M-Right")
     codex.shows("(?m)^\u203a a job for the child")
     codex.refuses("not-at-prompt")
+    rows = panelore.status(home).agents
+    assert [each.session for each in rows if each.pane == codex.pane] == [codex.first.session]
     codex.keys("M-Left")
     codex.shows("still takes messages")
     codex.gets("And again.")

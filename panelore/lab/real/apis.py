@@ -72,7 +72,8 @@ def responses_events(answer: Answer) -> Iterator[Json]:
         {
             "type": "function_call",
             "call_id": _fresh("call"),
-            "name": name,
+            "name": name.rpartition(".")[2],
+            "namespace": name.rpartition(".")[0] or None,
             "arguments": json.dumps(given),
         }
         for name, given in answer.calls
