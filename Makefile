@@ -15,6 +15,7 @@ AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 # The same, with the real agents, and with loopback as the whole network.
 OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
+MAC_TESTS = tests/foundation tests/agents tests/identity tests/hops tests/restore tests/lint/test_damage.py tests/project/test_doctor.py
 MAC_PAGES = (host/|cmux/|hops/path/|(hops|identity)/index)
 HAND_WRITTEN = panelore/__init__.py panelore/__main__.py $(addsuffix /__init__.py,panelore/lab panelore/cli panelore/jupyter)
 
