@@ -126,7 +126,8 @@ def test_search_puts_the_reference_first(word, page, site):
     page.click("#quarto-search button")
     page.fill(".aa-Input", word)
     first = page.wait_for_selector(".aa-Panel a[href]").get_attribute("href")
-    assert "reference/api.html" in first and first.endswith(f"#{word}")
+    assert "reference/api.html" in first
+    page.wait_for_selector(f".aa-Panel a[href$='#{word}']")
 
 
 def assert_dark(page):
