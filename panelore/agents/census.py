@@ -116,7 +116,7 @@ def ask_server(machine: Machine, socket: str) -> tmux.Server | Finding:
 
 def hidden_by_sandbox(server: tmux.Server) -> Iterator[Finding]:
     """A finding if the server answers, and its process cannot be seen from here."""
-    if not ((process := processes.process(server.pid)) and tmux.is_tmux(process)):
+    if not tmux.is_visible(server):
         message = (
             "A sandbox hides the processes of the tmux server, so its panes were not examined."
         )

@@ -43,7 +43,8 @@ def checkout(directory: str) -> Checkout | None:
     root = os.path.realpath(directory)
     if os.path.isfile(f"{root}/HEAD") and os.path.isdir(f"{root}/objects"):
         return Checkout(root, root.removesuffix("/.git"), root)  # bare
-    while not os.path.exists(store := os.path.join(root, ".git")):
+    # An empty `.git` is no repository. Codex's sandbox leaves one in /tmp while it runs.
+    while not (os.path.isfile(store := os.path.join(root, ".git")) or _text(store, "HEAD")):
         if root == (root := os.path.dirname(root)):
             return None
     store = os.path.normpath(os.path.join(root, _text(store).removeprefix("gitdir: ") or store))

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['USUAL_PLACES', 'MAGIC', 'PEER_PID', 'FORMATS', 'is_real', 'binary', 'listener', 'server_binary', 'explain_silence',
-           'call', 'Pane', 'Server', 'read_server', 'named_server', 'is_tmux', 'ancestor_sockets', 'socket_folder',
-           'find_sockets']
+           'call', 'Pane', 'Server', 'read_server', 'is_visible', 'named_server', 'is_tmux', 'ancestor_sockets',
+           'socket_folder', 'find_sockets']
 
 # %% ../../nbs/host/tmux.ipynb #1e427d30
 import errno
@@ -186,6 +186,12 @@ def read_server(machine: Machine, socket: str) -> Server:
     return Server(socket, pid, started, tuple(panes.values()))
 
 # %% ../../nbs/host/tmux.ipynb #59137c34
+def is_visible(server: Server) -> bool:
+    """Whether a server's process can be seen from here. A sandbox may answer and hide it."""
+    process = processes.process(server.pid)
+    return process is not None and is_tmux(process)
+
+
 def named_server(variable: str) -> tuple[str, int | None]:
     """The socket and the pid in a value of `TMUX`. cmux's make-believe value has no pid."""
     found = re.fullmatch(r"(.+),(\d{1,10}),-?\d+", variable)

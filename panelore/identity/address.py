@@ -125,6 +125,8 @@ def _resolve(address: Address, here: Machine) -> Recipient:
         raise
     except Unavailable as error:
         raise Refused(f"its server cannot be reached ({error})") from None
+    if not tmux.is_visible(server):
+        raise Refused("a sandbox hides the processes of its server")
     pane, process = server.pane(address.pane), processes.process(address.pid)
     stamp = _stamp(server, pane or server.panes[0], process)
     if stamp[:4] != address.stamp[:4]:

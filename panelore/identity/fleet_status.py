@@ -27,6 +27,7 @@ from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
 from ..core.text import command, count, listing
 from ..host import processes, tmux
+from ..host.git import checkout
 from ..host.machine import Machine, scope
 from .address import Address
 from .callers import SHARED_DAEMON
@@ -58,12 +59,12 @@ class AgentStatus(msgspec.Struct, frozen=True):
 # %% ../../nbs/identity/fleet_status.ipynb #a02444de
 def branch_of(directory: str | None) -> str | None:
     """The branch that is checked out in a directory, if one is."""
-    while directory and not os.path.exists(store := os.path.join(directory, ".git")):
-        directory = os.path.dirname(directory) if directory != "/" else None
+    if not (found := checkout(directory or "")):
+        return None
     with suppress(InputError):
-        if directory and os.path.isfile(store):  # a worktree's, which names the real one
-            store = os.path.join(directory, read_text(store).removeprefix("gitdir:").strip())
-        head = re.match("ref: refs/heads/([^.].*)", read_text(f"{store}/HEAD") if directory else "")
+        if os.path.isfile(store := f"{found.root}/.git"):  # a worktree's, which names the real one
+            store = os.path.join(found.root, read_text(store).removeprefix("gitdir:").strip())
+        head = re.match("ref: refs/heads/([^.].*)", read_text(f"{store}/HEAD"))
         return head[1] if head else None
     return None
 

@@ -170,7 +170,17 @@ def test_the_doctor_warns_of_a_trust_dialog(real):
 )
 def test_every_command_names_the_sandbox(real, words):
     pane = real.launch(*words)
-    for command in ("whoami", "status", "panes", "doctor", "snapshot", "forecast", "send %0 hi"):
+    address = panelore.status(real).agents[0].address
+    for command in (
+        "whoami",
+        "status",
+        "panes",
+        "doctor",
+        "snapshot",
+        "forecast",
+        f"send {address} hi",
+        "send %0 hi",
+    ):
         said = real.inside(pane, f"panelore {command}")
         assert "sandbox" in said.lower(), (command, said)
         assert not re.search(r"(?i)no (tmux )?server|no agent is running", said), (command, said)
@@ -178,8 +188,8 @@ def test_every_command_names_the_sandbox(real, words):
 
 
 def test_a_sandbox_under_the_daemon_never_gets_the_first_panes_id(real):
-    with open(real.home / ".codex/config.toml", "a") as config:
-        config.write("[sandbox_workspace_write]\nnetwork_access = true\n")
+    config = real.home / ".codex/config.toml"
+    config.write_text(f"sandbox_workspace_write.network_access = true\n{config.read_text()}")
     _, second = (real.launch("codex", "-s", "workspace-write") for _ in "ab")
     assert real.inside(second, 'echo "$TMUX_PANE"') != second
     said = real.inside(second, "panelore whoami")

@@ -5,6 +5,7 @@ from support import cli_json, codes
 
 import panelore
 from panelore.core import limits
+from panelore.host.git import checkout
 from panelore.lab.histories import DAY, Recording, Repository
 
 TEXT = "".join(f"rule {number}\n" for number in range(20))
@@ -125,3 +126,9 @@ def test_no_configured_program_runs(world, shop):
     assert not (world.home / "sprung").exists()
     world.run("git -c trace2.normalTarget= --version; rm sprung; GIT_TRACE2=0 git -C shop status")
     assert (world.home / "sprung").exists()  # an ordinary git does run them
+
+
+def test_an_empty_git_folder_is_no_repository(world):
+    world.run("mkdir -p loose/.git loose/app; git init -q real; mkdir -p real/app/.git")
+    assert checkout(f"{world.home}/loose/app") is None
+    assert checkout(f"{world.home}/real/app").root == f"{world.home}/real"

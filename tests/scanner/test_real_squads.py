@@ -54,7 +54,12 @@ def scanned(fleet):
 
 def settled(fleet):
     """A scan, once the agents have written down all that the model told them."""
-    until(lambda: scanned(fleet) == billed(fleet), LONG, longest_pause=1)
+
+    def at_rest():  # a lead goes on answering its workers' notices for a while
+        before = billed(fleet)
+        return scanned(fleet) == before and not until(lambda: billed(fleet) != before, 3)
+
+    until(at_rest, LONG, longest_pause=1)
     assert scanned(fleet) == billed(fleet)
     return panelore.scan(fleet)
 
@@ -78,6 +83,8 @@ def squad(real_agents):
             lead, workers[task] = start(fleet, pane, task)
             if task == "window task":
                 person = fleet.tell(fleet.launch("claude"), "What is new here?").session
+        settled(fleet)
+        fleet.stop()  # so that the records hold still
         yield fleet, lead, workers, person
 
 

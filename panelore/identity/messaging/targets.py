@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 
 from ...agents.adapter import Resident
-from ...agents.census import take_census
+from ...agents.census import SANDBOXED, take_census
 from ...agents.residents import at_home, purpose_of
 from ...core.errors import InputError, Refused
 from ...core.text import listing
@@ -33,7 +33,8 @@ def address_of(machine: Machine, target: str, own_socket: str = "") -> Address:
     is_pane = re.fullmatch(r"%\d+", target)
     own_socket = machine.socket or own_socket
     census = take_census(scope(machine, socket=own_socket) if is_pane and own_socket else machine)
-    servers = {server.socket: server for server in census.servers}
+    hidden = {each.evidence["socket"] for each in census.findings if each.code == SANDBOXED.name}
+    servers = {server.socket: server for server in census.servers if server.socket not in hidden}
     named = [each for each in census.agents if each.conversation.name == target]
     named = named or [each for each in census.agents if each.agent == target and each.pane]
     if is_pane:

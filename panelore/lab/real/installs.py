@@ -37,6 +37,7 @@ model = "scripted"
 model_provider = "lab"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
+sandbox_workspace_write.exclude_slash_tmp = true
 analytics.enabled = false
 features = {{ daemon_updates = false, plugins = false, apps = false }}
 
