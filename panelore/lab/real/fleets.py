@@ -109,11 +109,9 @@ def real_fleet() -> RealFleet:
     Raises `Unavailable` unless they are installed and loopback is the whole network.
 
     Example:
-        >>> try:
-        ...     with lab.real_fleet() as fleet:
-        ...         assert fleet.tell(fleet.launch("claude"), "Hello").session
-        ... except panelore.Unavailable:
-        ...     pass
+        >>> with lab.real_fleet() as fleet:
+        ...     fleet.tell(fleet.launch("claude"), "Hello").agent
+        'claude'
     """
     commands = installed_agents()
     with building(RealFleet) as new:
