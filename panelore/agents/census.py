@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['STUCK', 'NO_SERVER', 'UNREADABLE_STORE', 'NO_APP', 'SANDBOXED', 'UNREACHABLE', 'UNREADABLE_RECORDS', 'Census',
-           'ask_server', 'hidden_by_sandbox', 'no_answer', 'registered_pids', 'server_above', 'cmux_residents',
-           'take_census', 'with_screen']
+           'ask_server', 'ask_servers', 'hidden_by_sandbox', 'no_answer', 'registered_pids', 'server_above',
+           'cmux_residents', 'take_census', 'with_screen']
 
 # %% ../../nbs/agents/census.ipynb #0bc7757e
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import msgspec
@@ -114,6 +113,16 @@ def ask_server(machine: Machine, socket: str) -> tmux.Server | Finding:
         return (NO_SERVER if gone else UNREACHABLE).found(f"{error}.", socket=socket)
 
 
+def ask_servers(machine: Machine, sockets: list[str]) -> list[tmux.Server | Finding]:
+    """Several servers are asked at once, so that stuck ones share one wait."""
+    if len(sockets) < 2:
+        return [ask_server(machine, socket) for socket in sockets]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(32) as pool:
+        return list(pool.map(lambda socket: ask_server(machine, socket), sockets))
+
+
 def hidden_by_sandbox(server: tmux.Server) -> Iterator[Finding]:
     """A finding if the server answers, and its process cannot be seen from here."""
     if not tmux.is_visible(server):
@@ -187,8 +196,7 @@ def take_census(machine: Machine, also: Iterable[str] = ()) -> Census:
     sockets = list(
         {os.path.realpath(each): each for each in [*sockets, *tmux.find_sockets(machine)]}.values()
     )
-    with ThreadPoolExecutor(32) as pool:
-        answers = list(pool.map(lambda socket: ask_server(machine, socket), sockets))
+    answers = ask_servers(machine, sockets)
     servers = [answer for answer in answers if isinstance(answer, tmux.Server)]
     findings = [answer for answer in answers if isinstance(answer, Finding)]
     findings += [finding for server in servers for finding in hidden_by_sandbox(server)]
@@ -207,11 +215,11 @@ def take_census(machine: Machine, also: Iterable[str] = ()) -> Census:
 # %% ../../nbs/agents/census.ipynb #d6062792
 def with_screen(machine: Machine, agent: Resident) -> Resident:
     """The agent, marked as waiting if its pane shows a dialog that its records cannot tell of."""
-    from panelore.agents.screen import find_dialog, read_screen
-
     now, pane = agent.conversation, agent.pane
     if now.knows_dialogs or now.role == "headless" or not (pane and agent.socket):
         return agent
+    from panelore.agents.screen import find_dialog, read_screen
+
     with suppress(Unavailable):
         if dialog := find_dialog(read_screen(machine, agent.socket, pane.id)):
             since = agent.process.started if dialog == "trust" else None

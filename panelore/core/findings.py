@@ -110,7 +110,11 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         """The result as one JSON object."""
         import json
 
-        return json.dumps(self.to_dict(), indent=2)
+        plain = self.to_dict()
+        try:  # Python's own indenting is many times slower
+            return msgspec.json.format(json.dumps(plain), indent=2)
+        except msgspec.DecodeError:  # it holds a name that is not UTF-8
+            return json.dumps(plain, indent=2)
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """The main table, or the one named, as a DataFrame. Every result has `findings`."""

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
-from ..identity.claims import Claim, PaneAudit
 from ..identity.fleet_status import AgentStatus, FleetStatus
-from ..identity.locate import Identity
 from .toolkit.tables import Table, View
 
 if TYPE_CHECKING:
+    from panelore.identity.claims import Claim, PaneAudit
+    from panelore.identity.locate import Identity
     from panelore.views.toolkit.figures import Chart
 
 # %% ../../nbs/views/identity.ipynb #116950db
-def whoami_tables(identity: Identity) -> list[Table]:
+def whoami_tables(identity: "Identity") -> list[Table]:
     """The sources."""
     rows = [(source.name, source.pane, source.note) for source in identity.sources]
     return [Table("sources", ("source", "answer", "note"), rows)]
@@ -63,11 +63,11 @@ def status_tables(status: FleetStatus) -> list[Table]:
     ]
 
 # %% ../../nbs/views/identity.ipynb #d0e05fc4
-def _worst_first(audit: PaneAudit) -> list[Claim]:
+def _worst_first(audit: "PaneAudit") -> "list[Claim]":
     return sorted(audit.processes, key=lambda claim: (not claim.is_wrong, not claim.agent))
 
 
-def panes_tables(audit: PaneAudit) -> list[Table]:
+def panes_tables(audit: "PaneAudit") -> list[Table]:
     """The processes. With several servers, each row names its socket."""
     columns = ["pid", "name", "agent", "lives_in", "claims", "verdict"]
     if len(audit.servers) > 1:
@@ -79,7 +79,7 @@ def panes_tables(audit: PaneAudit) -> list[Table]:
 ACROSS, MOST_PANES = 6, 24
 
 
-def draw_panes(audit: PaneAudit) -> "Chart":
+def draw_panes(audit: "PaneAudit") -> "Chart":
     """The panes, each with the claim that is made from it."""
     from panelore.views.toolkit.figures import BAD, GOOD, MUTED, canvas, label
 

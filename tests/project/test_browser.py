@@ -31,7 +31,8 @@ SURVEY = """() => ({
     .filter(e => !e.innerText.trim() && !e.querySelector('img')).length,
   broken: [...document.images].filter(image => !image.naturalWidth).length,
   unlabelled: document.querySelectorAll('main img:not([alt]), main img[alt=""]').length,
-  reprs: document.body.innerText.match(/ at 0x[0-9a-f]+>|<Figure |findfont|VBox\\(/g) || [],
+  reprs: [...document.querySelectorAll('.cell-output, .cell-output-display')]
+    .map(output => output.innerText).join().match(/ at 0x[0-9a-f]+>|<Figure |findfont|VBox\\(/g) || [],
   overflow: document.documentElement.scrollWidth - window.innerWidth,
 })"""
 
