@@ -32,7 +32,8 @@ SURVEY = """() => ({
   broken: [...document.images].filter(image => !image.naturalWidth).length,
   unlabelled: document.querySelectorAll('main img:not([alt]), main img[alt=""]').length,
   reprs: [...document.querySelectorAll('.cell-output, .cell-output-display')]
-    .map(output => output.innerText).join().match(/ at 0x[0-9a-f]+>|<Figure |findfont|VBox\\(/g) || [],
+    .map(output => output.innerText).join()
+    .match(/ at 0x[0-9a-f]+>|<Figure |findfont|VBox\\(/g) || [],
   overflow: document.documentElement.scrollWidth - window.innerWidth,
 })"""
 
