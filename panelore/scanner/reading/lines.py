@@ -170,7 +170,7 @@ def unpacked(file: BinaryIO, path: str) -> Iterator[bytes]:
 def read_lines(job: Job, decoder: msgspec.json.Decoder[T], reader: RecordReader[T]) -> Transcript:
     """What `reader` makes of a JSONL file."""
     with naming(path := os.fsdecode(job.path)), open_regular(path) as opened:
-        file = io.BufferedReader(cast(io.BufferedReader, opened).raw, limits.MIB)
+        file = io.BufferedReader(cast(io.BufferedReader, opened).raw, 1 << 17)
         if path.endswith(".zst"):
             return carefully(job, unpacked(file, path), decoder, reader)
         if os.fstat(file.fileno()).st_size < ROOMY_BYTES:
