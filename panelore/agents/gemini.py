@@ -114,6 +114,11 @@ def in_project(folder: Path, agents: Sequence[Resident]) -> dict[int, tuple[str,
     current = {}
     for agent in agents:
         left = successors(folder, starts, agent.process.started)
+        # A start time can be a second early, so a `/clear` that near it may be the last process's.
+        for each in left.keys() - successors(folder, starts, agent.process.started + 1).keys():
+            after = files.get(left[each] or "")
+            if after and each in files and files[each].stat().st_mtime > after.stat().st_mtime:
+                del left[each]
         session = began.get(agent.process.pid)
         while session in left:
             session = left.pop(session or "")
