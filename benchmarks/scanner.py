@@ -85,9 +85,10 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         env = history(home, 500)
         same_totals(env)
-        compare("scan of 500 MB / ccusage daily", process(SCAN, env), process(CCUSAGE, env), 1.0)
+        cold, theirs = process(SCAN, env), process(CCUSAGE, env)
+        compare("scan of 500 MB / ccusage daily", cold, theirs, 1.0, rounds=45)
         rescan = process([*SCAN, "--ledger", f"{home}/ledger.db"], env)
-        compare("rescan with a ledger / ccusage daily", rescan, process(CCUSAGE, env), 0.3)
+        compare("rescan with a ledger / ccusage daily", rescan, theirs, 0.3)
         print(f"the ledger takes {Path(home, 'ledger.db').stat().st_size / 1e6:.1f} MB")
         profile("ccusage, 500 MB", CCUSAGE, env)
         small = profile("scan, 500 MB", SCAN, env)

@@ -8,7 +8,7 @@ __all__ = ['IN_HAND', 'load', 'frame', 'serve', 'Worker', 'Death', 'Pool', 'bury
 # %% ../../nbs/host/workers.ipynb #5793b900
 import gc
 import os
-import selectors
+import select
 import subprocess
 import sys
 import time
@@ -34,7 +34,7 @@ def load(task: str) -> tuple[Any, Any, Any]:
 
 def frame(value: object) -> bytes:
     """`value` as it travels: its length, then its bytes."""
-    data = msgspec.msgpack.encode(value)
+    data = msgspec.json.encode(value)
     return len(data).to_bytes(8) + data
 
 # %% ../../nbs/host/workers.ipynb #595b6def
@@ -44,7 +44,7 @@ def serve(task: str) -> None:
     gc.set_threshold(100_000)
     with open(0, "rb") as jobs, open(1, "wb") as answers:
         while size := int.from_bytes(jobs.read(8)):
-            answers.write(frame(function(msgspec.msgpack.decode(jobs.read(size), type=takes))))
+            answers.write(frame(function(msgspec.json.decode(jobs.read(size), type=takes))))
             answers.flush()
 
 # %% ../../nbs/host/workers.ipynb #0ecdfcd7
@@ -154,7 +154,7 @@ def hand_out(pool: Pool, jobs: Sequence[object], waiting: deque[int]) -> None:
 def share(pool: Pool, jobs: Sequence[object]) -> Iterator[tuple[int, Any]]:
     """Each job's number and answer, as they come. A job that two workers died on has none."""
     function, _, gives = load(pool.task)
-    decode, waiting = msgspec.msgpack.Decoder(gives).decode, deque(range(len(jobs)))
+    decode, waiting = msgspec.json.Decoder(gives).decode, deque(range(len(jobs)))
     while waiting or any(worker.owed for worker in pool.workers):
         hand_out(pool, jobs, waiting)
         writing = any(worker.received for worker in pool.workers)
@@ -163,14 +163,14 @@ def share(pool: Pool, jobs: Sequence[object]) -> Iterator[tuple[int, Any]]:
             number = waiting.pop()
             yield number, function(jobs[number])
         idle = (writing or not waiting) and any(worker.owed for worker in pool.workers)
-        with selectors.PollSelector() as selector:
-            for worker in pool.workers:
-                selector.register(worker.output, selectors.EVENT_READ, worker)
-            ready = [key.data for key, _ in selector.select(0.1 if idle else 0)]
+        outputs = select.poll()
+        for worker in pool.workers:
+            outputs.register(worker.output, select.POLLIN)
+        ready = dict(outputs.poll(100 if idle else 0))
         for worker in list(pool.workers):
-            if cause := worker.listen(worker in ready, pool.seconds):
+            if cause := worker.listen(worker.output.fileno() in ready, pool.seconds):
                 bury(pool, worker, cause, waiting)
-            else:
+            elif worker.received:
                 yield from ((number, decode(data)) for number, data in worker.answers())
 
 

@@ -34,7 +34,7 @@ FILE_NAMES = ("/SKILL.md", "/CLAUDE.md", "/AGENTS.md", "/.mcp.json", "/mcp.json"
 # %% ../../nbs/scanner/proxy.ipynb #5abc0484
 def nested(transcript: Transcript) -> bool:
     """The proxy's test for a subagent's file. Older, flat subagent files pass as main sessions."""
-    return "subagents" in transcript.file.split("/")[-4:]
+    return "subagents" in transcript.file.rsplit("/", 4)[-4:]
 
 
 def visible(transcript: Transcript) -> bool:

@@ -23,12 +23,12 @@ from .critique import Dimension
 from .evidence.customizations import Customization, Measured, find_customizations
 from .evidence.places import Atlas, locate
 from .evidence.plans import Plan, find_plans
-from .evidence.sessions import Tokens, WorkSession, add_up, merge
+from .evidence.sessions import WorkSession, merge
 from .evidence.squads import Squad, find_squads
 from .proxy import Proxy, count_names, visible
 from .reading.history import Gathered, Search, gather
 from .reading.sources import absolute, given_folders
-from .reading.transcripts import Event
+from .reading.transcripts import Event, Tokens, add_up
 from .results import Headcount
 from .results import Scan as Scan
 from .results import SquadDetail as SquadDetail
@@ -82,7 +82,7 @@ def compare(found: Weighed, history: Gathered, since: float) -> tuple[Proxy, lis
         "customization": (proxy.customization, len(found.changes) if readable else None),
         "pull requests": (proxy.prs_opened, len(prs)),
         "sessions": (proxy.main_sessions, sum(s.role == "human" for s in found.roster)),
-        "tokens": (proxy.tokens, add_up(list(found.days.values())).total),
+        "tokens": (proxy.tokens, add_up(found.days.values()).total),
     }
     gaps = {
         "dispatches": critique.call_gaps(dispatches, credited["dispatches"], "dispatch"),
@@ -114,7 +114,7 @@ def assess(search: Search, days: float | None, repos: Sequence[str] = ()) -> Sca
         days=days,
         files=history.found,
         gone=history.gone,
-        tokens=add_up(list(found.days.values())),
+        tokens=add_up(found.days.values()),
         sessions=Headcount(roles["human"], roles["worker"]),
         tool_calls=sum(session.calls for session in found.roster),
         dispatches=kinds["dispatch"],

@@ -18,10 +18,10 @@ from ..core.text import count
 from .critique import Dimension
 from .evidence.customizations import Customization, Measured
 from .evidence.plans import Plan
-from .evidence.sessions import Tokens, WorkSession
+from .evidence.sessions import WorkSession
 from .evidence.squads import Squad
 from .proxy import Proxy
-from .reading.transcripts import Event
+from .reading.transcripts import Event, Tokens
 from .settings import Settings
 
 # %% ../../nbs/scanner/results.ipynb #6120708a

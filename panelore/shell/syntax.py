@@ -28,9 +28,10 @@ def _bash() -> Language:
 
 def parse_as(language: Language, data: bytes) -> Node:
     """The syntax tree of `data` in any grammar, within the time limit."""
-    parser, deadline = Parser(language), time.thread_time() + limits.PARSE_SECONDS
+    parser = Parser(language)
     if len(data) < 4096:
         return parser.parse(data).root_node
+    deadline = time.thread_time() + limits.PARSE_SECONDS
     try:  # only the slower way of reading, by pieces, can be interrupted
         tree = parser.parse(
             lambda at, _: data[at : at + 4096] if time.thread_time() < deadline else b"",
@@ -49,7 +50,9 @@ def parse(script: str | bytes) -> Node:
     data = script if isinstance(script, bytes) else script.encode("utf-8", "replace")
     if len(data) > limits.SCRIPT_BYTES:
         raise too_large("script", limits.SCRIPT_BYTES)
-    if len(re.findall(rb"(?<!\|)\|(?!\|)", data)) > limits.PIPES:  # memory grows with their square
+    if (
+        len(re.findall(rb"\|(?<!\|\|)(?!\|)", data)) > limits.PIPES
+    ):  # memory grows with their square
         raise LimitError("script", f"has more pipes than the limit of {limits.PIPES:,}")
     return parse_as(_bash(), data)
 
@@ -97,16 +100,15 @@ def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
         if around.child_count and not around.type.startswith(("string", "heredoc", "expansion")):
             yield *space.span(), b"'%s'" % space[0][1:]
     for node in walk(root):
-        parts = [child for child in node.children if child.type != "comment"]
-        if node.type in ("concatenation", "variable_assignment"):
-            for end in (part.end_byte for part in parts if part.type == "$"):
+        if (kind := node.type) in ("concatenation", "variable_assignment"):
+            for end in (part.end_byte for part in node.children if part.type == "$"):
                 if name := re.match(rb"[A-Za-z_]\w*|[\d@*#?]", script[end : end + 200]):
                     yield end, end + name.end(), b"{%s}" % name[0]
-        elif node.type == "word" and (gap := re.match(rb"\s*\n(?=\\)", node.text or b"")):
+        elif kind == "word" and (gap := re.match(rb"\s*\n(?=\\)", node.text or b"")):
             at = node.start_byte + gap.end()  # a line that starts with a backslash
             yield at, at, b" "
-        elif node.type in ("command", "file_redirect", "declaration_command", "unset_command"):
-            for before, after in pairwise(parts):
+        elif kind in ("command", "file_redirect", "declaration_command", "unset_command"):
+            for before, after in pairwise(c for c in node.children if c.type != "comment"):
                 between = script[before.end_byte : after.start_byte].replace(b"\\\n", b"")
                 if b"\n" in between and after.text and not before.is_error:  # it ate a line
                     yield before.end_byte, before.end_byte, b";"
@@ -134,7 +136,7 @@ def word(node: Node) -> Word:
             plain = all(child.type == "string_content" for child in node.named_children)
             return Word(re.sub(r'\\\n|\\([$`"\\])', r"\1", text[1:-1]), plain, node)
         case "word" | "number":
-            return Word(re.sub(r"\\\n|\\(.)", r"\1", text), True, node)
+            return Word(re.sub(r"\\\n|\\(.)", r"\1", text) if "\\" in text else text, True, node)
     return Word(text, not node.is_named, node)
 
 

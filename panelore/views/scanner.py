@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict, astuple
 
-from ..scanner.evidence.sessions import Tokens, moment
+from ..scanner.evidence.sessions import moment
 from ..scanner.evidence.squads import SquadMember
+from ..scanner.reading.transcripts import Tokens
 from ..scanner.results import Scan, SquadDetail
 from .toolkit.tables import Table, View
 

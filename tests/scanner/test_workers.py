@@ -3,11 +3,12 @@
 import json
 import os
 import pty
-import selectors
+import select
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -138,6 +139,6 @@ def test_a_short_scan_shows_no_progress(monkeypatch, capsys):
 def test_a_pool_never_waits_when_no_worker_owes_an_answer(tasks, monkeypatch):
     waits = []
     with monkeypatch.context() as patch, workers.Pool("pool_tasks:echo", 0, 30) as pool:
-        patch.setattr(selectors.PollSelector, "select", lambda _, s: waits.append(s) or [])
+        patch.setattr(select, "poll", lambda: SimpleNamespace(poll=lambda s: waits.append(s) or []))
         assert sorted(number for number, _ in workers.share(pool, ["a", "b"])) == [0, 1]
-    assert not any(waits)
+    assert waits == [0, 0]

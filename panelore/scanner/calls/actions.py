@@ -9,6 +9,7 @@ __all__ = ['ANY', 'PLAN_FILE', 'FILE', 'ISSUES', 'fingerprint', 'Launch', 'Act',
 # %% ../../../nbs/scanner/calls/actions.ipynb #21780076
 import re
 from functools import lru_cache
+from itertools import accumulate
 from zlib import crc32
 
 import msgspec
@@ -75,8 +76,8 @@ def mentions(text: str) -> tuple[int, ...]:
 @lru_cache(4096)
 def tails(path: str) -> frozenset[int]:
     """The fingerprints of `a/b/c`, `b/c` and `c`."""
-    parts = path.encode("utf-8", "replace").split(b"/")[-20:]
-    return frozenset(crc32(b"/".join(parts[at:])) for at in range(len(parts)))
+    parts = path.encode("utf-8", "replace").split(b"/")[:-21:-1]
+    return frozenset(map(crc32, accumulate(parts, lambda tail, part: part + b"/" + tail)))
 
 
 def written(path: str, text: str) -> Act:

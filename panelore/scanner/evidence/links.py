@@ -19,8 +19,8 @@ from ...core.items import group
 from ...host import git
 from ..calls.actions import ANY, fingerprint
 from .places import Atlas, between, matches, upwards
-from .sessions import WHEN, WorkSession
-from ..reading.transcripts import Event
+from .sessions import WorkSession
+from ..reading.transcripts import WHEN, Event
 from ..settings import HOUR, MINUTE, Settings
 
 # %% ../../../nbs/scanner/evidence/links.ipynb #a460006d
@@ -232,12 +232,17 @@ def offers(
 
     coming = deque(event for event in events if event.session in sessions)
     filed: dict[Hashable, list[Event]] = defaultdict(list)
+    until = 0.0  # when the last of the filed events goes stale
     for worker in sessions.values() if coming else ():
-        start, found = worker.start, list[Event]()
+        start = worker.start
         while coming and coming[0].when <= start + SLACK:
             event = coming.popleft()
+            until = max(until, event.when + reach, event.done + reach)
             for key in rule.filed(event, sessions[event.session]):
                 filed[key].append(event)
+        if start > until:
+            continue
+        found: list[Event] = []
         for pile in filter(None, map(filed.get, rule.sought(worker))):
             while pile and not fresh(pile[-1], start):
                 pile.pop()

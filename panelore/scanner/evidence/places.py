@@ -20,8 +20,8 @@ import msgspec
 from ...core.items import group
 from ...host import git
 from ..calls.actions import ANY
-from .sessions import WHEN, WorkSession
-from ..reading.transcripts import Event
+from .sessions import WorkSession
+from ..reading.transcripts import WHEN, Event
 from ..settings import HOUR, Settings
 
 # %% ../../../nbs/scanner/evidence/places.ipynb #4e83d7e0

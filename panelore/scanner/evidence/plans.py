@@ -16,8 +16,8 @@ import msgspec
 
 from ...core.items import group
 from ..calls.actions import ANY, tails
-from .sessions import WHEN, WorkSession, moment
-from ..reading.transcripts import Event
+from .sessions import WorkSession, moment
+from ..reading.transcripts import WHEN, Event
 from ..settings import DAY, HOUR, Settings
 
 # %% ../../../nbs/scanner/evidence/plans.ipynb #74925c00

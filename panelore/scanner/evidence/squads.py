@@ -20,8 +20,8 @@ from msgspec.structs import replace
 from ...core.items import group
 from .links import LinkKind, LinkRule, enlist, find_leads
 from .places import Atlas, between
-from .sessions import Tokens, WorkSession, moment
-from ..reading.transcripts import Event, Span, join
+from .sessions import WorkSession, moment
+from ..reading.transcripts import Event, Span, Tokens, join
 from ..settings import HOUR, MINUTE, Settings
 
 # %% ../../../nbs/scanner/evidence/squads.ipynb #0ea9bac0

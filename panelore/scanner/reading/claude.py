@@ -17,7 +17,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import astuple
 
 from ..calls.actions import Act
 from ..calls.tools import PR_URL, WATCHED, runs_script
@@ -96,22 +95,21 @@ DECODER = msgspec.json.Decoder(ClaudeLine, strict=False)
 # %% ../../../nbs/scanner/reading/claude.ipynb #8721c71f
 def note_usage(notes: FileNotes, request: str | None, usage: ClaudeUsage, side: bool) -> int:
     """Note one line's usage, and return the tokens that the line states."""
-    fresh, output, write, read, _, extras = astuple(usage)
-    stated: int = fresh + output + write + read
-    key = (notes.reply, request or str(stated - output))
-    for extra in extras or ():
+    fresh, output = usage.input_tokens, usage.output_tokens
+    write, read = usage.cache_creation_input_tokens, usage.cache_read_input_tokens
+    stated = fresh + output + write + read
+    key = name, request = notes.reply, request or str(stated - output)
+    for extra in usage.iterations or ():
         if extra.type == "advisor_message":  # billed on top of the reply
-            more = astuple(extra)
-            fresh, output, write, read = (
-                fresh + more[0],
-                output + more[1],
-                write + more[2],
-                read + more[3],
-            )
+            fresh, output = fresh + extra.input_tokens, output + extra.output_tokens
+            write += extra.cache_creation_input_tokens
+            read += extra.cache_read_input_tokens
     if (kept := notes.replies.get(key)) is None:
         notes.places[notes.directory] += 1
-    if kept is None or fresh + output + write + read > kept.size:
-        notes.replies[key] = Reply(*key, notes.now.timestamp(), side, fresh, output, write, read)
+    elif fresh + output + write + read <= kept.size:
+        return stated
+    when = notes.now.timestamp()
+    notes.replies[key] = Reply(name, request, when, side, fresh, output, write, read)
     return stated
 
 # %% ../../../nbs/scanner/reading/claude.ipynb #af3c0819
@@ -130,14 +128,15 @@ def note_use(notes: FileNotes, block: ContentBlock, turn: str, embedded: bool) -
     notes.calls[call] = notes.now
     if tool in ("Bash", "Edit", "Write"):
         try:
-            text, path, content = astuple(GLANCE(block.input))
+            given = GLANCE(block.input)
         except REJECTED:
             return note_call(notes, tool, call, unpack(block.input), turn, embedded)
         if tool == "Bash":
-            if notes.known.hinted(text) or runs_script(text):
+            if notes.known.hinted(text := given.command) or runs_script(text):
                 note_call(notes, tool, call, {"command": text}, turn, embedded)
             return
-        special = "plan" in path.lower() or path.endswith(FILE_NAMES) or len(content) == len('""')
+        path, empty = given.file_path, len(given.content) == len('""')
+        special = empty or "plan" in path.lower() or path.endswith(FILE_NAMES)
         if path[:1] == "/" and not special:
             notes.edits[call] = Edit(path, call, notes.now, notes.line)
             return
@@ -210,7 +209,7 @@ def quarter_of(when: datetime, quarters: dict[int, Quarter]) -> tuple[Quarter, d
     return quarters.setdefault(start, Quarter(start)), *_bounds(start)
 
 # %% ../../../nbs/scanner/reading/claude.ipynb #476a8da3
-class Landmarks(msgspec.Struct):
+class Landmarks(msgspec.Struct, gc=False):
     """The few lines that tell whose session a file holds."""
 
     first: ClaudeLine | None = None

@@ -31,6 +31,7 @@ from panelore.scanner.reading.transcripts import (
     Reply,
     Span,
     Transcript,
+    subtotal,
 )
 from ..settings import MINUTE, Settings
 
@@ -154,12 +155,14 @@ def stretches(stamps: Sequence[datetime], gap: float) -> tuple[Span, ...]:
 def finish(notes: FileNotes, **fields: Any) -> Transcript:
     """All of it, with what the reader knows of the file as a whole."""
     idle = min(notes.job.settings.idle_minutes, Settings().idle_minutes)  # spans are joined later
+    replies = list(notes.replies.values())
     return Transcript(
         prompt=notes.prompt,
         spans=stretches(sorted(notes.active), idle * MINUTE),
-        replies=tuple(notes.replies.values()),
+        packed_replies=msgspec.Raw(msgspec.json.encode(replies)),
         events=tuple(notes.events),
         edits=tuple(notes.edits.values()),
-        calls=notes.calls,
+        packed_calls=msgspec.Raw(msgspec.json.encode(notes.calls)),
+        subtotal=subtotal(replies, notes.calls),
         **{"workplace": max(notes.places, key=notes.places.__getitem__, default=""), **fields},
     )
