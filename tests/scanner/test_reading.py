@@ -178,10 +178,16 @@ def test_codex_commands(world):
 
 A, B = (json.dumps(reply(name, size)).encode() for name, size in (("a", 1), ("b", 2)))
 NULLS = json.dumps(reply("a", 1, gitBranch=None, usage={"cache_read_input_tokens": None}))
+INDENTED = [json.dumps(json.loads(each), indent=2).encode() for each in (A, B)]
 FILES = {  # the bytes, the output tokens and the damaged lines
     "bom and crlf": (b"\xef\xbb\xbf" + A + b"\r\n" + B + b"\r\n", 3, 0),
     "blank lines": (b"\n" + A + b"\n \n" + B, 3, 0),
     "utf-16": ((A + b"\n" + B).decode().encode("utf-16"), 3, 0),
+    "one array": (b"[" + A + b"," + B + b"]", 3, 0),
+    "an indented array": (b"\xef\xbb\xbf[\r\n  " + b",\n".join(INDENTED) + b"\n]\n", 3, 0),
+    "an array in utf-16": ((b"[" + A + b",\n" + B + b"]").decode().encode("utf-16"), 3, 0),
+    "indented": (b"\n".join(INDENTED), 3, 0),
+    "an array, then a line": (b"[" + A + b"]\n" + B, 2, 1),
     "nulls": (NULLS.encode() + b"\n" + B, 3, 0),
     "nuls": (b"\0" * 99 + A + b"\0\0\n" + B, 3, 1),
     "only nuls": (A + b"\n" + b"\0" * 99, 1, 1),

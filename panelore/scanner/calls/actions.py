@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ANY', 'PLAN_FILE', 'FILE', 'ISSUES', 'fingerprint', 'Launch', 'Act', 'Launcher', 'names_in', 'mentions', 'tails',
-           'written']
+           'is_plan', 'written']
 
 # %% ../../../nbs/scanner/calls/actions.ipynb #21780076
 import re
@@ -80,8 +80,13 @@ def tails(path: str) -> frozenset[int]:
     return frozenset(map(crc32, accumulate(parts, lambda tail, part: part + b"/" + tail)))
 
 
+def is_plan(path: str) -> bool:
+    """Whether a file is named as a plan is."""
+    return path.endswith(".md") and bool(PLAN_FILE.search(path))
+
+
 def written(path: str, text: str) -> Act:
     """A write to a file: a plan, or else an edit."""
-    if path.endswith(".md") and PLAN_FILE.search(path):
+    if is_plan(path):
         return Act("plan", path, names=mentions(text))
     return Act("edit", path)

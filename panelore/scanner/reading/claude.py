@@ -18,13 +18,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from ..calls.actions import Act
+from ..calls.actions import Act, is_plan
 from ..calls.tools import PR_URL, WATCHED, runs_script
 from ..proxy import FILE_NAMES
 from .lines import REJECTED, Count, prose, read_lines, unpack
 from panelore.scanner.reading.notes import (
     FileNotes,
     finish,
+    note_acts,
     note_call,
     note_prompt,
     note_result,
@@ -132,11 +133,13 @@ def note_use(notes: FileNotes, block: ContentBlock, turn: str, embedded: bool) -
         except REJECTED:
             return note_call(notes, tool, call, unpack(block.input), turn, embedded)
         if tool == "Bash":
-            if notes.known.hinted(text := given.command) or runs_script(text):
+            if notes.known.hinted(text := given.command):
                 note_call(notes, tool, call, {"command": text}, turn, embedded)
+            elif runs_script(text):
+                note_acts(notes, [Act("script")], tool, call, turn, embedded)
             return
         path, empty = given.file_path, len(given.content) == len('""')
-        special = empty or "plan" in path.lower() or path.endswith(FILE_NAMES)
+        special = empty or path.endswith(FILE_NAMES) or is_plan(path)
         if path[:1] == "/" and not special:
             notes.edits[call] = Edit(path, call, notes.now, notes.line)
             return
