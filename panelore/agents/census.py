@@ -15,11 +15,9 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from .adapter import Conversation
-from .adapter import Resident as Resident
+from .adapter import Conversation, Resident
 from .recognise import ADAPTERS
-from .residents import heads, tmux_residents, with_records
-from .residents import resident as resident
+from .residents import heads, resident, tmux_residents, with_records
 from ..cmux import cli as cmux
 from ..cmux.hook_stores import hook_stores, read_hook_store
 from ..cmux.variables import is_remote

@@ -20,7 +20,7 @@ from ..core.files import naming
 from ..core.items import group
 from ..core.privacy import Arguments
 from ..host import processes, tmux
-from ..host.machine import Machine
+from ..host.machine import Machine, seen_by
 from ..host.processes import Process, ProcessTable
 
 # %% ../../nbs/agents/residents.ipynb #47c63469
@@ -87,8 +87,7 @@ def at_home(machine: Machine, agent: Resident) -> Resident:
     pid, directory = agent.process.pid, agent.pane.directory if agent.pane else None
     own = Machine(machine.home, machine.env, machine.socket, pid)
     with suppress(Unavailable):
-        env = processes.environment(pid)
-        own = replace(own, home=Path(env.get("HOME") or machine.home), env=env)
+        own = seen_by(pid, processes.environment(pid), machine)
     with suppress(Unavailable):
         kind = agent.agent or ""
         moved = arguments_of(kind, agent.arguments.words).get(*ADAPTERS[kind].moves)

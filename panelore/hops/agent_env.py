@@ -12,11 +12,10 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..agents.census import Resident
+from ..agents.adapter import Resident
 from ..agents.hooks import Hookup, read_hooks
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding
@@ -27,7 +26,7 @@ from .path.shadowing_lines import CULPRIT, edit_line, line_at
 from .tracing.shadowing import RELATIVE_ENTRY, SHADOWED
 from .tracing.tracer import Trace, trace
 from ..host import processes
-from ..host.machine import Machine
+from ..host.machine import Machine, seen_by
 
 # %% ../../nbs/hops/agent_env.ipynb #738eb5a2
 def hookup_of(agent: Resident, machine: Machine, kind: str) -> tuple[Environment, Hookup] | None:
@@ -35,7 +34,7 @@ def hookup_of(agent: Resident, machine: Machine, kind: str) -> tuple[Environment
     with suppress(Unavailable):
         env = processes.environment(agent.conversation.daemon or agent.process.pid)
         directory = agent.conversation.directory or processes.directory(agent.process.pid)
-        own = Machine(Path(env.get("HOME") or machine.home), env, None, agent.process.pid)
+        own = seen_by(agent.process.pid, env, machine)
         return env, read_hooks(kind, own, directory, agent.arguments.words)
     return None
 

@@ -16,7 +16,8 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from ..agents.census import SANDBOXED, Census, Resident, no_answer
+from ..agents.adapter import Resident
+from ..agents.census import SANDBOXED, Census, no_answer
 from ..agents.hooks import Started
 from ..agents.recognise import ADAPTERS, arguments_of
 from ..cmux import variables as cmux

@@ -12,7 +12,8 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ..agents.census import SANDBOXED, Census, Resident, no_answer, take_census
+from ..agents.adapter import Resident
+from ..agents.census import SANDBOXED, Census, no_answer, take_census
 from ..core.errors import Hidden, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group

@@ -13,7 +13,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ..agents import claude
-from ..agents.census import Census, Resident
+from ..agents.adapter import Resident
+from ..agents.census import Census
 from ..agents.recognise import ADAPTERS, arguments_of
 from ..core.errors import InputError
 from ..core.files import naming

@@ -22,7 +22,7 @@ from ..core.files import list_folder
 from ..core.findings import Finding
 from ..core.items import group
 from ..host import processes
-from ..host.machine import Machine
+from ..host.machine import Machine, seen_by
 from .calls import mentions_call
 from .documents import language_of
 from .folders import files_named, words_in
@@ -66,7 +66,7 @@ def starts(machine: Machine, census: Census | None) -> Iterator[AgentStart]:
         own, told = machine, agent.conversation
         with suppress(Unavailable):
             env = processes.environment(told.daemon or agent.process.pid)
-            own = replace(machine, env=env, home=Path(env.get("HOME") or machine.home))
+            own = seen_by(agent.process.pid, env, machine)
         with suppress(Unavailable):
             directory = told.directory or processes.directory(agent.process.pid)
             yield str(agent.agent), own, directory, agent.arguments.words

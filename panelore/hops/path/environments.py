@@ -11,7 +11,9 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ...agents.census import Census, Resident, resident, take_census
+from ...agents.adapter import Resident
+from ...agents.census import Census, take_census
+from ...agents.residents import resident
 from ...core.errors import InputError, Unavailable
 from ...core.findings import Code, Finding, Result
 from ...core.items import StrPath

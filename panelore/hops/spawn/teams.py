@@ -17,7 +17,8 @@ import msgspec
 import psutil
 
 from ...agents import claude
-from ...agents.census import Census, Resident
+from ...agents.adapter import Resident
+from ...agents.census import Census
 from ...agents.hooks import Hookup
 from ...core.errors import InputError
 from ...core.findings import Code, Finding

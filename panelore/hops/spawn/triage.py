@@ -12,7 +12,8 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from ...agents.census import Census, Resident, with_screen
+from ...agents.adapter import Resident
+from ...agents.census import Census, with_screen
 from ...agents.recognise import ADAPTERS
 from ...cmux import variables as cmux
 from ...cmux.hook_stores import hook_stores, read_hook_store

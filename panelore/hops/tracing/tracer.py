@@ -8,7 +8,6 @@ __all__ = ['Trace', 'judge', 'describe', 'directory_of', 'command_env', 'command
 # %% ../../../nbs/hops/tracing/tracer.ipynb #ae2a1f83
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import ClassVar, Literal
 
 from msgspec.structs import replace
@@ -25,7 +24,7 @@ from . import breaks, shadowing
 from .chains import Chain, Hop, follow
 from .remedies import Question
 from ...host import processes
-from ...host.machine import Machine, scope
+from ...host.machine import Machine, scope, seen_by
 from ...shell.evaluate.calls import Broken, Call, Text, Unknown, veiled
 
 # %% ../../../nbs/hops/tracing/tracer.ipynb #ba98cffd
@@ -116,7 +115,7 @@ def command_env(machine: Machine) -> tuple[Environment, str, str]:
     env = processes.environment(told.daemon or machine.pid)
     folder = directory_of(machine.pid, env)
     folder = folder if told.directory in (None, os.path.realpath(folder)) else str(told.directory)
-    seen = Machine(Path(env.get("HOME") or machine.home), env, None, machine.pid)
+    seen = seen_by(machine.pid, env, machine)
     hookup = read_hooks(kind, seen, os.path.realpath(folder), own.arguments.words)
     others = [f" through its daemon (pid {told.daemon})"] if told.daemon else []
     others += [f" with `env.PATH` from {hookup.path_at[0]}"] if hookup.path_at else []
