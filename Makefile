@@ -59,12 +59,13 @@ lint: .venv/with-dev
 	$(BIN)/mypy
 	PATH="$$PWD/$(BIN):$$PATH" sh tools/check_export.sh
 
-# Without quarto on PATH, nbdev would try to install it with sudo.
+# Without quarto on PATH, nbdev would try to install it with sudo. With several workers, Quarto
+# compiles both themes again for every page, which takes longer than one worker does.
 docs: .venv/with-dev
 	$(call require,quarto,install it from quarto.org or conda-forge)
 	rm -rf _proc _docs
 	$(BIN)/python tools/site_steps.py
-	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs
+	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs --n-workers 1
 
 bench: tools .venv/with-dev
 	for name in $(or $(ONLY),identity delivery hops restore scanner doctor); do \
