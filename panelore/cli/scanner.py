@@ -6,14 +6,20 @@
 __all__ = ['COMMANDS', 'scanned']
 
 # %% ../../nbs/cli/scanner.ipynb #2e41754a
+from contextlib import nullcontext
+
 import panelore
 from .command import WINDOW, Command, Options, days, positive, value
 from ..core.findings import Result
 
-# %% ../../nbs/cli/scanner.ipynb #b07725ea
+# %% ../../nbs/cli/scanner.ipynb #fb4ef686
 def scanned(given: Options) -> Result:
     """The scan that some options ask for, or one squad of it."""
-    result = panelore.scan(*given.dirs, days=days(given), repos=given.repo, ledger=given.ledger)
+    from panelore.host.workers import head_start
+    from panelore.scanner.reading.formats import TASK
+
+    with nullcontext() if given.ledger else head_start(TASK):
+        result = panelore.scan(*given.dirs, days=days(given), repos=given.repo, ledger=given.ledger)
     return result.squad(given.squad) if given.squad else result
 
 

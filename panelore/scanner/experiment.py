@@ -22,7 +22,7 @@ from ..host.machine import Machine, scope
 from .proxy import FILE_NAMES
 from .reading import claude
 from .reading.claude import ApiMessage, ClaudeLine, ContentBlock
-from .reading.formats import read_with
+from .reading.formats import TASK, read_with
 from .reading.lines import prose, read_lines, unpack
 from .reading.notes import sound
 from .reading.transcripts import Job, Transcript
@@ -165,7 +165,7 @@ class Experiment(Result, frozen=True, kw_only=True):
 
 # %% ../../nbs/scanner/experiment.ipynb #90083f87
 TASKS = {
-    "original": "panelore.scanner.reading.formats:read",
+    "original": TASK,
     "ceremony": "panelore.scanner.experiment:read_with_ceremony",
     "moved": "panelore.scanner.experiment:read_moved",
 }

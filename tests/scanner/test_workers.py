@@ -142,3 +142,21 @@ def test_a_pool_never_waits_when_no_worker_owes_an_answer(tasks, monkeypatch):
         patch.setattr(select, "poll", lambda: SimpleNamespace(poll=lambda s: waits.append(s) or []))
         assert sorted(number for number, _ in workers.share(pool, ["a", "b"])) == [0, 1]
     assert waits == [0, 0]
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_an_early_worker_is_used_or_ended(tasks, monkeypatch, size):
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    with workers.head_start("pool_tasks:echo"):
+        early = workers.EARLY["pool_tasks:echo"]
+        early.heard -= 600  # however long it has waited for its first job
+        with workers.Pool("pool_tasks:echo", size, 60) as pool:
+            assert len(dict(workers.share(pool, ["a", "b", "c"]))) == 3
+            assert (pool.workers, pool.deaths) == ([early] * size, [])
+    assert not workers.EARLY and not psutil.pid_exists(early.process.pid)
+
+
+def test_the_command_hides_typing_extensions_only_while_it_loads(world):
+    code = "import sys, panelore.cli; print('typing_extensions' in sys.modules)"
+    done = world.run(command(sys.executable, "-c", f"{code}; import typing_extensions"))
+    assert (done.status, done.stdout) == (0, "False\n")

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from ...core import limits
 from ...host.machine import Machine
 from ...host.workers import Death, Pool, cores, share
+from .formats import TASK
 from .sources import Skipped, Stamp, find, launchers, own_folders
 from .transcripts import Job, Transcript
 from ..settings import DAY, Settings
@@ -35,7 +36,7 @@ class Search(msgspec.Struct, frozen=True):
     settings: Settings = Settings()
     workers: int | None = None
     ledger: str | None = None
-    task: str = "panelore.scanner.reading.formats:read"
+    task: str = TASK
 
     @property
     def roots(self) -> Sequence[str]:
