@@ -38,7 +38,7 @@ def naming(path: StrPath) -> Iterator[None]:
         raise InputError(path, "not a possible file name") from None
 
 # %% ../../nbs/core/files.ipynb #8a994684
-def open_regular(path: StrPath, buffer: int = -1) -> BinaryIO:
+def open_regular(path: StrPath) -> BinaryIO:
     """Open a regular file for reading, without ever waiting on it."""
     if "\0" in str(path):
         raise InputError(path, "not a possible file name")
@@ -46,7 +46,7 @@ def open_regular(path: StrPath, buffer: int = -1) -> BinaryIO:
         mode = os.stat(path).st_mode
         if not stat.S_ISREG(mode):
             raise InputError(path, "is a directory" if stat.S_ISDIR(mode) else "not a regular file")
-        return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffer)
+        return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
 
 
 def read_bytes(path: StrPath, limit: int = limits.FILE_BYTES) -> bytes:

@@ -1,5 +1,6 @@
 """Counting once, the window, damage and limits. These transcripts are synthetic."""
 
+import io
 import json
 import os
 import random
@@ -14,6 +15,8 @@ from support import PANELORE, cli_json, codes
 import panelore
 from panelore.core import limits
 from panelore.lab.histories import DAY, PULLS, Recording
+from panelore.scanner.reading import claude, lines
+from panelore.scanner.reading.transcripts import Job
 
 
 def stamp(ago=60):
@@ -316,3 +319,18 @@ def test_fuzzed_histories_are_survived(world, seed):
     result = experiment.original
     assert result.damaged_lines and result.tokens.total and not codes(result, "warning")
     assert str(result) and result.to_json() and len(result.to_frame("days"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_batches_read_as_single_lines_do(world, monkeypatch, seed):
+    dice = random.Random(seed)
+    monkeypatch.setattr(lines, "BATCH_BYTES", dice.choice([50, 400, 1500, 10_000]))
+    records = [json.dumps(reply(str(n), blocks=[use(str(n))])).encode() for n in range(12)]
+    gaps = [b"\n"] * 12
+    for at in dice.sample(range(12), seed % 3):
+        gaps[at] = dice.choice([b"", b"\n\n", b"\r\n", b" \n", b"\n "])
+    data = b"".join(map(bytes.__add__, records, gaps))
+    (file := write(world, [])).write_bytes(data)
+    job = Job(bytes(file))
+    expected = lines.carefully(job, io.BytesIO(data), claude.DECODER, claude.read)
+    assert len(expected.events) == 12 and claude.read_file(job) == expected

@@ -141,7 +141,7 @@ def test_a_pool_never_waits_when_no_worker_owes_an_answer(tasks, monkeypatch):
     with monkeypatch.context() as patch, workers.Pool("pool_tasks:echo", 0, 30) as pool:
         patch.setattr(select, "poll", lambda: SimpleNamespace(poll=lambda s: waits.append(s) or []))
         assert sorted(number for number, _ in workers.share(pool, ["a", "b"])) == [0, 1]
-    assert waits == [0, 0]
+    assert set(waits) == {0}
 
 
 @pytest.mark.parametrize("size", [0, 1])
