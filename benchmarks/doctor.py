@@ -56,7 +56,8 @@ with lab.fleet() as furnished, lab.fleet() as empty:
         for number in range(4):  # alike, as real agents in the panes of one server are
             fleet.agent(f"agent {number}", STANDIN_INBOX="inbox")
     ours, theirs = (process([PANELORE, "doctor"], fleet.env) for fleet in (furnished, empty))
-    compare("doctor with 20 plugins, a bundle and a checkout / an empty home", ours, theirs, 1.5)
+    title = "doctor with 20 plugins, a bundle and a checkout / an empty home"
+    compare(title, ours, theirs, 1.5, rounds=45)
 
 with lab.stories(healthy=True) as machine:
     for number in range(48):

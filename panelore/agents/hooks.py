@@ -158,12 +158,10 @@ class Started(msgspec.Struct, frozen=True):
     def script(self) -> str:
         """The command as one line of shell, with the agent's own variables filled in."""
         words = [word.value for word in self.words]
+        if words[1:2] != ["-c"]:
+            return command(*words)
         public = {name: text for name, text in self.variables.items() if not text.veil}
-        return (
-            fill(words[2], public, ("$",), defaults=False).value
-            if words[1:2] == ["-c"]
-            else command(*words)
-        )
+        return fill(words[2], public, ("$",), defaults=False).value
 
     def __repr__(self) -> str:
         return f"<{self.role} {self.name} at {os.path.basename(self.file)}:{self.line}>"

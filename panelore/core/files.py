@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['T', 'JSON_STRING', 'naming', 'open_regular', 'read_bytes', 'read_text', 'blank_comments', 'parse_json', 'convert',
-           'read_json', 'exists', 'list_folder', 'write_private']
+           'read_json', 'exists', 'file_key', 'list_folder', 'write_private']
 
 # %% ../../nbs/core/files.ipynb #207b8e2b
 import codecs
@@ -140,6 +140,14 @@ def exists(path: StrPath) -> bool:
     with naming(path), suppress(FileNotFoundError, NotADirectoryError, ValueError):
         return bool(os.stat(path))
     return False
+
+# %% ../../nbs/core/files.ipynb #2f144b68
+def file_key(path: StrPath) -> object:
+    """What is the same for a file under all its names. Some file systems have no inodes."""
+    try:
+        return (found := os.stat(path)).st_dev, found.st_ino or os.path.realpath(path)
+    except OSError:
+        return path
 
 # %% ../../nbs/core/files.ipynb #3c8070f3
 def _entries(folder: Path, pattern: str) -> list[Path]:

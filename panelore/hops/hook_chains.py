@@ -45,7 +45,8 @@ def beginnings(line: str) -> list[str]:
     """The line cut after each of its first commands, then whole."""
     data, cuts = line.encode("utf-8", "replace"), []
     with suppress(InputError):
-        cuts = [at for at in ends(parse(data)) if b"||" not in data[at:] and data[at:].strip()]
+        found = ends(parse(data)) if re.search(r"[;&|<>#\n]", line) else ()  # most are one command
+        cuts = [at for at in found if b"||" not in data[at:] and data[at:].strip()]
     return [*(data[:at].decode() for at in cuts[: limits.HOOK_COMMANDS]), line]
 
 # %% ../../nbs/hops/hook_chains.ipynb #f581a02e

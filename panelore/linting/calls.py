@@ -77,13 +77,15 @@ SPELLINGS = {
 MENTION = re.compile(
     r"""TMUX_PANE|\b(display|send)\s*["'`$\\-]|tmux send|paste-?b|(kill|respawn|rename)-?[psw]"""
 )
-SIGNS = ("tmux", "#{pane", "#{window", "#{session", "display-m", "send-k", "kill-", "respawn-")
+SIGNS = (  # each starts with one plain character, which is quick to find in a large bundle
+    re.compile(r"#(?:\{(?i:pane|window|session)|[DPISW]\b)"),
+    re.compile(r"-(?i:(?<=display-)m|(?<=send-)k|(?<=kill-)|(?<=respawn-))"),
+)
 
 
 def mentions_call(text: str) -> bool:
     """Whether a text is worth parsing."""
-    lowered = text.lower()
-    signed = any(sign in lowered for sign in SIGNS) or re.search(r"#[DPISW]\b", text)
+    signed = "tmux" in text.lower() or any(sign.search(text) for sign in SIGNS)
     return bool(signed and MENTION.search(text))
 
 # %% ../../nbs/linting/calls.ipynb #176b7b7e

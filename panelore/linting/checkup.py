@@ -18,7 +18,7 @@ from ..agents.census import Census
 from ..agents.hooks import Hookup, Lookup, Started, read_hooks
 from ..agents.recognise import ADAPTERS, arguments_of
 from ..core.errors import InputError, NothingToCheck, Unavailable
-from ..core.files import list_folder
+from ..core.files import file_key, list_folder
 from ..core.findings import Finding
 from ..core.items import group
 from ..host import processes
@@ -26,7 +26,7 @@ from ..host.machine import Machine, seen_by
 from .calls import mentions_call
 from .documents import language_of
 from .folders import files_named, words_in
-from .linter import Lint, Linted, LintRun, file_key, lint_root, lint_text, not_read
+from .linter import Lint, Linted, LintRun, lint_root, lint_text, not_read
 from .runners import NAMES, code_of, reached, real
 from ..shell import syntax as shell
 from ..shell.evaluate.calls import veiled
@@ -41,8 +41,10 @@ def scripts_of(started: Started, machine: Machine) -> Iterator[Path]:
             words.add(shutil.which(argv[0].text, path=path) or "")
     folders = [Path(started.cwd), Path(started.file).parent]
     for script in sorted({*files_named((w for w in words if "*" not in w[1:]), folders, machine)}):
-        first = [(target := real(script), code_of(script))]
-        helpers = sorted(reached(first, Path(started.plugin or target.parent), machine))
+        helpers = []
+        if "." in (code := code_of(script)) or "/" in code:  # else it names no file
+            first = [(target := real(script), code)]
+            helpers = sorted(reached(first, Path(started.plugin or target.parent), machine))
         yield from (p for p in [script, *helpers] if language_of(p) not in ("json", "markdown"))
 
 # %% ../../nbs/linting/checkup.ipynb #f03c76c4

@@ -17,7 +17,7 @@ from pathspec import GitIgnoreSpec
 
 from ..core import limits
 from ..core.errors import InputError
-from ..core.files import list_folder, read_text
+from ..core.files import file_key, list_folder, read_text
 from ..host.machine import Machine
 
 # %% ../../nbs/linting/folders.ipynb #24791148
@@ -62,8 +62,8 @@ def files_under(root: Path, *, whole: bool = False) -> Iterator[Path | InputErro
         path, is_folder, ignores = pending.pop()
         if not is_folder:
             yield path
-        elif (real := os.path.realpath(path)) not in entered:
-            entered.add(real)
+        elif (key := file_key(path)) not in entered:
+            entered.add(key)
             unread: list[InputError] = []
             children = {child.name: child for child in list_folder(path, unread=unread)}
             yield from unread

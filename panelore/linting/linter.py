@@ -4,15 +4,14 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'COMPARED', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'is_waved_through', 'is_compared', 'not_read',
-           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'file_key', 'is_data',
-           'lint_root', 'lint']
+           'Linted', 'Lint', 'LintRun', 'runner_in', 'lint_text', 'read_code', 'lint_file', 'is_data', 'lint_root',
+           'lint']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
@@ -22,7 +21,7 @@ from msgspec.structs import replace
 
 from ..core import limits
 from ..core.errors import InputError, LimitError, too_large
-from ..core.files import naming, open_regular, read_text
+from ..core.files import file_key, naming, open_regular, read_text
 from ..core.findings import SEVERITIES, Code, Finding, Result
 from ..core.items import Paths, StrPath, flat
 from ..core.text import count
@@ -149,7 +148,7 @@ def lint_text(run: LintRun, text: str, language: str, path: Path, root: Path) ->
 # %% ../../nbs/linting/linter.ipynb #8a0c48f9
 def read_code(path: Path, named: bool) -> tuple[str | None, str]:
     """A file's language, if lint reads it, and its text, if it has any."""
-    if not language_of(path):
+    if not (language := language_of(path)):
         with open_regular(path) as file, naming(path):
             if b"\0" in file.read(1000):
                 return None, ""
@@ -157,7 +156,7 @@ def read_code(path: Path, named: bool) -> tuple[str | None, str]:
     if "\0" in text[:1000]:
         return None, ""
     bare = named and not (path.suffix or text.startswith("#!"))
-    return "shell" if bare else language_of(path, text[:200].partition("\n")[0]), text
+    return "shell" if bare else language or language_of(path, text[:200].partition("\n")[0]), text
 
 
 def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
@@ -179,13 +178,6 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
     run.files[file_key(path)] = Linted(shown, language, run.calls[path])
 
 # %% ../../nbs/linting/linter.ipynb #1ac9d5ee
-def file_key(path: StrPath) -> object:
-    """What is the same for a file under all its names."""
-    with suppress(OSError):
-        return (found := os.stat(path)).st_dev, found.st_ino
-    return path
-
-
 def is_data(path: Path) -> bool:
     """Whether this is no code in any language: it is a text, a log, a pipe or a socket."""
     return bool(DATA.search(path.name)) or (os.path.lexists(path) and not os.path.isfile(path))

@@ -66,7 +66,7 @@ def reached(
     by_name, inside = group(files, lambda path: plain(path.name)), real(inside)
     for namer, code in pending:
         near = [namer.parent, namer.parent / "scripts", namer.parent / "bin", inside]
-        for word in words_in(code):
+        for word in (each for each in words_in(code) if files or "/" in each or "." in each):
             named = list(files_named([word], near, machine))
             if files and (re.search(r"[/._-]", word) or namer.suffix in (".conf", ".py")):
                 named = named or alike(word, by_name) or alike(word + namer.suffix, by_name)

@@ -18,7 +18,7 @@ import msgspec
 from ...agents.recognise import INTERPRETER
 from ...core import limits
 from ...core.errors import InputError
-from ...core.files import naming, open_regular
+from ...core.files import file_key, naming, open_regular
 from . import dispatchers, launchers, managers
 from ...host.tmux import MAGIC
 from ...shell.evaluate import calls
@@ -92,7 +92,7 @@ MOST_HOPS = limits.HOPS * 8  # with the interpreters, and the links to them
 def _record(chain: Chain, call: Call, found: list[Candidate]) -> str:
     """Add the winner and each link after it, and return the file that they end in."""
     paths = [absolute(each.path, call.cwd) for each in found]
-    folders = [os.path.realpath(os.path.dirname(path)) for path in paths]
+    folders = [file_key(os.path.dirname(path)) for path in paths]
     losers = tuple(
         Candidate(paths[at], each.position)
         for at, each in enumerate(found)
@@ -130,10 +130,9 @@ def _shell(chain: Chain, call: Call, script: ShellScript) -> Call | None:
             chain.held.pop()
         else:
             _given(chain, call, script.file)
-        real = os.path.realpath(script.file)
         files = (hop.path for hop in reversed(chain.hops) if hop.kind != "link")
-        file = next((each for each in files if os.path.realpath(each) == real), real)
-        script = msgspec.structs.replace(script, file=file)
+        file = next((each for each in files if file_key(each) == file_key(script.file)), None)
+        script = msgspec.structs.replace(script, file=file or os.path.realpath(script.file))
     outcome = handover(script, call, chain.deadline, chain.absent)
     if isinstance(outcome, Ending):
         _end(chain, chain.hops[-1].path if script.line else script.file, outcome.failed_at)

@@ -11,7 +11,6 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -163,9 +162,10 @@ def places(name: str, path: str) -> Iterator[Candidate]:
 # %% ../../../nbs/shell/evaluate/calls.ipynb #b09e2aa7
 def mode_of(path: str) -> int:
     """A file's type and permissions, or 0 if it cannot be reached."""
-    with suppress(OSError, ValueError):
+    try:
         return os.stat(path).st_mode
-    return 0
+    except (OSError, ValueError):
+        return 0
 
 
 def is_program(path: str) -> bool:
