@@ -235,4 +235,7 @@ def read_shell(script: str, lines_above: int = 0) -> AnyStep:
     """The steps of a script."""
     if len(script) > limits.LINT_NODES and shell.parse(script).descendant_count > limits.LINT_NODES:
         raise LimitError("script", f"longer than the limit of {limits.LINT_NODES:,} syntax nodes")
-    return step(shell.parse_exactly(b"\n" * lines_above + script.encode("utf-8", "replace")))
+    data = b"\n" * lines_above + script.encode("utf-8", "replace")
+    return step(
+        shell.parsed(data) if len(data) < 4096 else shell.parse_exactly(data)
+    )  # keep small ones
