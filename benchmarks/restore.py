@@ -45,6 +45,6 @@ if __name__ == "__main__":
     with lab.world() as world:
         for name, tab in FLEETS.items():
             large, small = job(world, tab, 5000), job(world, tab, 500)
-            compare(f"restore, 5,000 against 500 {name}", large, small, 15, rounds=7)
+            compare(f"restore, 5,000 against 500 {name}", large, small, 15, 7, repeat=10)
         large, small = script_job(world, 5000), script_job(world, 500)
-        compare("restore --script, 5,000 against 500 agents", large, small, 15, rounds=7)
+        compare("restore --script, 5,000 against 500 agents", large, small, 15, 7, repeat=10)

@@ -55,25 +55,22 @@ def profile(label, argv, env):
     return cpu
 
 
-def growth(sizes=(1_000, 10_000), target=13):
-    """Print what ten times the sessions of each kind cost, in one process with its imports done."""
+def scan_of(world, plant, size):
+    """A job that scans this many sessions, in one process."""
+    plant(world, size)
+
+    def job():
+        assert len(panelore.scan(world, workers=1).roster) >= size
+
+    return job
+
+
+def growth():
+    """Print what ten times the sessions of each kind cost in processor time."""
     for name, plant in KINDS.items():
-        costs = []
-        for size in sizes:
-            with lab.world() as world:
-                plant(world, size)
-                taken = []
-                for _ in range(3):
-                    start = time.process_time()
-                    found = len(panelore.scan(world, workers=1).roster)
-                    taken.append(time.process_time() - start)
-            assert found >= size
-            costs.append(min(taken))
-        ratio = costs[1] / costs[0]
-        print(
-            f"ten times the {name}: {costs[1]:.2f} s / {costs[0]:.2f} s of CPU = {ratio:.1f}"
-            f" (target: at most {target}, {'met' if ratio <= target else 'MISSED'})"
-        )
+        with lab.world() as one, lab.world() as other:
+            large, small = scan_of(one, plant, 10_000), scan_of(other, plant, 1_000)
+            compare(f"ten times the {name}", large, small, 13, 5, 10, time.process_time)
 
 
 def main():

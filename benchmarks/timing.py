@@ -14,14 +14,19 @@ def process(argv, env):
     return lambda: subprocess.run(argv, env=env, stdout=subprocess.DEVNULL, check=True)
 
 
-def compare(title, ours, theirs, target, rounds=15):
-    """Time two jobs in turn after a warm-up, and print the ratio of their medians."""
+def compare(title, ours, theirs, target, rounds=15, repeat=1, clock=time.perf_counter):
+    """Time two jobs in turn after a warm-up, and print the ratio of their medians.
+
+    A much shorter `theirs` is run `repeat` times in a row, so that both sides are exposed for as
+    long to the machine's changes of speed, and to the garbage collector.
+    """
     times = {ours: [], theirs: []}
     for _ in range(rounds + 1):
-        for job, taken in times.items():
-            start = time.perf_counter()
-            job()
-            taken.append(time.perf_counter() - start)
+        for job, runs in ((ours, 1), (theirs, repeat)):
+            start = clock()
+            for _ in range(runs):
+                job()
+            times[job].append((clock() - start) / runs)
     first, second = (statistics.median(taken[1:]) for taken in times.values())
     verdict = "met" if first / second <= target else "MISSED"
     print(
