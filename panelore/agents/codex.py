@@ -268,7 +268,7 @@ HOOKS = HookFiles(
         "../.codex/hooks.json",
     ),
     servers=("${CODEX_HOME:-~/.codex}/config.toml", "../.codex/config.toml"),
-    servers_key="mcp_servers",
+    servers_keys=("mcp_servers",),
     plugins="${CODEX_HOME:-~/.codex}/plugins/cache/{market}/{name}/*",
     manifest=".codex-plugin/plugin.json",
     shell="${SHELL:-/bin/sh}",

@@ -70,7 +70,8 @@ class HookFiles(msgspec.Struct, frozen=True):
 
     settings: tuple[str, ...] = ()  # files with hooks, a status line or `env`, weakest first
     servers: tuple[str, ...] = ()  # files with MCP servers, weakest first
-    servers_key: str = "mcpServers"
+    servers_keys: tuple[str, ...] = ("mcpServers",)  # a dot leads to a key inside another
+    disabled_key: str = ""  # switches a server off, if it is true
     plugins: str = ""  # the record of installed plugins, or a pattern for their folders
     manifest: str = ""  # in a plugin's folder
     shell: str = "/bin/sh"  # what runs a hook's command

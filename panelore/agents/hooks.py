@@ -242,7 +242,8 @@ def servers_in(look: Lookup, layers: list[Layer], settings: list[Layer]) -> Iter
     chosen: dict[str, tuple[dict[str, Any], Layer]] = {}
     for layer in layers:
         _, says, plugin = layer
-        for name, entry in dig(says, "mcpServers" if plugin else look.where.servers_key).items():
+        keys = ("mcpServers",) if plugin else look.where.servers_keys
+        for name, entry in (each for key in keys for each in dig(says, *key.split(".")).items()):
             if isinstance(entry, dict):
                 weaker = {} if "command" in entry or "url" in entry else chosen.get(name, ({},))[0]
                 chosen[f"{plugin}:{name}" if plugin else name] = weaker | entry, layer
@@ -250,7 +251,8 @@ def servers_in(look: Lookup, layers: list[Layer], settings: list[Layer]) -> Iter
     off = [name for says in everything for path in OFF for name in dig(says, *path, shape=list)]
     for key, (entry, layer) in chosen.items():
         name = key.removeprefix(f"{layer[2]}:")
-        if is_command(entry) and not any(str(each).split(":")[-1] == name for each in off):
+        listed = any(str(each).split(":")[-1] == name for each in off)
+        if is_command(entry) and not (listed or entry.get(look.where.disabled_key) is True):
             yield started(look, "MCP server", name, entry, layer)
 
 # %% ../../nbs/agents/hooks.ipynb #3438dfa0

@@ -53,7 +53,7 @@ def seen_by(pid: int, env: Environment, machine: Machine) -> Machine:
 # %% ../../nbs/host/machine.ipynb #16036bd9
 HOME_VARIABLES = (
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
-    *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+    *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_DB"),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "ZDOTDIR"),
     *("CMUX_AGENT_HOOK_STATE_DIR", "CMUX_CLAUDE_HOOK_STATE_PATH"),
 )

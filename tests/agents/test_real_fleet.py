@@ -141,6 +141,7 @@ def doing(fleet):
         ("codex -s read-only", f"CALL: exec_command {ESCALATE}", "permission"),
         ("gemini", "RUN: touch x", "permission"),
         ("opencode", f"CALL: question {QUESTION}", "question"),
+        ("opencode2", f"CALL: question {QUESTION}", "question"),
     ],
     ids=lambda value: value[:20],
 )
@@ -149,6 +150,21 @@ def test_an_agent_works_and_then_waits(real, line, prompt, awaited):
     eventually(lambda: doing(real) == [("working", None)])
     real.model.hurry.set()
     eventually(lambda: doing(real) == [("waiting", awaited)])
+
+
+def test_each_opencode_2_gets_its_own_pane_under_their_shared_service(real):
+    real.write("app/ask.sh", ASK)
+    panes = [real.launch("opencode2", *words) for words in ((), (), ("--standalone",))]
+    sessions = [real.tell(pane, "Hello.").session for pane in panes]
+    eventually(lambda: [each.session for each in panelore.status(real).agents] == sessions)
+    for number, (pane, session) in enumerate(zip(panes, sessions, strict=True)):
+        real.tell(pane, f"RUN: sh ask.sh {number}")
+        told = answer(real, number)
+        assert (told["status"], told["pane"], told["session"]) == ("verified", pane, session)
+    eventually(lambda: doing(real) == [("idle", None)] * 3)
+    assert not codes(panelore.diagnose(real), "warning") + codes(panelore.diagnose(real), "error")
+    saved = [pane for pane in panelore.snapshot(machine=real).panes if pane.agent]
+    assert [(pane.session, pane.recorded) for pane in saved] == [(each, True) for each in sessions]
 
 
 def test_the_doctor_warns_of_a_trust_dialog(real):

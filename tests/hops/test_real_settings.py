@@ -176,14 +176,26 @@ def test_gemini(real):
     agree(real, "gemini", cwd="app/my dir", count=6)
 
 
+def local(tag, **more):
+    return {"type": "local", "command": ["probe", tag], **more}
+
+
 def test_opencode(real):
     probe(real)
-
-    def local(tag, **more):
-        return {"type": "local", "command": ["probe", tag], **more}
-
     user = {"user": local("user-{env:AMBIENT}", environment={"MARK": "own"}), "off": local("off")}
     merge(real, ".config/opencode/opencode.json", mcp=user)
     merge(real, "app/opencode.jsonc", mcp={"off": {"enabled": False}, "project": local("project")})
     merge(real, "app/.opencode/opencode.json", mcp={"dot": local("dot")})
+    agree(real, "opencode", count=3)
+
+
+def test_opencode_2(real):
+    probe(real)
+    (link := real.home / ".local/bin/opencode").unlink()
+    link.symlink_to("opencode2")
+    user = {"user": local("user-{env:AMBIENT}", environment={"MARK": "own"})}
+    merge(real, ".config/opencode/opencode.json", mcp={"servers": user})
+    project = {"off": local("off", disabled=True), "project": local("project")}
+    merge(real, "app/opencode.jsonc", mcp={"servers": project})
+    merge(real, "app/.opencode/opencode.json", mcp={"older": local("older")})
     agree(real, "opencode", count=3)

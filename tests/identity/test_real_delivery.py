@@ -14,14 +14,14 @@ from support import codes
 
 import panelore
 from panelore import lab
-from panelore.agents.recognise import ADAPTERS
+from panelore.agents.recognise import ADAPTERS, recognise
 from panelore.agents.screen import find_dialog, read_prompt, read_screen
 from panelore.host.machine import scope
 from panelore.host.terminals import until
 from panelore.identity.messaging import handover, keys
 from panelore.lab.real.fleets import LONG
 
-KINDS = ("claude", "codex", "gemini", "opencode")
+KINDS = ("claude", "codex", "gemini", "opencode", "opencode2")
 PRIVATE = "what the readme holds"
 OPTIONS = [{"label": "Force-push", "description": "a"}, {"label": "Merge", "description": "b"}]
 QUESTION = {"question": "How do we ship?", "header": "Ship", "multiSelect": False}
@@ -32,6 +32,10 @@ LAUNCHES = {
     "codex": (("--sandbox", "read-only", "--ask-for-approval", "on-request"), {}),
     "gemini": ((), {}),
     "opencode": ((), {"OPENCODE_PERMISSION": '{"bash": "ask"}'}),
+    "opencode2": (
+        ("--standalone",),
+        {"OPENCODE_DB": "two.db", "OPENCODE_CONFIG_CONTENT": '{"permission": {"bash": "ask"}}'},
+    ),
 }
 
 
@@ -39,7 +43,7 @@ class Agent:
     """One real agent in its pane, and the conversation that its first message began."""
 
     def __init__(self, fleet, kind, *arguments, **env):
-        self.fleet, self.kind, self.first = fleet, kind, None
+        self.fleet, self.kind, self.first = fleet, recognise(kind), None
         self.pane = fleet.launch(kind, *arguments, **env)
         self.first = self.gets("Hello.", wait=120)
 
@@ -148,6 +152,8 @@ def agent(home, running):
         ("gemini", "see @READ", "see \\@READ"),
         ("gemini", "see @README.md now", "see \\@README.md now"),
         ("opencode", "see @READ", None),
+        ("opencode2", "see @READ", None),
+        ("opencode2", "see @README.md now", None),
     ],
 )
 def test_an_ending_is_not_completed_or_acted_on(agent, kind, text, arrives):
@@ -164,12 +170,12 @@ def test_codex_is_typed_to_when_it_has_no_queue(agent, monkeypatch):
     codex.refuses("busy")
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "opencode"])
+@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2"])
 def test_an_open_completion_is_seen(agent, kind):
     one = agent(kind)
     one.keys("-l", "see @READ")
     assert until(
-        lambda: getattr(read_prompt(one.look(), ADAPTERS[kind].prompt), "completing", 0), 60
+        lambda: getattr(read_prompt(one.look(), ADAPTERS[one.kind].prompt), "completing", 0), 60
     )
     one.back("C-u")
 
@@ -212,6 +218,9 @@ def test_an_interrupted_message_is_erased(agent, kind, monkeypatch):
         ("opencode", ["!"], "exit shell mode", "not-at-prompt", None, "Escape"),
         ("opencode", ["C-p"], "Commands +esc", "dialog", "menu", "Escape"),
         ("opencode", ["half", "C-j", "C-j"], r"half.*(\n +┃.*){3}\n.*Build", "draft", None, "C-c"),
+        ("opencode2", ["!"], "exit shell mode", "not-at-prompt", None, "Escape"),
+        ("opencode2", ["C-p"], "Commands +esc", "dialog", "menu", "Escape"),
+        ("opencode2", ["half", "C-j", "C-j"], r"half.*(\n +┃.*){3}\n.*Build", "draft", None, "C-c"),
     ],
 )
 def test_another_view_or_a_draft_is_refused(agent, kind, keys, shown, code, dialog, leave):
@@ -243,6 +252,8 @@ def test_another_view_or_a_draft_is_refused(agent, kind, keys, shown, code, dial
         ("gemini", "RUN: touch new", "Allow once", "permission"),
         ("opencode", f"CALL: question {ASK}", "2. Merge", "question"),
         ("opencode", "RUN: touch new", "Allow once", "permission"),
+        ("opencode2", f"CALL: question {ASK}", "2. Merge", "question"),
+        ("opencode2", "RUN: touch new", "Allow once", "permission"),
     ],
     ids=lambda value: value[:12],
 )
@@ -326,7 +337,7 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
     codex.back("C-u")
 
 
-@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2"])
 def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
     one = agent(kind)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")

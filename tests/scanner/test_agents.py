@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from importlib import import_module
 
 import pytest
+from msgspec.structs import replace
 from support import PANELORE, cli, codes
 
 import panelore
@@ -163,7 +164,7 @@ def test_opencode_is_read_with_no_write_and_no_other_table(world, monkeypatch, s
         assert json.loads(done.stdout)["tokens"]["output"] == 400 and files() == before
         monkeypatch.setattr(sqlite3, "connect", watched)
         assert panelore.scan(path).sessions.human == 2
-        assert tables == {"session", "message", "part"}
+        assert tables == {"sqlite_master", "session", "message", "part"}
 
 
 def test_an_opencode_fork_repeats_no_tokens_and_a_bad_row_costs_only_itself(world):
@@ -177,6 +178,44 @@ def test_an_opencode_fork_repeats_no_tokens_and_a_bad_row_costs_only_itself(worl
         """)
     result = panelore.scan(world)
     assert (result.tokens.output, result.tool_calls, result.damaged_lines) == (200, 1, 1)
+
+
+VERSION_2 = """
+CREATE TABLE session_v2 AS SELECT * FROM session;
+CREATE TABLE session_message AS
+    SELECT id, session_id, 'assistant' AS type, 0 AS seq, time_updated, data FROM message;
+"""
+
+
+def say_in_version_2(database, name, data):
+    row = (name, "ses_1", "assistant", 1, time.time() * 1000, data)
+    with database:
+        database.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+@pytest.mark.parametrize("old_tables", ["kept", "dropped"])
+def test_opencode_2_adds_to_a_copied_session_and_to_its_ledger(world, old_tables):
+    path, now = record_opencode(world, "ses_1", "shop", "ls"), int(time.time() * 1000)
+    assert panelore.scan(world, ledger="~/ledger.db").tokens.output == 200
+    state = {"input": {"path": "PLAN.md", "content": "1. a\n2. b\n3. c\n" * 50}}
+    call = {"type": "tool", "id": "c", "name": "write", "state": state, "time": {"created": now}}
+    reply = {"time": {"created": now}, "tokens": {"output": 5}, "content": [call]}
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(VERSION_2 + "DROP TABLE session;" * (old_tables == "dropped"))
+        say_in_version_2(database, "new", json.dumps(reply))
+        say_in_version_2(database, "torn", '{"time":')
+    result = panelore.scan(world)
+    assert (result.tokens.output, result.sessions.human, result.damaged_lines) == (205, 1, 1)
+    assert result.events[-1].target == f"{world.home}/shop/PLAN.md"
+    assert panelore.scan(world, ledger="~/ledger.db").to_dict() == result.to_dict()
+
+
+@pytest.mark.parametrize("name", ["opencode-beta.db", "mine.db", "{home}/elsewhere.db"])
+def test_opencodes_other_databases_are_found(world, name):
+    path = record_opencode(world, "ses_1", "shop", "ls")
+    path.rename(path.parent / (name := name.format(home=world.home)))
+    env = world.env if "beta" in name else world.env.changed(OPENCODE_DB=name)
+    assert panelore.scan(replace(world, env=env)).tokens.output == 200
 
 
 def test_a_damaged_database_is_named(world):

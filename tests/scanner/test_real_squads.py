@@ -6,7 +6,9 @@ import pytest
 
 import panelore
 from panelore import lab
+from panelore.agents.recognise import recognise
 from panelore.host.terminals import until
+from panelore.lab.histories import PULLS
 from panelore.lab.real.fleets import LONG
 
 SHELL = "git worktree add -qb shell ../app-shell && cd ../app-shell && claude -p 'shell task'\n"
@@ -31,6 +33,7 @@ LAUNCHES = {  # each worker's prompt, what the lead is told, and the evidence th
 SUBAGENTS = {
     "gemini": 'CALL: invoke_agent {"agent_name": "generalist", "prompt": "help"}',
     "opencode": 'CALL: task {"description": "d", "prompt": "help", "subagent_type": "general"}',
+    "opencode2": 'CALL: subagent {"description": "d", "prompt": "help", "agent": "general"}',
 }
 
 
@@ -114,15 +117,15 @@ def test_a_ledger_outlasts_real_transcripts_and_holds_no_prompt(squad):
     assert not any(task.encode() in ledger.read_bytes() for task in LAUNCHES)
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"])
-def test_tokens_commands_and_launches_of_the_other_agents(real, agent):
-    pane = real.launch(agent, *["--yolo"] * (agent == "gemini"))
+@pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "opencode2"])
+def test_tokens_commands_and_launches_of_the_other_agents(real, program):
+    pane, agent = real.launch(program, *["--yolo"] * (program == "gemini")), recognise(program)
     real.tell(pane, "RUN: claude -p 'print task' </dev/null")
     assert until(lambda: [e for e in real.model.heard("print task") if e.agent == "claude"], LONG)
     assert until(lambda: [e for e in real.model.exchanges if e.agent == agent and not e.new], LONG)
     if agent in SUBAGENTS:
         settled(real)
-        real.tell(pane, SUBAGENTS[agent])
+        real.tell(pane, SUBAGENTS[program])
         assert until(lambda: panelore.scan(real).dispatches, LONG, longest_pause=1)
     result = settled(real)
     [found] = result.squads
@@ -131,14 +134,40 @@ def test_tokens_commands_and_launches_of_the_other_agents(real, agent):
     assert (result.dispatches, result.damaged_lines) == (agent in SUBAGENTS, 0)
 
 
+def test_opencode_2_counts_once_what_it_copies_from_version_1_or_into_a_fork(real):
+    def finish(pane, prompt):
+        session = real.tell(pane, prompt).session
+        assert until(lambda: [a.state for a in panelore.status(real).agents] == ["idle"], LONG)
+        settled(real)
+        return session
+
+    def opened(number):
+        return f"RUN: gh pr create 2>/dev/null; echo {PULLS}/{number}"
+
+    old = real.launch("opencode")
+    finish(old, SUBAGENTS["opencode"])
+    session = finish(old, opened(1))
+    real.tmux("kill-pane", "-t", old)
+    new = real.launch("opencode2", "--session", session)
+    assert finish(new, opened(2)) == session
+    assert not real.run(f"cd app; opencode2 run --fork -s {session} again </dev/null").status
+    result = settled(real)
+    assert result.prs == (f"{PULLS}/1", f"{PULLS}/2")
+    assert (result.tool_calls, result.dispatches, result.damaged_lines) == (3, 1, 0)
+    assert len(result.roster) == 2
+
+
 def test_a_lead_of_the_other_agents(real):
     pane = real.launch("claude")
-    for line in ("codex exec 'one task'", "gemini -p 'two task'", "opencode run three task"):
-        real.tell(pane, f"RUN: {line} </dev/null")
-        agent = line.split()[0]
-        assert until(
-            lambda a=agent: a in {e.agent for e in real.model.exchanges if not e.aside}, LONG
-        )
+    lines = ("codex exec 'a task'", "gemini -p 'b task'", "opencode run c task", "opencode2 run d")
+    for number, line in enumerate(lines):
+        lead = real.tell(pane, f"RUN: {line} </dev/null").session
+
+        def workers(lead=lead):
+            return {(e.agent, e.session) for e in real.model.exchanges if e.session != lead}
+
+        assert until(lambda number=number: len(workers()) > number, LONG)
     [found] = settled(real).squads
-    assert [member.agent for member in found.members] == ["claude", "codex", "gemini", "opencode"]
+    agents = ["claude", "codex", "gemini", "opencode", "opencode"]
+    assert [member.agent for member in found.members] == agents
     assert {link.evidence for link in found.links} == {"the launch gave its first prompt"}

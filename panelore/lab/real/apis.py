@@ -132,13 +132,13 @@ class Api(msgspec.Struct, frozen=True):
 
     agent: str
     events: Callable[[Answer], Iterator[Json]]
-    shell: tuple[str, str]  # the tool that runs a command, and its argument
+    shell: tuple[str, str]  # the names of the tool that runs a command, and its argument
     header: str  # the header that names the conversation
 
 
 APIS = {
     "/messages": Api("claude", anthropic_events, ("Bash", "command"), "x-claude-code-session-id"),
     "/responses": Api("codex", responses_events, ("exec_command", "cmd"), "thread-id"),
-    "/completions": Api("opencode", chat_events, ("bash", "command"), "x-session-id"),
+    "/completions": Api("opencode", chat_events, ("bash shell", "command"), "x-session-id"),
     "enerateContent": Api("gemini", gemini_events, ("run_shell_command", "command"), ""),
 }

@@ -6,6 +6,7 @@
 __all__ = ['LONG', 'installed_agents', 'RealFleet', 'real_fleet']
 
 # %% ../../../nbs/lab/real/fleets.ipynb #e1512c0c
+import json
 import os
 import re
 import shutil
@@ -27,12 +28,12 @@ from ..worlds import building
 
 # %% ../../../nbs/lab/real/fleets.ipynb #851326d6
 def installed_agents() -> Path:
-    """The folder of the agents' commands. Raises `Unavailable` unless they may run here."""
+    """The folder of the agents' packages. Raises `Unavailable` unless they may run here."""
     if not (prefix := os.environ.get("PANELORE_AGENTS")):
         raise Unavailable("the real agents are not installed: `make test-agents` does that")
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise Unavailable("real agents run only with loopback as their whole network")
-    return Path(prefix, "node_modules/.bin").resolve()
+    return Path(prefix, "node_modules").resolve()
 
 # %% ../../../nbs/lab/real/fleets.ipynb #47d8c6ec
 LONG = 180.0  # seconds: OpenCode can take minutes to start on a busy machine
@@ -113,7 +114,7 @@ def real_fleet() -> RealFleet:
         ...     fleet.tell(fleet.launch("claude"), "Hello").agent
         'claude'
     """
-    commands = installed_agents()
+    packages = installed_agents()
     with building(RealFleet) as new:
         (new.root / "bin/node").symlink_to(shutil.which("node") or "node")
         variables = {
@@ -121,7 +122,9 @@ def real_fleet() -> RealFleet:
             "TMPDIR": str(new.write(new.root / "tmp/.keep", "").parent),
         }
         for kind, install in INSTALLS.items():
-            (new.home / ".local/bin" / kind).symlink_to(commands / kind)
+            folder = packages / install.package  # not npm's links: two packages have an `opencode`
+            program = json.loads((folder / "package.json").read_bytes())["bin"][kind]
+            (new.home / ".local/bin" / kind).symlink_to(folder / program)
             variables |= install.set_up(new, new.model.url, new.home / "app")
         for name in (".profile", ".bash_profile"):  # Debian's /etc/profile resets PATH
             new.write(name, command("export", f"PATH={new.env['PATH']}") + "\n")

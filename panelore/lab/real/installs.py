@@ -91,6 +91,7 @@ INSTALLS = {
     "codex": Install("@openai/codex", "0.177.3", set_up_codex, r"(?m)^\u203a (?s:.*) · "),
     "gemini": Install("@google/gemini-cli", "0.72.0", set_up_gemini, "Type your message"),
     "opencode": Install("opencode-ai", "1.19.5", set_up_opencode, r"ctrl\+p"),
+    "opencode2": Install("@opencode/cli", "2.2.5", set_up_opencode, r"ctrl\+p"),
 }
 
 # %% ../../../nbs/lab/real/installs.ipynb #080907e9

@@ -18,9 +18,10 @@ import msgspec
 from .apis import APIS, Answer, Api, Json, turns
 
 # %% ../../../nbs/lab/real/model.ipynb #22d4f4e5
-def tool_calls(prompt: str, api: Api) -> list[tuple[str, Json]]:
-    """The calls that a prompt asks for."""
-    tool, argument = api.shell
+def tool_calls(prompt: str, api: Api, offered: str = "") -> list[tuple[str, Json]]:
+    """The calls that a prompt asks for. `offered` is the agent's list of tools, as JSON."""
+    names, argument = api.shell[0].split(), api.shell[1]
+    tool = next((name for name in names if f'"name": "{name}"' in offered), names[0])
     return [
         (name, json.loads(rest)) if name else (tool, {argument: rest, "description": "scripted"})
         for name, rest in re.findall(r"(?m)^(?:RUN:|CALL: (\S+)) (.*)$", prompt)
@@ -45,7 +46,7 @@ def respond(api: Api, body: Json, headers: dict[str, str], model: str) -> Exchan
     last = max((at for at, (who, _) in enumerate(history) if who == "model"), default=-1)
     new = tuple(text for who, text in history[last + 1 :] if who == "user")
     aside = not body.get("tools") or "format" in (body.get("text") or {})
-    calls = [] if aside else tool_calls("\n".join(new), api)
+    calls = [] if aside else tool_calls("\n".join(new), api, json.dumps(body["tools"]))
     size = len(history)
     text = f"Noted {os.urandom(3).hex()}." if aside else "Noted."  # no two titles are alike
     answer = Answer(model, text, calls, input=100 + size, cached=20 + size, output=5 + size)

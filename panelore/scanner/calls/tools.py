@@ -51,8 +51,8 @@ def meaning(
         acts = acts_of(text := prose(given.get("command")), where, home, known)
         return [*acts, Act("script")] if runs_script(text) else acts
     if tool in EDITORS:
-        path = prose(given.get("file_path") or given.get("filePath") or given.get("notebook_path"))
-        path = os.path.join(where, path)
+        named = given.get("file_path") or given.get("filePath") or given.get("notebook_path")
+        path = os.path.join(where, prose(named or given.get("path")))
         if tool == "Write" and given.get("content") == "":
             return [Act("edit", path, "empty")]
         return [written(path, prose(given.get("content") or given.get("new_string")))]

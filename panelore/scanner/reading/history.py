@@ -117,7 +117,7 @@ def in_window(files: Mapping[str, Stamp], since: float, fetch: Fetch) -> list[Tr
     return sorted(found, key=lambda transcript: transcript.file)
 
 # %% ../../../nbs/scanner/reading/history.ipynb #24a788ba
-REVISION = 2  # raise this when a reader learns something, and files that still exist are read again
+REVISION = 3  # raise this when a reader learns something, and files that still exist are read again
 
 
 def with_ledger(search: Search, path: str, files: dict[str, Stamp], history: Gathered) -> Fetch:
