@@ -63,7 +63,8 @@ ISSUES = (re.compile(r"#(\d{1,9})\b"), re.compile(r"ssue(?:s/| )(\d{1,9})\b"))
 @lru_cache(4)  # a plan is saved, and then presented
 def names_in(text: str) -> tuple[str, ...]:
     """The files, and the issues as `#12`, that a text mentions."""
-    likely = {word for word in text.replace(". ", " ").split() if "." in word or "file" in word}
+    words = set(text.replace(". ", " ").split())
+    likely = [word for word in words if "." in word or "file" in word]
     files = {file.removeprefix("./") for file in FILE.findall(" ".join(likely))}
     return tuple(sorted(files.union(f"#{n}" for each in ISSUES for n in each.findall(text))))
 

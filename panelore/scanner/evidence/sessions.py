@@ -112,12 +112,14 @@ def own_calls(owned: Owned, since: float) -> Counter[str]:
 def own_events(owned: Owned, since: float) -> list[Event]:
     """Each event in the window once, in order of time, with its file and session."""
     named = {name for t, _ in owned for e in t.events if e.kind == "plan" for name in e.names}
+    paths = {edit.path for transcript, _ in owned for edit in transcript.edits}
+    planned = {path for path in paths if not named.isdisjoint(tails(path))}
     events: dict[tuple[object, ...], Event] = {}
     for transcript, session in owned:
         edits = [
             Event("edit", e.path, tool="Edit", call=e.call, when=e.when.timestamp(), line=e.line)
             for e in transcript.edits
-            if not named.isdisjoint(tails(e.path))
+            if e.path in planned
         ]
         for event in (*transcript.events, *edits):
             key = (event.kind, event.target, event.launch, "" if event.kind == "pr" else event.call)
