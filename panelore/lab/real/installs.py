@@ -73,6 +73,7 @@ def set_up_opencode(world: World, url: str, app: Path) -> dict[str, str]:
     }
     settings = {"model": "lab/scripted", "provider": {"lab": provider}}
     world.write(".config/opencode/opencode.json", json.dumps(settings))
+    world.write(".config/opencode/cli.json", '{"highlights": false}')  # 2's "What's new" dialog
     off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
     return {"npm_config_offline": "true", **{f"OPENCODE_DISABLE_{name}": "1" for name in off}}
 
