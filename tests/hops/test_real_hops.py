@@ -110,7 +110,8 @@ def test_a_teammate_from_its_start_to_its_death(real):
 
     (mate,) = result.teammates
     os.kill(mate.pid, signal.SIGKILL)
-    real.shows(mate.pane, "Pane is dead")
+    # After a kill, tmux does not always print its "Pane is dead".
+    lab.wait_for(lambda: real.tmux("display", "-p", "-t", mate.pane, "#{pane_dead}") == "1")
     for state in ("dead", "no agent"):
         result = triage_spawn(pid, real)
         (warning,) = [each for each in result.findings if each.severity != "info"]

@@ -105,7 +105,7 @@ TEAMMATE_ENVIRONMENT = Code(
     "under `env` in the agent's settings, or in a startup file that every shell reads.",
 )
 GONE = {
-    "dead": 'which is dead: it exited with an error, and tmux shows "Pane is dead" below that',
+    "dead": "which is dead: its command has failed or been killed",
     "closed": "which has been closed",
     "no agent": "and no agent runs there: its start command was lost, or it has exited",
 }
