@@ -10,12 +10,15 @@ import sys
 from contextlib import closing
 
 import pytest
+from msgspec.json import encode
+from msgspec.structs import replace
 from support import PANELORE, ROOT, SECRET, cli, cli_json
 
 import panelore
 from panelore import lab
 from panelore.lab.histories import DAY, PULLS, Recording, record_opencode
 from panelore.scanner.reading import formats
+from panelore.scanner.reading.ledger import load, save
 
 
 @pytest.fixture
@@ -226,3 +229,21 @@ def test_a_ledger_of_version_1_opens_whole(world, ledger):
     [squad] = result.squads
     assert [member.branch for member in squad.members] == ["main", "cart"]
     assert squad.links[0].evidence == "the launch gave its first prompt"
+
+
+def test_an_older_opencode_row_is_not_counted_again_in_its_fork(world, ledger):
+    path = record_opencode(world, "ses_1", "shop", "gh issue view 1")
+    panelore.scan(world, ledger=ledger)
+    [(file, row)] = load(str(ledger)).items()
+    older = json.loads(row.data.replace(b":(10, ", b":1900:(10, "))
+    del older["subtotal"]
+    assert older["replies"][0][0].count(":") == 2
+    save(str(ledger), {file: replace(row, rules=0, data=encode(older))})
+    fork = """
+        UPDATE session SET id = 'ses_2', time_created = time_created + 9;
+        UPDATE message SET session_id = 'ses_2';
+        UPDATE part SET session_id = 'ses_2';
+    """
+    sql(path, fork)
+    result = panelore.scan(world, ledger=ledger)
+    assert (result.files, result.gone, result.tokens.output, result.tool_calls) == (2, 1, 200, 1)

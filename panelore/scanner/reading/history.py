@@ -146,7 +146,7 @@ def with_ledger(search: Search, path: str, files: dict[str, Stamp], history: Gat
     files |= gone
     history.gone = len(gone)
     return lambda wanted: [
-        fresh.get(file) or replace(ledger.DECODE(rows[file].data), file=file)
+        fresh.get(file) or replace(ledger.transcript_of(rows[file]), file=file)
         for file in wanted
         if file in rows
     ]
