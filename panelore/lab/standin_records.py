@@ -166,8 +166,9 @@ def _daemon_socket() -> str:
 
 
 def run_daemon() -> None:
-    """Serve one request for each connection, for ever."""
+    """Serve one request for each connection, until the lab and its socket are gone."""
     import socket
+    from select import select
 
     with socket.socket(socket.AF_UNIX) as door:
         _replace(
@@ -178,9 +179,10 @@ def run_daemon() -> None:
         door.listen()
         os.close(1)  # ready
         os.open(os.devnull, os.O_WRONLY)
-        while True:
-            with door.accept()[0] as link:
-                serve(json.loads(link.makefile().readline()))
+        while os.path.exists(door.getsockname()):
+            if select([door], [], [], 0.5)[0]:
+                with door.accept()[0] as link:
+                    serve(json.loads(link.makefile().readline()))
 
 
 def ask_daemon(request: dict[str, str]) -> None:

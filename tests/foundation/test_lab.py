@@ -80,3 +80,17 @@ def test_a_lab_never_starts_its_server_through_a_shim(world, monkeypatch):
     with lab.fleet() as fleet:
         assert fleet.ask("%0", "tmux display -p -t %0 '#{socket_path}'") == fleet.socket
     assert not (world.home / "ran").exists()
+
+
+def test_a_stand_in_daemon_goes_with_its_lab_after_its_starter_has_gone():
+    with lab.fleet() as fleet:
+        agent = fleet.agent("codex", kind="codex", STANDIN_DAEMON="1")
+        [daemon] = lab.wait_for(psutil.Process(agent.pid).children)
+        lab.wait_for(lambda: any(path.is_socket() for path in fleet.home.glob(".codex/**/*")))
+        os.kill(agent.pid, signal.SIGKILL)
+        lab.wait_for(lambda: daemon.ppid() != agent.pid)
+    try:
+        lab.wait_for(lambda: not process(daemon.pid), "the daemon's end")
+    finally:
+        if process(daemon.pid):
+            daemon.kill()
