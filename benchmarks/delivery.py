@@ -10,7 +10,7 @@ from collections import Counter
 import panelore
 from panelore import lab
 from panelore.core import limits
-from panelore.identity.messaging import handover
+from panelore.fleet import handover
 
 SPAN = 0.15  # seconds
 STANDIN = rf"""

@@ -10,7 +10,7 @@ from timing import PANELORE, compare, process
 import panelore
 from panelore import lab
 from panelore.core.text import command
-from panelore.host import tmux
+from panelore.multiplexers import tmux
 
 ONE_LINER = "import libtmux; print(libtmux.Pane.from_env().pane_id)"
 

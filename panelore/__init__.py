@@ -1,11 +1,8 @@
 """The doctor for fleets of coding agents in tmux and cmux panes."""
 
 # Hand-written. Each name is imported on first use, so `import panelore` costs almost nothing.
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
-
-from .core.old_paths import OldPaths
 
 if TYPE_CHECKING:
     from . import jupyter as jupyter
@@ -21,6 +18,13 @@ if TYPE_CHECKING:
     from .doctor import Check as Check
     from .doctor import Report as Report
     from .doctor import diagnose as diagnose
+    from .fleet.delivery import Delivery as Delivery
+    from .fleet.delivery import reply as reply
+    from .fleet.delivery import send as send
+    from .fleet.messages import MessageAudit as MessageAudit
+    from .fleet.messages import audit_messages as audit_messages
+    from .fleet.status import FleetStatus as FleetStatus
+    from .fleet.status import status as status
     from .hops.checkup import Routes as Routes
     from .hops.path.blame import Blame as Blame
     from .hops.path.blame import blame_path as blame_path
@@ -34,15 +38,8 @@ if TYPE_CHECKING:
     from .identity.address import Address as Address
     from .identity.claims import PaneAudit as PaneAudit
     from .identity.claims import audit_panes as audit_panes
-    from .identity.fleet_status import FleetStatus as FleetStatus
-    from .identity.fleet_status import status as status
     from .identity.locate import Identity as Identity
     from .identity.locate import whoami as whoami
-    from .identity.messaging.delivery import Delivery as Delivery
-    from .identity.messaging.delivery import reply as reply
-    from .identity.messaging.delivery import send as send
-    from .identity.messaging.messages import MessageAudit as MessageAudit
-    from .identity.messaging.messages import audit_messages as audit_messages
     from .linting.linter import Lint as Lint
     from .linting.linter import Linted as Linted
     from .linting.linter import lint as lint
@@ -62,19 +59,18 @@ if TYPE_CHECKING:
     from .scanner.settings import Settings as Settings
     from .views.messaging import side_by_side as side_by_side
 
-sys.meta_path.append(OldPaths())
 
 _HOMES = {
     "core.errors": "PaneloreError InputError LimitError NothingToCheck Refused Unavailable",
     "core.findings": "Finding Result",
     "host.machine": "Machine",
     "doctor": "diagnose Report Check",
-    "identity.fleet_status": "status FleetStatus",
+    "fleet.status": "status FleetStatus",
     "identity.locate": "whoami Identity",
     "identity.claims": "audit_panes PaneAudit",
     "identity.address": "Address",
-    "identity.messaging.delivery": "send reply Delivery",
-    "identity.messaging.messages": "audit_messages MessageAudit",
+    "fleet.delivery": "send reply Delivery",
+    "fleet.messages": "audit_messages MessageAudit",
     "linting.linter": "lint Lint Linted",
     "hops.checkup": "Routes",
     "hops.tracing.tracer": "trace Trace",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 if TYPE_CHECKING:
-    from panelore.agents.adapter import Resident
+    from panelore.agents.agent import PaneProcess
 
 # %% ../../nbs/agents/prompts.ipynb #06970d8a
 NEVER = "(?!)"
@@ -32,10 +32,10 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     busy: str = NEVER  # near the box, while a typed message would disturb it or go unrecorded
     pause: float = 0  # seconds after a paste in which it may drop an Enter, or break the line
     # Whether the box leads to a subagent, where only the records tell. It gets the rows under it.
-    shows_subagent: Callable[["Resident", str], bool] = lambda agent, footer: False
+    shows_subagent: Callable[["PaneProcess", str], bool] = lambda agent, footer: False
     # Where a backslash keeps it from acting on a text.
-    mentions: Callable[["Resident", str], Iterable[int]] = lambda agent, text: ()
+    mentions: Callable[["PaneProcess", str], Iterable[int]] = lambda agent, text: ()
     # The user's messages, in its current conversation or its queue, that hold some words.
-    heard: Callable[["Resident", str], Iterable[object]] = lambda agent, words: ()
+    heard: Callable[["PaneProcess", str], Iterable[object]] = lambda agent, words: ()
     # The command that hands it a message without keys, if there is one.
-    queue: Callable[["Resident", str], list[str] | None] = lambda agent, text: None
+    queue: Callable[["PaneProcess", str], list[str] | None] = lambda agent, text: None

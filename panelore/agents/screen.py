@@ -14,12 +14,12 @@ from unicodedata import combining, east_asian_width
 
 import msgspec
 
-from .adapter import Awaited
+from .agent import Awaited
 from .prompts import MainPrompt
-from .recognise import ADAPTERS
+from .recognise import AGENTS
 from ..core.errors import Unavailable
-from ..host import tmux
 from ..host.machine import Machine
+from ..multiplexers import tmux
 
 # %% ../../nbs/agents/screen.ipynb #921187c2
 class Screen(msgspec.Struct, frozen=True):
@@ -230,7 +230,7 @@ DIALOGS: list[tuple[str, Awaited]] = [
 # %% ../../nbs/agents/screen.ipynb #194559a4
 def find_dialog(screen: Screen) -> Awaited | None:
     """The kind of dialog that a screen is stopped at."""
-    if any(read_prompt(screen, adapter.prompt) for adapter in ADAPTERS.values()):
+    if any(read_prompt(screen, adapter.prompt) for adapter in AGENTS.values()):
         return None
     found = find_input(screen)
     text = screen.rows[found.rows.start][found.column :] if found else ""

@@ -15,8 +15,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ..agents.adapter import Resident
-from ..agents.hooks import Hookup, read_hooks
+from ..agents.agent import PaneProcess
+from ..agents.config import AgentConfig, read_hooks
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding
 from ..core.privacy import Environment
@@ -29,7 +29,9 @@ from ..host import processes
 from ..host.machine import Machine, seen_by
 
 # %% ../../nbs/hops/agent_env.ipynb #738eb5a2
-def hookup_of(agent: Resident, machine: Machine, kind: str) -> tuple[Environment, Hookup] | None:
+def hookup_of(
+    agent: PaneProcess, machine: Machine, kind: str
+) -> tuple[Environment, AgentConfig] | None:
     """An agent's own variables and what its settings make of them, unless they are unreadable."""
     with suppress(Unavailable):
         env = processes.environment(agent.conversation.daemon or agent.process.pid)
@@ -74,7 +76,7 @@ SETTINGS_UNREADABLE = Code(
 )
 
 # %% ../../nbs/hops/agent_env.ipynb #81eacab0
-def judge_settings(env: Environment, hookup: Hookup) -> Iterator[Finding]:
+def judge_settings(env: Environment, hookup: AgentConfig) -> Iterator[Finding]:
     """Settings that cannot be read, and a PATH that is not what it seems."""
     for error in hookup.unreadable:
         seen = f"{error}. Any hooks and MCP servers in it were not followed."
@@ -111,7 +113,7 @@ def widened(finding: Finding, place: FileLine, env: Mapping[str, str]) -> str | 
 
 # %% ../../nbs/hops/agent_env.ipynb #6c8aaa4d
 def agent_tmux(
-    agent: Resident, machine: Machine, hookup: Hookup | None, args: Sequence[str] = ()
+    agent: PaneProcess, machine: Machine, hookup: AgentConfig | None, args: Sequence[str] = ()
 ) -> tuple[Trace, list[Finding]]:
     """What `tmux` runs for an agent, and the startup lines that put a real one in its way."""
     pid, findings, lines = agent.process.pid, [], []

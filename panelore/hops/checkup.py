@@ -16,11 +16,10 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from ..agents.adapter import Resident
+from ..agents.agent import PaneProcess
 from ..agents.census import SANDBOXED, Census, no_answer
-from ..agents.hooks import Started
-from ..agents.recognise import ADAPTERS, arguments_of
-from ..cmux import variables as cmux
+from ..agents.config import ConfiguredCommand
+from ..agents.recognise import AGENTS, arguments_of
 from ..core.errors import InputError, Unavailable
 from ..core.findings import Finding, Result
 from ..core.items import group
@@ -33,12 +32,13 @@ from .tracing.chains import Chain
 from .tracing.tracer import Trace, trace
 from ..host import processes
 from ..host.machine import Machine
+from ..multiplexers.cmux import environment as cmux
 
 # %% ../../nbs/hops/checkup.ipynb #66e97abc
 PER_AGENT = re.compile(r"--(resume|session-id|name|agent-.*|lead-verify-key)")
 
 
-def variables_of(agent: Resident) -> set[tuple[str, str]]:
+def variables_of(agent: PaneProcess) -> set[tuple[str, str]]:
     """Those that its commands inherit, less the ones that name its pane."""
     with suppress(Unavailable):
         env = processes.environment(agent.conversation.daemon or agent.process.pid)
@@ -46,7 +46,7 @@ def variables_of(agent: Resident) -> set[tuple[str, str]]:
     return set()
 
 
-def likeness(agent: Resident) -> Hashable:
+def likeness(agent: PaneProcess) -> Hashable:
     """All that a look at this agent depends on."""
     options = arguments_of(agent.agent or "", agent.arguments.words).options
     given = [(each.name, each.value) for each in options if not PER_AGENT.fullmatch(each.name)]
@@ -64,7 +64,7 @@ def softened(result: Trace, promised: bool = False) -> Trace:
 
 
 def look(
-    agent: Resident, machine: Machine, chain_of: Callable[[Started], Chain]
+    agent: PaneProcess, machine: Machine, chain_of: Callable[[ConfiguredCommand], Chain]
 ) -> tuple[list[Trace], list[StartedRoute], list[Finding]]:
     """An agent's two traces, the routes of all that it starts, and the findings."""
     kind, started = agent.agent or "", []
@@ -75,7 +75,7 @@ def look(
     if env and hookup:
         findings += judge_settings(env, hookup)
         for each in hookup.commands:
-            shows = ADAPTERS[kind].hooks.shows.get(each.role)
+            shows = AGENTS[kind].config.shows.get(each.role)
             route, finding = judge_started(each, chain_of(each), env, own.whose, shows)
             started.append(route)
             findings += [finding] if finding else []

@@ -18,7 +18,7 @@ import msgspec
 import psutil
 from tree_sitter import Node
 
-from ..agents.hooks import Started
+from ..agents.config import ConfiguredCommand
 from ..core import limits
 from ..core.errors import InputError
 from ..core.findings import Code, Finding
@@ -54,12 +54,12 @@ LATE = ("CLAUDE_PLUGIN_DATA", "PLUGIN_DATA", "CLAUDE_ENV_FILE", "CLAUDE_CODE_SES
 NOT_FILLED = re.compile(r"PLUGIN_DATA|\$\{user_config\.|\{file:")
 
 
-def chain_of(each: Started, changes: Mapping[str, Value] | None = None) -> Chain:
+def chain_of(each: ConfiguredCommand, changes: Mapping[str, Value] | None = None) -> Chain:
     """The first of a command's chains that breaks, else the last. `changes` replace variables."""
     env: dict[str, Value] = {name: Unknown(f"it depends on ${name}") for name in LATE}
     env |= {**each.variables, **(changes or {})}
     name, *args = each.words
-    is_line = len(args) == 2 and args[0] == Text("-c") and not args[1].veil
+    is_line = len(args) == 2 and args[0] == Text("-c") and not args[1].redacted_as
     in_bash = is_line and (psutil.MACOS or "bash" in name.value)  # a Mac's sh is bash
     if in_bash and isinstance(path := env.get("PATH"), Text):  # which fills in a ~ as it searches
         env["PATH"] = Text(path.value.replace("~/", f"{each.env.get('HOME')}/"))
@@ -78,7 +78,7 @@ PER_PANE = re.compile(r"TMUX_PANE|CMUX_\w+_ID|OLDPWD|SHLVL|_")
 VARIES = "it depends on a variable that differs between agents"
 
 
-def shared_chain(each: Started, varying: set[str], seen: dict[Hashable, Chain]) -> Chain:
+def shared_chain(each: ConfiguredCommand, varying: set[str], seen: dict[Hashable, Chain]) -> Chain:
     """A command's chain. `seen` keeps those that do not depend on the `varying` variables."""
     names = (name for name in each.variables.keys() - varying if not PER_PANE.fullmatch(name))
     same = frozenset((name, each.variables[name]) for name in names)
@@ -88,7 +88,7 @@ def shared_chain(each: Started, varying: set[str], seen: dict[Hashable, Chain]) 
     return chain_of(each) if isinstance(stop, Broken) or str(stop) == VARIES else seen[key]
 
 # %% ../../nbs/hops/hook_chains.ipynb #f772a8b6
-def mend(each: Started, chain: Chain, fault: Finding, question: Question) -> str | None:
+def mend(each: ConfiguredCommand, chain: Chain, fault: Finding, question: Question) -> str | None:
     """The command that lets a broken hook or server start. `question.env` is the agent's own."""
     path, missing = each.env.get("PATH", ""), fault.evidence.get("missing") or ""
     meant = spelled_out(path, question.env)
@@ -130,7 +130,7 @@ class StartedRoute(msgspec.Struct, frozen=True):
 
 
 def judge_started(
-    each: Started, chain: Chain, env: Environment, whose: str, shows: str | None
+    each: ConfiguredCommand, chain: Chain, env: Environment, whose: str, shows: str | None
 ) -> tuple[StartedRoute, Finding | None]:
     """Judge one command of an agent whose own variables are `env`."""
     place = each.role, each.name, each.file, each.line

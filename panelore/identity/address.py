@@ -17,10 +17,11 @@ import msgspec
 
 from ..agents.recognise import program, recognise, shell_role
 from ..core.errors import InputError, Refused, TimedOut, Unavailable
-from ..host import processes, tmux
+from ..host import processes
 from ..host.machine import Machine, scope
 from ..host.processes import Process
-from ..shell.wrappers import WRAPPERS
+from ..multiplexers import tmux
+from ..shell.options import WRAPPERS
 
 # %% ../../nbs/identity/address.ipynb #282c6b63
 LAUNCHERS = {*WRAPPERS, "panelore", "pipx", "uv", "uvx"}

@@ -11,9 +11,9 @@ from contextlib import suppress
 
 import msgspec
 
-from ..agents.adapter import Resident
-from ..agents.recognise import ADAPTERS
-from ..agents.residents import heads, purpose_of, resident
+from ..agents.agent import PaneProcess
+from ..agents.census import describe_process, purpose_of, top_agent_processes
+from ..agents.recognise import AGENTS
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding
 from ..host import processes
@@ -23,15 +23,15 @@ from .sources import NO_PANE, Evidence
 class Caller(msgspec.Struct, frozen=True):
     """What a process's line and environment say of the conversation that it serves."""
 
-    agent: Resident | None = None  # the nearest above it that is below any daemon
-    daemon: Resident | None = None
+    agent: PaneProcess | None = None  # the nearest above it that is below any daemon
+    daemon: PaneProcess | None = None
     kind: str | None = None  # the agent whose variable holds `claimed`
     claimed: str | None = None
     main: str | None = None  # the conversation above it, if `claimed` is a subagent's
     vouched: bool = False  # an agent that has a terminal handed that very id to its own child
 
 
-def first_environment(line: Sequence[Resident]) -> Mapping[str, str]:
+def first_environment(line: Sequence[PaneProcess]) -> Mapping[str, str]:
     """The first environment in `line` that can be read. macOS hides its shells'."""
     for each in line:
         with suppress(Unavailable):
@@ -41,13 +41,17 @@ def first_environment(line: Sequence[Resident]) -> Mapping[str, str]:
 # %% ../../nbs/identity/callers.ipynb #5db5b066
 def caller_of(seen: Evidence) -> Caller:
     """Read a process's line and its session id."""
-    line = [resident(each) for each in seen.line]
+    line = [describe_process(each) for each in seen.line]
     purposes = [purpose_of(each) for each in line]
     served = purposes.index("daemon") if "daemon" in purposes else len(line)
     near = next((at for at in range(served) if purposes[at] in ("main", "headless")), None)
     daemon = line[served] if served < len(line) else None
     agent = next(
-        (a for a in heads(line[:served]) if near is not None and line[near].process.pid in a.kin),
+        (
+            a
+            for a in top_agent_processes(line[:served])
+            if near is not None and line[near].process.pid in a.agent_pids
+        ),
         None,
     )
     top = daemon or (line[near] if near is not None else None)
@@ -55,10 +59,10 @@ def caller_of(seen: Evidence) -> Caller:
     if not (daemon or seen.server):  # detached, or in a sandbox that hides the pane
         above = []
     in_pane = seen.server and not daemon and top and top.process.tty
-    for kind in sorted(ADAPTERS, key=lambda kind: not (top and top.agent == kind)):
-        variable = ADAPTERS[kind].session_variable
+    for kind in sorted(AGENTS, key=lambda kind: not (top and top.agent == kind)):
+        variable = AGENTS[kind].session_variable
         if (claimed := seen.get(variable)) and claimed != first_environment(above).get(variable):
-            main = seen.get(ADAPTERS[kind].main_variable) or None
+            main = seen.get(AGENTS[kind].main_variable) or None
             handed = first_environment(line[:near][::-1] if in_pane else []).get(variable)
             return Caller(agent, daemon, kind, claimed, main, vouched=handed == claimed)
     return Caller(agent, daemon)
@@ -81,10 +85,10 @@ OTHER_SESSION = Code(
 )
 
 # %% ../../nbs/identity/callers.ipynb #b8a84b19
-def through_daemon(caller: Caller, agents: Sequence[Resident]) -> Resident | Finding:
+def through_daemon(caller: Caller, agents: Sequence[PaneProcess]) -> PaneProcess | Finding:
     """The agent that a daemon is running this process for, or the reason that it has no pane."""
     assert caller.daemon and caller.daemon.agent
-    adapter = ADAPTERS[caller.daemon.agent]
+    adapter = AGENTS[caller.daemon.agent]
     holders = [
         a for a in agents if a.conversation.session in {caller.claimed, caller.main} - {None}
     ]
@@ -92,7 +96,7 @@ def through_daemon(caller: Caller, agents: Sequence[Resident]) -> Resident | Fin
         return holders[0]
     if len(holders) == 1:
         return NO_PANE.found(f"This is a background job of {adapter.title}, which runs in no pane.")
-    way_out = f" {adapter.unsettled}" if adapter.no_daemon else ""
+    way_out = f" {adapter.unsettled}" if adapter.launch.no_daemon else ""
     return SHARED_DAEMON.found(
         f"{adapter.title}'s shared daemon (pid {caller.daemon.process.pid}) runs this command,"
         " so its ancestry and TMUX_PANE may be another pane's."
@@ -102,21 +106,29 @@ def through_daemon(caller: Caller, agents: Sequence[Resident]) -> Resident | Fin
 
 # %% ../../nbs/identity/callers.ipynb #c1509421
 def contradiction(
-    caller: Caller, pane: str, here: Sequence[Resident], agents: Sequence[Resident], proven: bool
+    caller: Caller,
+    pane: str,
+    here: Sequence[PaneProcess],
+    agents: Sequence[PaneProcess],
+    proven: bool,
 ) -> Finding | None:
     """Why the caller does not work for `pane`, whose agents are `here`, if there is a reason."""
     assert caller.kind
-    adapter = ADAPTERS[caller.kind]
+    adapter = AGENTS[caller.kind]
     holders = [each for each in agents if each.conversation.session == caller.claimed]
     if any(each in here for each in holders) or (caller.vouched and not holders):
         return None
     if not (
         holders
         or any(each.agent == caller.kind for each in here)
-        or (adapter.no_daemon and not proven)
+        or (adapter.launch.no_daemon and not proven)
     ):
         return None
-    way_out = f" Start {adapter.name} with `{adapter.no_daemon}`." if adapter.no_daemon else ""
+    way_out = (
+        f" Start {adapter.name} with `{adapter.launch.no_daemon}`."
+        if adapter.launch.no_daemon
+        else ""
+    )
     return OTHER_SESSION.found(
         f"This process seems to be in {pane}, but it serves the session {caller.claimed}, and no"
         f" agent there is known to be in that one. A shared daemon may be running it.{way_out}",

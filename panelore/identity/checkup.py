@@ -13,12 +13,12 @@ import msgspec
 from ..agents.census import Census
 from ..core.errors import NothingToCheck, Unavailable
 from ..core.findings import Result, worst
-from ..host import tmux
+from ..fleet.status import status_of
 from ..host.machine import Machine
 from .claims import audit_census
-from .fleet_status import status_of
 from .locate import locate
 from .sources import NO_PANE
+from ..multiplexers import tmux
 
 # %% ../../nbs/identity/checkup.ipynb #e85b9f2e
 def check(machine: Machine, census: Census) -> list[Result]:

@@ -12,15 +12,16 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ..agents.adapter import Resident
+from ..agents.agent import PaneProcess
 from ..agents.census import SANDBOXED, Census, no_answer, take_census
 from ..core.errors import Hidden, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
 from ..core.text import count, listing
-from ..host import processes, tmux
+from ..host import processes
 from ..host.machine import Machine, scope
 from .teams import check_teams
+from ..multiplexers import tmux
 
 # %% ../../nbs/identity/claims.ipynb #e928e828
 Agreement = Literal["agrees", "differs", "other server", "unset", "hidden", "unreadable"]
@@ -43,7 +44,7 @@ class Claim(msgspec.Struct, frozen=True):
         return self.verdict in ("differs", "other server")
 
 # %% ../../nbs/identity/claims.ipynb #5e006025
-def read_claim(resident: Resident, pane: tmux.Pane, server: tmux.Server) -> Claim | None:
+def read_claim(resident: PaneProcess, pane: tmux.Pane, server: tmux.Server) -> Claim | None:
     """A resident's claim, or `None` if it has exited since the census."""
     process, claim = resident.process, None
     verdict: Agreement
@@ -134,7 +135,7 @@ def audit_census(machine: Machine, census: Census) -> PaneAudit:
     servers = {server.socket: server for server in census.servers}
     read = [
         read_claim(each, each.pane, servers[each.socket])
-        for each in census.residents
+        for each in census.pane_processes
         if each.pane and each.socket and each.process.name != "tmux: server"  # not yet a program
     ]
     claims = sorted(filter(None, read), key=lambda c: (c.socket, int(c.lives_in[1:]), c.pid))

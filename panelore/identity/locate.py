@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
-from ..agents.recognise import ADAPTERS
-from ..agents.residents import refreshed
+from ..agents.census import refreshed
+from ..agents.recognise import AGENTS
 from ..core.errors import Refused, Sandboxed, TimedOut, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath
-from ..host import tmux
 from ..host.machine import Machine, scope
 from .address import Address
 from .callers import Caller, caller_of, contradiction, through_daemon
@@ -34,6 +33,7 @@ from panelore.identity.sources import (
     judge,
     sockets_to_ask,
 )
+from ..multiplexers import tmux
 
 if TYPE_CHECKING:
     import libtmux
@@ -99,8 +99,8 @@ def under_tmux(machine: Machine, seen: Evidence, server: tmux.Server) -> Identit
 # %% ../../nbs/identity/locate.ipynb #f4ab7c37
 def under_cmux(machine: Machine, seen: Evidence) -> Identity:
     """Where the cmux app places the process."""
-    from panelore.cmux import cli as cmux
-    from panelore.cmux.variables import is_remote
+    from panelore.multiplexers.cmux import cli as cmux
+    from panelore.multiplexers.cmux.environment import is_remote
 
     if is_remote(seen.env or {}):
         reason = f"Not in a pane: {cmux.REMOTE}. Run tmux on this host to get panes of its own."
@@ -206,8 +206,8 @@ def locate(
     seen = gather(machine)
     found, caller = where_it_runs(machine, seen, read), caller_of(seen)
     own = None
-    if caller.agent and machine.pid in caller.agent.kin:  # its kin are not in its own line
-        own = next((a for a in census().agents if machine.pid in a.kin), None)
+    if caller.agent and machine.pid in caller.agent.agent_pids:  # its kin are not in its own line
+        own = next((a for a in census().agents if machine.pid in a.agent_pids), None)
     elif caller.agent:
         pane = read(found.socket).pane(found.pane) if found.socket else None
         own = refreshed(machine, replace(caller.agent, pane=pane))
@@ -221,7 +221,7 @@ def locate(
         ):
             return found
         if is_servers_own(
-            machine, found.socket, ADAPTERS[caller.kind].session_variable, caller.claimed
+            machine, found.socket, AGENTS[caller.kind].session_variable, caller.claimed
         ):
             return replace(found, session=session)
     return by_session(found, caller, census())

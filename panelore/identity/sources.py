@@ -18,9 +18,10 @@ import msgspec
 from ..core.errors import Unavailable
 from ..core.findings import Code, Finding
 from ..core.text import command
-from ..host import processes, tmux
+from ..host import processes
 from ..host.machine import Machine
 from ..host.processes import Process
+from ..multiplexers import tmux
 
 # %% ../../nbs/identity/sources.ipynb #5e4a12a2
 Certainty = Literal["verified", "unverified", "none"]

@@ -12,16 +12,16 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from ..agents import claude
-from ..agents.adapter import Resident
+from ..agents.agent import PaneProcess
 from ..agents.census import Census
-from ..agents.recognise import ADAPTERS, arguments_of
+from ..agents.claude import conversations as claude
+from ..agents.recognise import AGENTS, arguments_of
 from ..core.errors import InputError
 from ..core.files import naming
 from ..core.findings import Code, Finding, worst
 from ..core.text import listing
-from ..host import tmux
 from ..host.machine import Machine
+from ..multiplexers import tmux
 
 # %% ../../nbs/identity/teams.ipynb #6d2c9f66
 DEAD_PANE = Code(
@@ -63,10 +63,10 @@ class Config(msgspec.Struct, frozen=True):
         return [each for each in self.team.members if re.fullmatch(r"%\d+", each.tmux_pane_id)]
 
 
-def belongs(agent: Resident, config: Config) -> bool:
+def belongs(agent: PaneProcess, config: Config) -> bool:
     """Whether a running agent is part of this team."""
     team = config.team
-    if not (agent.agent and ADAPTERS[agent.agent].teams):
+    if not (agent.agent and AGENTS[agent.agent].teams):
         return False
     if named := arguments_of(agent.agent, agent.arguments.words).get("--team-name"):
         return named == team.name
@@ -82,7 +82,7 @@ def _alive(server: tmux.Server, member: claude.Member) -> bool:
     return pane is not None and not pane.dead
 
 
-def server_of(config: Config, census: Census, agents: Sequence[Resident]) -> tmux.Server | None:
+def server_of(config: Config, census: Census, agents: Sequence[PaneProcess]) -> tmux.Server | None:
     """The server on which a team is running, if it is."""
     sockets = {agent.socket for agent in agents if belongs(agent, config)}
 

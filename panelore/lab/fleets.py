@@ -12,13 +12,14 @@ from pathlib import Path
 
 import msgspec
 
-from ..agents.recognise import ADAPTERS
+from ..agents.recognise import AGENTS
 from ..core.errors import Unavailable
 from ..core.items import StrPath
 from ..core.text import command, quote
-from ..host import processes, programs, tmux
+from ..host import processes, programs
 from . import standin
 from .worlds import PATIENCE, World, building, wait_for
+from ..multiplexers import tmux
 
 # %% ../../nbs/lab/fleets.ipynb #9c4156d6
 class StandIn(msgspec.Struct, frozen=True):
@@ -119,7 +120,7 @@ SHELL = "PS1='$ ' exec /bin/sh"
 def equip(new: Fleet) -> None:
     """Install a stand-in for each kind of agent, and start the server."""
     tmux.binary(new)  # says so if tmux is missing
-    for kind in ADAPTERS:
+    for kind in AGENTS:
         new.script(f".local/bin/{kind}", "from panelore.lab.standin import main\nmain()")
     new.start()
 

@@ -19,11 +19,11 @@ import msgspec
 
 from ..agents.recognise import resume_command
 from ..agents.trust import trust_file
-from ..cmux.sessions import state_folder
 from ..core.errors import InputError
 from ..core.text import command
 from .fleets import Fleet
 from .worlds import World, building
+from ..multiplexers.cmux.sessions import state_folder
 
 # %% ../../nbs/lab/restarts.ipynb #ed3b1b23
 GENERATIONS = {

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ..cmux.cli import SurfaceIds
 from .worlds import World
+from ..multiplexers.cmux.cli import SurfaceIds
 
 # %% ../../nbs/lab/surfaces.ipynb #19138790
 SCRIPT = """

@@ -21,8 +21,9 @@ from ..core.errors import Hidden, TimedOut, Unavailable
 from ..core.items import StrPath
 from ..core.privacy import Environment
 from ..core.reruns import close_on_rerun
-from ..host import processes, programs, tmux
+from ..host import processes, programs
 from ..host.machine import Machine
+from ..multiplexers import tmux
 
 T = TypeVar("T")
 W = TypeVar("W", bound="World")

@@ -15,8 +15,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..agents.census import Census
-from ..agents.hooks import Hookup, Lookup, Started, read_hooks
-from ..agents.recognise import ADAPTERS, arguments_of
+from ..agents.config import AgentConfig, ConfiguredCommand, Lookup, read_hooks
+from ..agents.recognise import AGENTS, arguments_of
 from ..core.errors import InputError, NothingToCheck, Unavailable
 from ..core.files import file_key, list_folder
 from ..core.findings import Finding
@@ -32,7 +32,7 @@ from ..shell import syntax as shell
 from ..shell.evaluate.calls import veiled
 
 # %% ../../nbs/linting/checkup.ipynb #eebfc993
-def scripts_of(started: Started, machine: Machine) -> Iterator[Path]:
+def scripts_of(started: ConfiguredCommand, machine: Machine) -> Iterator[Path]:
     """The scripts that a command names, and their helpers."""
     words, path = words_in(started.script), started.env.get("PATH", "")
     with suppress(InputError, ValueError):
@@ -48,7 +48,7 @@ def scripts_of(started: Started, machine: Machine) -> Iterator[Path]:
         yield from (p for p in [script, *helpers] if language_of(p) not in ("json", "markdown"))
 
 # %% ../../nbs/linting/checkup.ipynb #f03c76c4
-def lint_command(run: LintRun, started: Started) -> None:
+def lint_command(run: LintRun, started: ConfiguredCommand) -> None:
     """Add a command's own tmux calls to the run."""
     file, script = Path(started.file), started.script
     try:
@@ -72,18 +72,18 @@ def starts(machine: Machine, census: Census | None) -> Iterator[AgentStart]:
         with suppress(Unavailable):
             directory = told.directory or processes.directory(agent.process.pid)
             yield str(agent.agent), own, directory, agent.arguments.words
-    for kind, adapter in ADAPTERS.items():  # in the home, unless its own folder is elsewhere
+    for kind, adapter in AGENTS.items():  # in the home, unless its own folder is elsewhere
         yield kind, machine, None if machine.env.get(adapter.home[0]) else str(machine.home), ()
 
 # %% ../../nbs/linting/checkup.ipynb #b6f701cb
-def hookups(machine: Machine, census: Census | None) -> Iterator[tuple[Hookup, list[Path]]]:
+def hookups(machine: Machine, census: Census | None) -> Iterator[tuple[AgentConfig, list[Path]]]:
     """What each agent starts, with patterns for where its skills and instructions are."""
     seen = set()
     for kind, own, directory, argv in starts(machine, census):
         given = arguments_of(kind, argv).values("--settings", "--mcp-config", "--plugin-dir")
-        if (key := (kind, ADAPTERS[kind].folder(own), directory, *given)) in seen:
+        if (key := (kind, AGENTS[kind].folder(own), directory, *given)) in seen:
             continue
-        hookup, where = read_hooks(kind, own, directory, argv), ADAPTERS[kind].hooks
+        hookup, where = read_hooks(kind, own, directory, argv), AGENTS[kind].config
         seen |= {key} if hookup.commands else set()  # one started with `--bare` has none
         look = Lookup(where, own, directory, veiled(own.env))
         folders = [Path(file).parent for file in look.paths(*where.settings or where.servers[:1])]

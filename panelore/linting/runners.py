@@ -18,7 +18,7 @@ from typing import Literal
 
 import msgspec
 
-from ..agents.recognise import ADAPTERS
+from ..agents.recognise import AGENTS
 from ..core import limits
 from ..core.errors import InputError
 from ..core.files import list_folder, read_text
@@ -119,7 +119,7 @@ def _hook_commands(path: Path) -> str:
     return ""
 
 # %% ../../nbs/linting/runners.ipynb #db14f12b
-NAMES = "|".join(ADAPTERS)
+NAMES = "|".join(AGENTS)
 FOR_AGENTS = re.compile(
     rf"(?i)/(\.({NAMES})|skills|commands|agents|prompts|rules)/|/(skill|agents|{NAMES})[^/]*$|\.mdc$"
 )

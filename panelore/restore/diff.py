@@ -11,15 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..cmux import sessions as cmux_sessions
 from ..core.errors import InputError
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath
 from ..core.text import count
 from ..host.machine import Machine, scope
+from ..multiplexers.cmux import sessions as cmux_sessions
 from .comparing.ids import Churn, id_churn, judge_key
 from .comparing.matching import Matching, match
-from .comparing.outcomes import PaneFate, fates_of, judge_fates, softened
+from .comparing.outcomes import PaneChange, fates_of, judge_fates, softened
 from .comparing.pairs import SnapshotPair, choose_pair
 from .forecast import trust_prompts, unreadable
 from .formats.cmux import panes_of
@@ -35,7 +35,7 @@ class RestoreDiff(Result, frozen=True, kw_only=True):
     after: str | None  # the later file, or None for the present
     source: str  # what saved the later snapshot
     restart: bool  # false when nothing shows a restart between the two
-    panes: tuple[PaneFate, ...]  # each earlier pane, then each new one
+    panes: tuple[PaneChange, ...]  # each earlier pane, then each new one
     ids: dict[str, Churn]  # for each kind of id, how many values survived
 
     def summary(self) -> str:

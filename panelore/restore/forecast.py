@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNREADABLE', 'TRUST', 'NO_BINDING', 'NO_SESSION', 'UNCONFIRMED', 'TEAMMATE', 'LEFT_OUT', 'MANUAL', 'NOT_LAID_OUT',
            'NO_DIRECTORY', 'NO_TRANSCRIPT', 'SHARED', 'UNCHECKED', 'RISKS', 'Outlook', 'unreadable', 'trust_prompts',
-           'Surroundings', 'survey', 'has_transcript', 'risks', 'holds_agent', 'Prospect', 'Forecast', 'finding_of',
+           'ResumeFacts', 'survey', 'has_transcript', 'risks', 'holds_agent', 'PaneForecast', 'Forecast', 'finding_of',
            'judge', 'forecast_restore']
 
 # %% ../../nbs/restore/forecast.ipynb #bbeab5f8
@@ -17,14 +17,14 @@ from typing import ClassVar, Literal
 import msgspec
 
 from ..agents import trust
-from ..agents.recognise import ADAPTERS
-from ..cmux import sessions as cmux_sessions
+from ..agents.recognise import AGENTS
 from ..core.errors import InputError, PaneloreError
 from ..core.files import exists
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
 from ..core.text import count, listing
 from ..host.machine import Machine, scope
+from ..multiplexers.cmux import sessions as cmux_sessions
 from .formats.detection import as_snapshot
 from .live import present
 from .model import SavedPane, Snapshot, SnapshotSource, named
@@ -51,7 +51,7 @@ def unreadable(error: PaneloreError, unknown: str) -> Finding:
 # %% ../../nbs/restore/forecast.ipynb #3c4a4a08
 def trust_prompts(panes: Iterable[SavedPane], machine: Machine) -> list[Finding]:
     """Which of these agents are likely to stop at Claude Code's folder-trust prompt."""
-    kinds = {name for name, adapter in ADAPTERS.items() if adapter.asks_trust}
+    kinds = {name for name, adapter in AGENTS.items() if adapter.asks_trust}
     local = (pane for pane in panes if not (pane.remote or pane.own_config))
     agents = [pane for pane in local if pane.agent in kinds and pane.directory]
     try:
@@ -73,7 +73,7 @@ def trust_prompts(panes: Iterable[SavedPane], machine: Machine) -> list[Finding]
     return [TRUST.found(message, panes=stopped, directories=list(asking))]
 
 # %% ../../nbs/restore/forecast.ipynb #b22b96bb
-class Surroundings(msgspec.Struct, frozen=True):
+class ResumeFacts(msgspec.Struct, frozen=True):
     """What the machine says about a snapshot's panes."""
 
     missing_directories: frozenset[str]
@@ -82,17 +82,17 @@ class Surroundings(msgspec.Struct, frozen=True):
     findings: tuple[Finding, ...]
 
 
-def survey(snapshot: Snapshot, machine: Machine) -> Surroundings:
+def survey(snapshot: Snapshot, machine: Machine) -> ResumeFacts:
     """Look for everything that these panes need in order to resume."""
     findings, resumes, transcripts = trust_prompts(snapshot.panes, machine), True, {}
     for agent, folder in {
         (pane.agent, pane.config_home) for pane in snapshot.panes if pane.session
     }:
-        if (adapter := ADAPTERS.get(agent or "")) and adapter.stored:
+        if (adapter := AGENTS.get(agent or "")) and adapter.stored:
             env = machine.env.changed(**{adapter.home[0]: folder}) if folder else machine.env
             own = Machine(machine.home, env, machine.socket, machine.pid)
             try:
-                if any(map(exists, adapter.transcripts(own))):
+                if any(map(exists, adapter.transcripts.folders(own))):
                     transcripts[agent, folder] = adapter.stored(own)
             except InputError as error:
                 findings.append(unreadable(error, "Its transcripts were not checked."))
@@ -102,10 +102,10 @@ def survey(snapshot: Snapshot, machine: Machine) -> Surroundings:
         findings.append(unreadable(error, "Whether cmux resumes agents at all is unknown."))
     directories = {pane.directory for pane in snapshot.panes if pane.directory and not pane.remote}
     missing = frozenset(each for each in directories if not os.path.isdir(machine.expand(each)))
-    return Surroundings(missing, transcripts, resumes, tuple(findings))
+    return ResumeFacts(missing, transcripts, resumes, tuple(findings))
 
 
-def has_transcript(pane: SavedPane, around: Surroundings) -> bool | None:
+def has_transcript(pane: SavedPane, around: ResumeFacts) -> bool | None:
     """Whether a pane's conversation is still stored, or `None` if that cannot be told."""
     stored = around.transcripts.get((pane.agent, pane.config_home))
     elsewhere = pane.remote or (pane.own_config and not pane.config_home)
@@ -201,7 +201,7 @@ RISKS = {
 }
 
 # %% ../../nbs/restore/forecast.ipynb #57490131
-def risks(pane: SavedPane, source: SnapshotSource, around: Surroundings) -> Iterator[Code]:
+def risks(pane: SavedPane, source: SnapshotSource, around: ResumeFacts) -> Iterator[Code]:
     """What stands between one pane and its return."""
     if not pane.in_layout:
         yield NOT_LAID_OUT
@@ -233,7 +233,7 @@ def holds_agent(pane: SavedPane, source: SnapshotSource) -> bool:
 Outlook = Literal["resumes", "by hand", "no agent", "at risk"]
 
 
-class Prospect(msgspec.Struct, frozen=True):
+class PaneForecast(msgspec.Struct, frozen=True):
     """What to expect of one pane."""
 
     title: str  # its agent's name, else its title
@@ -251,7 +251,7 @@ class Forecast(Result, frozen=True, kw_only=True):
     kind: ClassVar[str] = "forecast"
 
     source: str  # what saved the snapshot
-    panes: tuple[Prospect, ...]  # in the snapshot's order
+    panes: tuple[PaneForecast, ...]  # in the snapshot's order
 
     def summary(self) -> str:
         at_risk = sum(pane.outlook == "at risk" for pane in self.panes)
@@ -272,15 +272,15 @@ def finding_of(code: Code, serious: bool, panes: Sequence[SavedPane]) -> Finding
         values = [pane.directory for pane in panes] if code is NO_DIRECTORY else sessions
         reason += f" ({listing(dict.fromkeys(values), 2)})"
     message = f"{named(titles)}: {reason}. {consequence}."
-    for kind in sorted(ADAPTERS.keys() & {pane.agent for pane in panes}, key=str):
+    for kind in sorted(AGENTS.keys() & {pane.agent for pane in panes}, key=str):
         if code in (NO_SESSION, UNCONFIRMED):
-            message += f" For {kind}: {ADAPTERS[kind].unsettled}"
+            message += f" For {kind}: {AGENTS[kind].unsettled}"
     return code.found(
         message, severity=None if serious else "info", panes=titles, sessions=sessions
     )
 
 # %% ../../nbs/restore/forecast.ipynb #4f989036
-def judge(snapshot: Snapshot, around: Surroundings) -> Forecast:
+def judge(snapshot: Snapshot, around: ResumeFacts) -> Forecast:
     """Every pane's prospects, with one finding for each kind of risk."""
     sessions = group(snapshot.panes, lambda pane: pane.session)
     prospects, cases = [], []
@@ -299,7 +299,9 @@ def judge(snapshot: Snapshot, around: Surroundings) -> Forecast:
         reasons = tuple(RISKS[code][0] for code in found)
         place = snapshot.place(pane)
         prospects.append(
-            Prospect(pane.label, place, pane.directory, pane.agent, pane.session, outlook, reasons)
+            PaneForecast(
+                pane.label, place, pane.directory, pane.agent, pane.session, outlook, reasons
+            )
         )
     findings = [
         finding_of(code, serious, [pane for _, _, pane in alike])

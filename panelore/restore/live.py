@@ -13,25 +13,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..agents.adapter import Resident
+from ..agents.agent import PaneProcess
 from ..agents.census import Census, take_census
-from ..agents.recognise import ADAPTERS, shell_role
-from ..cmux import sessions as cmux_sessions
-from ..cmux.variables import launcher
+from ..agents.recognise import AGENTS, shell_role
 from ..core.errors import NothingToCheck, Unavailable
 from ..core.items import group
-from ..host import tmux
 from ..host.machine import Machine
+from ..multiplexers import tmux
+from ..multiplexers.cmux import sessions as cmux_sessions
+from ..multiplexers.cmux.environment import launcher
 from .formats.detection import read_snapshot
 from .model import SavedPane, SavedWindow, SavedWorkspace, Snapshot, lives
 from .redact import from_program, hash_arguments, hash_title, safe_title
 from .resuming import split_options
 
 # %% ../../nbs/restore/live.ipynb #b413477d
-def agent_facts(agent: Resident, machine: Machine) -> dict[str, Any]:
+def agent_facts(agent: PaneProcess, machine: Machine) -> dict[str, Any]:
     """The fields of a saved pane that describe its agent."""
     told, argv = agent.conversation, from_program(agent.arguments.words)
-    variable, env = ADAPTERS[agent.agent or ""].home[0], (agent.machine or machine).env
+    variable, env = AGENTS[agent.agent or ""].home[0], (agent.machine or machine).env
     directory = (told.directory or "").removesuffix(" (deleted)")
     launched_in = env.get("PWD", directory)
     options, left_out = split_options(agent.agent, argv, launched_in, launched_in != directory)
@@ -51,14 +51,14 @@ def agent_facts(agent: Resident, machine: Machine) -> dict[str, Any]:
     }
 
 # %% ../../nbs/restore/live.ipynb #edef6db1
-def _names(resident: Resident) -> tuple[str, str]:
+def _names(resident: PaneProcess) -> tuple[str, str]:
     first = "".join(resident.arguments.words[:1]).partition(" ")[0]
     return resident.process.name, os.path.basename(first).lstrip("-")
 
 
-def live_pane(pane: tmux.Pane, living: list[Resident], machine: Machine) -> SavedPane:
+def live_pane(pane: tmux.Pane, living: list[PaneProcess], machine: Machine) -> SavedPane:
     """One tmux pane, given the processes in it, parents first."""
-    agents = [each for each in living if each.kin and each.conversation.role != "headless"]
+    agents = [each for each in living if each.agent_pids and each.conversation.role != "headless"]
     front = [each for each in living if pane.command in _names(each)]
     main, program = next(iter(agents or front), None), pane.command
     if os.getpid() in [each.process.pid for each in front] and not agents:
@@ -82,7 +82,7 @@ def live_pane(pane: tmux.Pane, living: list[Resident], machine: Machine) -> Save
     return replace(saved, **agent_facts(agents[0], machine)) if agents else saved
 
 # %% ../../nbs/restore/live.ipynb #c86b7810
-def _window(pane: tmux.Pane, saved: SavedPane, living: list[Resident]) -> SavedWindow:
+def _window(pane: tmux.Pane, saved: SavedPane, living: list[PaneProcess]) -> SavedWindow:
     words = [word for each in living for word in each.arguments.words]
     name = safe_title(pane.window_name, words, pane.directory)
     name = saved.title if pane.window_name == pane.title else name
@@ -94,7 +94,7 @@ def of_tmux(machine: Machine, also: Sequence[str] = (), census: Census | None = 
     asked = {server.socket for server in census.servers} if census else set()
     if census is None or any(tmux.listener(socket) for socket in set(also) - asked):
         census = take_census(machine, also)
-    living = group(census.residents, lambda each: each.pane and (each.socket, each.pane.id))
+    living = group(census.pane_processes, lambda each: each.pane and (each.socket, each.pane.id))
     workspaces: list[SavedWorkspace] = []
     panes = []
     for server in census.servers:

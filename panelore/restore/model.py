@@ -14,9 +14,9 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from ..cmux.sessions import UnixTime
 from ..core.findings import Result
 from ..core.text import count, listing
+from ..multiplexers.cmux.sessions import UnixTime
 
 # %% ../../nbs/restore/model.ipynb #9a4d000a
 class SavedPane(msgspec.Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ..agents.recognise import ADAPTERS, program, recognise
+from ..agents.recognise import AGENTS, program, recognise
 from ..core.privacy import digest
 from ..shell import syntax as shell
 
@@ -24,7 +24,7 @@ def from_program(argv: Sequence[str]) -> Sequence[str]:
 
 def hash_arguments(argv: Sequence[str], agent: str | None, session: str | None) -> str | None:
     """A hash of the arguments other than the session's, or `None` if there are none."""
-    flags = ADAPTERS[agent].resume if agent in ADAPTERS and session else ()
+    flags = AGENTS[agent].launch.resume if agent in AGENTS and session else ()
     naming = {session, *flags, *(f"{flag}={session}" for flag in flags)}
     words = " ".join(argv).split()[1:]  # tmux-resurrect keeps no quotes, so none count
     rest = [word for word in words if word not in naming]

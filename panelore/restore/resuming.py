@@ -11,8 +11,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from ..agents.adapter import MANY
-from ..agents.recognise import ADAPTERS, session_id
+from ..agents.launch import MANY
+from ..agents.recognise import AGENTS, session_id
 from ..core.text import command
 from .model import SavedPane
 from ..shell.options import OPTION, Option, parse_options
@@ -36,16 +36,19 @@ def split_options(
     agent: str | None, argv: Sequence[str], launched_in: str = "", moved: bool = False
 ) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
     """The arguments that an agent gets again, and the names of those that it does not."""
-    if not (adapter := ADAPTERS.get(agent or "")):
+    if not (adapter := AGENTS.get(agent or "")):
         return None, ()
-    valued = {*adapter.valued.split(), *(name for name, takes in adapter.kept.items() if takes)}
+    valued = {
+        *adapter.launch.valued.split(),
+        *(name for name, takes in adapter.launch.kept.items() if takes),
+    }
     words = []
     for word, following in pairwise([*argv[1:], ""]):  # a value may be optional, as after `-w`
         words += [word, ""] if word in valued and OPTION.match(following) else [word]
     line = parse_options(words, " ".join(valued), anywhere=True)
-    kept, left_out, spent = [], [], {*adapter.resume, session_id(adapter.name, argv)}
+    kept, left_out, spent = [], [], {*adapter.launch.resume, session_id(adapter.name, argv)}
     for option in line.options:
-        takes = adapter.kept.get(option.name)
+        takes = adapter.launch.kept.get(option.name)
         values = safe_values(option, words, takes, launched_in) if takes else []
         spent.update(values)
         for value in filter(None, values):
@@ -57,9 +60,9 @@ def split_options(
         if takes == 0 and not option.value:
             kept.append(option.name)
         elif not (values and all(values)) and option.name not in (
-            *adapter.resume,
-            *adapter.forks,
-            *adapter.moves,
+            *adapter.launch.resume,
+            *adapter.launch.forks,
+            *adapter.launch.moves,
         ):
             whole = option.name in (*valued, *words) or option.name.startswith("--")
             nameable = whole and re.fullmatch(r"--[a-z][a-zA-Z-]{0,40}|-\w", option.name)
@@ -70,9 +73,9 @@ def split_options(
 # %% ../../nbs/restore/resuming.ipynb #e171df85
 def launch_line(pane: SavedPane, session: str | None) -> str:
     """The quoted command that starts a pane's agent with its options, on a session or afresh."""
-    adapter = ADAPTERS[pane.agent or ""]
+    adapter = AGENTS[pane.agent or ""]
     home = ["env", f"{adapter.home[0]}={pane.config_home}"] if pane.config_home else []
-    resume = [adapter.resume[0], session] if session and adapter.resume else []
+    resume = [adapter.launch.resume[0], session] if session and adapter.launch.resume else []
     options, _ = split_options(adapter.name, [adapter.name, *(pane.options or ())])
     return command(*home, adapter.name, *resume, *(options or ()))
 
@@ -80,7 +83,7 @@ def launch_line(pane: SavedPane, session: str | None) -> str:
 def bring_back(pane: SavedPane) -> str | None:
     """The command that resumes this pane's agent in its directory, where a safe one exists."""
     unsafe = pane.remote or pane.teammate or (pane.session or "").startswith("-")
-    if pane.agent not in ADAPTERS or unsafe:
+    if pane.agent not in AGENTS or unsafe:
         return None
     go = f"{command('cd', pane.directory)} && " if pane.directory.startswith("/") else ""
     return go + launch_line(pane, pane.session)

@@ -19,7 +19,7 @@ from tree_sitter import Language, Node, Parser
 
 from ..core import limits
 from ..core.errors import LimitError, too_large
-from .wrappers import unwrapped
+from .options import unwrapped
 
 # %% ../../nbs/shell/syntax.ipynb #3dd23846
 @cache

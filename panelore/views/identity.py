@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
-from ..identity.fleet_status import AgentStatus, FleetStatus
+from ..fleet.status import AgentStatus, FleetStatus
 from .toolkit.tables import Table, View
 
 if TYPE_CHECKING:

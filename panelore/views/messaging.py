@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ..identity.messaging.delivery import Delivery
-from ..identity.messaging.messages import MessageAudit, Route
+from ..fleet.delivery import Delivery
+from ..fleet.messages import MessageAudit, Route
 from .toolkit.tables import Table, View
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ..restore.comparing.outcomes import PaneFate
+from ..restore.comparing.outcomes import PaneChange
 from ..restore.diff import RestoreDiff
-from ..restore.forecast import Forecast, Prospect
+from ..restore.forecast import Forecast, PaneForecast
 from ..restore.model import Snapshot
 from .toolkit.tables import Table, View
 
@@ -42,7 +42,7 @@ def forecast_tables(forecast: Forecast) -> list[Table]:
     ranked = sorted(forecast.panes, key=lambda pane: pane.outlook != "at risk")
     brief = [(pane.title, pane.place, pane.outlook, pane.reasons) for pane in ranked]
     return [
-        Table("panes", Prospect.__struct_fields__, full, shown=False),
+        Table("panes", PaneForecast.__struct_fields__, full, shown=False),
         Table("overview", ("title", "place", "outlook", "reasons"), brief),
     ]
 
@@ -50,7 +50,7 @@ def forecast_tables(forecast: Forecast) -> list[Table]:
 URGENCY = ("dropped", "ambiguous", "changed", "closed", "new", "restored")
 
 
-def ranked(diff: RestoreDiff) -> list[PaneFate]:
+def ranked(diff: RestoreDiff) -> list[PaneChange]:
     """The panes, worst outcome first."""
     return sorted(diff.panes, key=lambda pane: URGENCY.index(pane.outcome))
 
@@ -68,7 +68,7 @@ def restore_tables(diff: RestoreDiff) -> list[Table]:
     ]
     files = [(diff.before,), (diff.after,)] if diff.before and diff.after else []
     return [
-        Table("panes", PaneFate.__struct_fields__, full, shown=False),
+        Table("panes", PaneChange.__struct_fields__, full, shown=False),
         Table("overview", ("title", "place", "outcome", "matched on"), brief),
         Table("ids", ("key", "before", "after", "shared", "verdict"), ids),
         Table("files", ("files compared",), files),

@@ -8,7 +8,7 @@ import pytest
 import panelore
 from panelore import lab
 from panelore.agents.census import take_census
-from panelore.agents.recognise import ADAPTERS
+from panelore.agents.recognise import AGENTS
 from panelore.host.terminals import until
 
 AFRESH = {"claude": "/clear", "codex": "/new", "gemini": "/clear", "opencode": "/new"}
@@ -92,7 +92,7 @@ def test_the_census_follows_the_conversation(user, kind):
     first = settled(user, pane)
     assert (first.agent, first.session) == (kind, truth or first.session)
     lab.wait_for(lambda: b"first words" in recorded(first))
-    assert first.session in ADAPTERS[kind].stored(user.fleet)
+    assert first.session in AGENTS[kind].stored(user.fleet)
     assert "first words" not in panelore.status(user.fleet).to_json()
 
     user.command(pane, AFRESH[kind])
@@ -106,7 +106,7 @@ def test_the_census_follows_the_conversation(user, kind):
     user.fleet.tmux("kill-pane", "-t", pane)
     lab.wait_for(lambda: not take_census(user.fleet).agents, "the agent to go")
     if kind != "codex":  # whose daemon goes on holding the thread
-        again = user.start(kind, ADAPTERS[kind].resume[0], first.session)
+        again = user.start(kind, AGENTS[kind].launch.resume[0], first.session)
         user.say(again, "third words")
         assert settled(user, again).session == first.session
         user.command(again, AFRESH[kind])

@@ -12,8 +12,9 @@ from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
-from panelore.agents.adapter import Adapter, Conversation, settle
-from panelore.agents.recognise import ADAPTERS, purpose
+from panelore.agents.agent import Agent, Conversation, by_elimination
+from panelore.agents.launch import Launch
+from panelore.agents.recognise import AGENTS, purpose
 
 DETACHED = (
     "python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:], start_new_session=True)'"
@@ -193,7 +194,7 @@ def test_watch_reports_each_change_until_ctrl_c(fleet):
         ("claude daemon run --origin transient", "daemon"),
         ("claude bg-spare --bg-spare /tmp/x.sock", "daemon"),
         ("claude --name daemon", "main"),
-        ("claude attach 0a1b2c3d", "errand"),
+        ("claude attach 0a1b2c3d", "utility"),
         ("claude --model opus -p hello", "headless"),
         ("codex -p work", "main"),
         ("codex app-server daemon pid-update-loop", "daemon"),
@@ -211,7 +212,7 @@ def test_elimination_never_gives_a_process_anothers_session():
         choices = {
             p: {s, *chance.sample("abcdefg", chance.randint(0, 2))} for p, s in truth.items()
         }
-        found = settle(choices)
+        found = by_elimination(choices)
         assert found.items() <= truth.items()
         answered += len(found)
     assert answered > 2000
@@ -223,8 +224,8 @@ def test_a_fifth_agent_is_added_in_one_place(fleet, monkeypatch):
             a.process.pid: Conversation(session="s-42", name="quill", state="idle") for a in agents
         }
 
-    fifth = Adapter(name="scribe", resume=("--again",), conversations=conversations)
-    monkeypatch.setitem(ADAPTERS, "scribe", fifth)
+    fifth = Agent(name="scribe", launch=Launch(resume=("--again",)), conversations=conversations)
+    monkeypatch.setitem(AGENTS, "scribe", fifth)
     fleet.script(".local/bin/scribe", "from panelore.lab.standin import main\nmain()")
     fleet.agent("notes", kind="scribe")
     (row,) = panelore.status(fleet).agents
@@ -253,7 +254,7 @@ def damaged(data, chance):
 
 
 def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet):
-    for kind in ADAPTERS:
+    for kind in AGENTS:
         say(fleet, fleet.agent(kind, kind=kind, STANDIN_DAEMON="1"), "hello")
     truth = {each.pane: each.session for each in panelore.status(fleet).agents}
     assert len(truth) == 4 and all(truth.values())

@@ -9,7 +9,8 @@ import pytest
 
 from panelore import lab
 from panelore.core.errors import NoServer, Unavailable
-from panelore.host import processes, tmux
+from panelore.host import processes
+from panelore.multiplexers import tmux
 
 
 def test_panes_know_their_window(tmux_bin):

@@ -13,10 +13,10 @@ from support import ROOT, cli, codes
 
 import panelore
 from panelore import lab
-from panelore.cmux.cli import pane_number
 from panelore.core.errors import Hidden, Unavailable
 from panelore.host import processes
 from panelore.lab.surfaces import install_cmux
+from panelore.multiplexers.cmux.cli import pane_number
 
 MAC = [sys.executable, str(ROOT / "tools/mac.py")]
 on_a_mac = pytest.mark.skipif(not psutil.MACOS, reason="run by `make test-mac`")

@@ -11,7 +11,7 @@ import pytest
 from support import PANELORE
 
 import panelore
-from panelore.host import tmux
+from panelore.multiplexers import tmux
 
 CONNECT = {"x86_64": 42, "aarch64": 203}.get(platform.machine())  # the system call's number
 

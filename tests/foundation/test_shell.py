@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 from panelore.shell import syntax as shell
-from panelore.shell.options import parse_options
-from panelore.shell.wrappers import unwrapped
+from panelore.shell.options import parse_options, unwrapped
 
 
 def test_a_long_script_reads_like_its_lines():

@@ -8,10 +8,10 @@ import pytest
 from support import HOSTILE, SECRET, codes, every_form
 
 from panelore import InputError
-from panelore.agents import hooks
+from panelore.agents import config as hooks
 from panelore.agents.census import take_census
-from panelore.agents.hook_files import parse_settings
-from panelore.agents.hooks import read_hooks
+from panelore.agents.config import read_hooks
+from panelore.agents.config_files import parse_settings
 from panelore.hops import checkup
 from panelore.hops.hook_chains import chain_of, judge_started
 

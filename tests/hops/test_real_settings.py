@@ -5,7 +5,7 @@ import os
 import subprocess
 from contextlib import suppress
 
-from panelore.agents.hooks import read_hooks
+from panelore.agents.config import read_hooks
 from panelore.host.machine import Machine
 from panelore.host.terminals import until
 

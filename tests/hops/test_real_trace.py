@@ -13,7 +13,7 @@ def install(real, folder):
 def agree(real, pane):
     """Trace `probe` for each process of the agent in a pane, and have the agent run it."""
     (agent,) = take_census(real).in_pane(real.socket, pane)
-    (target,) = {trace("probe", real, pid=pid).target for pid in agent.kin}
+    (target,) = {trace("probe", real, pid=pid).target for pid in agent.agent_pids}
     assert f"ran {target}" in real.inside(pane, "probe")
     return target
 

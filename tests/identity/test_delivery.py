@@ -21,9 +21,9 @@ import panelore
 from panelore import lab
 from panelore.agents.recognise import is_repl
 from panelore.core import limits
+from panelore.fleet import delivery, keys
 from panelore.host import processes
 from panelore.identity.address import Address
-from panelore.identity.messaging import delivery, keys
 
 PYTHON = shlex.quote(sys.executable)
 

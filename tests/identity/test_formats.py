@@ -6,8 +6,8 @@ import msgspec
 from support import ROOT
 
 import panelore
+from panelore.fleet.messages import Envelope, appending
 from panelore.identity.address import Address
-from panelore.identity.messaging.messages import Envelope, appending
 
 ADDRESSES = ROOT / "tests/formats/address-1.txt"
 LOG = ROOT / "tests/formats/messages-1.jsonl"

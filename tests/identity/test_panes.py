@@ -13,9 +13,9 @@ from panelore import lab
 from panelore.agents.census import take_census
 from panelore.agents.recognise import recognise
 from panelore.doctor import run_check
-from panelore.host import tmux
 from panelore.identity.checkup import check
 from panelore.lab.conversations import plant_wrong_address
+from panelore.multiplexers import tmux
 
 
 def doctor(machine):

@@ -11,7 +11,7 @@ from support import PANELORE, codes
 import panelore
 from panelore import lab
 from panelore.core import limits
-from panelore.identity.messaging import handover, keys
+from panelore.fleet import handover, keys
 
 QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
 

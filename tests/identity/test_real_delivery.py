@@ -14,11 +14,11 @@ from support import codes
 
 import panelore
 from panelore import lab
-from panelore.agents.recognise import ADAPTERS, recognise
+from panelore.agents.recognise import AGENTS, recognise
 from panelore.agents.screen import find_dialog, read_prompt, read_screen
+from panelore.fleet import handover, keys
 from panelore.host.machine import scope
 from panelore.host.terminals import until
-from panelore.identity.messaging import handover, keys
 from panelore.lab.real.fleets import LONG
 
 KINDS = ("claude", "codex", "gemini", "opencode", "opencode2")
@@ -57,7 +57,7 @@ class Agent:
         return read_screen(self.fleet, self.fleet.socket, self.pane)
 
     def is_ready(self):
-        box = read_prompt(self.look(), ADAPTERS[self.kind].prompt)
+        box = read_prompt(self.look(), AGENTS[self.kind].prompt)
         return box and box.empty and not (box.busy or box.elsewhere)
 
     def back(self, key="Escape"):
@@ -175,7 +175,7 @@ def test_an_open_completion_is_seen(agent, kind):
     one = agent(kind)
     one.keys("-l", "see @READ")
     assert until(
-        lambda: getattr(read_prompt(one.look(), ADAPTERS[one.kind].prompt), "completing", 0), 60
+        lambda: getattr(read_prompt(one.look(), AGENTS[one.kind].prompt), "completing", 0), 60
     )
     one.back("C-u")
 
@@ -291,7 +291,7 @@ def test_claude_viewing_a_subagent_is_refused(home):
         claude.shows(shown)
         claude.refuses("not-at-prompt")
     claude.keys("Escape")
-    assert until(lambda: read_prompt(claude.look(), ADAPTERS["claude"].prompt), 60)
+    assert until(lambda: read_prompt(claude.look(), AGENTS["claude"].prompt), 60)
     claude.refuses("not-at-prompt")
     home.tmux("kill-pane", "-t", claude.pane)
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from panelore.agents.recognise import ADAPTERS, shell_role
+from panelore.agents.recognise import AGENTS, shell_role
 from panelore.agents.screen import find_dialog, has_draft, parse_screen, read_prompt
-from panelore.identity.messaging.handover import without_echo
+from panelore.fleet.handover import without_echo
 
 RULE, SIGN, CODEX = "─" * 30, "\u276f", "\u203a"
 
@@ -107,11 +107,9 @@ def test_only_the_echo_of_a_message_is_taken_for_it():
 
 def test_a_prompt_counts_only_while_it_holds_the_cursor():
     text = claude("", above=MENU)
-    boxes = [
-        read_prompt(parse_screen(text, (row, 2)), ADAPTERS["claude"].prompt) for row in range(9)
-    ]
+    boxes = [read_prompt(parse_screen(text, (row, 2)), AGENTS["claude"].prompt) for row in range(9)]
     assert [row for row, box in enumerate(boxes) if box] == [5] and boxes[5].empty
-    assert not read_prompt(parse_screen(text, (5, 3)), ADAPTERS["claude"].prompt).empty
+    assert not read_prompt(parse_screen(text, (5, 3)), AGENTS["claude"].prompt).empty
 
 
 @pytest.mark.parametrize(
@@ -124,9 +122,7 @@ def test_a_prompt_counts_only_while_it_holds_the_cursor():
     ],
 )
 def test_only_a_dim_suggestion_leaves_a_prompt_empty(shown, empty):
-    assert (
-        read_prompt(parse_screen(claude(shown), (3, 2)), ADAPTERS["claude"].prompt).empty is empty
-    )
+    assert read_prompt(parse_screen(claude(shown), (3, 2)), AGENTS["claude"].prompt).empty is empty
 
 
 def test_any_screen_gets_a_verdict_and_is_never_shown():

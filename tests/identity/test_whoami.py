@@ -13,11 +13,12 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 import panelore
 from panelore import lab
 from panelore.agents.census import take_census
-from panelore.cmux import cli as cmux
-from panelore.host import processes, tmux
+from panelore.host import processes
 from panelore.identity.sources import Evidence, Source, consult, judge
 from panelore.lab.situations import SITUATIONS, observe
 from panelore.lab.surfaces import install_cmux
+from panelore.multiplexers import tmux
+from panelore.multiplexers.cmux import cli as cmux
 
 UNVERIFIED = {"daemon", "run-shell, pane passed in", "survivor of a respawn"}
 NONE = {

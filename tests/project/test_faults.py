@@ -13,8 +13,8 @@ from support import PANELORE, cli, cli_json
 
 import panelore
 from panelore import lab
-from panelore.host import tmux
 from panelore.lab.histories import Recording
+from panelore.multiplexers import tmux
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from panelore import (
     lab,
     read_snapshot,
 )
-from panelore.cmux.sessions import APPLE_EPOCH
 from panelore.lab.restarts import GENERATIONS, Tab, plant_restart, session_file
+from panelore.multiplexers.cmux.sessions import APPLE_EPOCH
 from panelore.restore.checkup import check
 
 API = Tab("a", "api", "shop", "/srv/my shop", "af7a51b7")

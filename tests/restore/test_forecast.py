@@ -7,7 +7,7 @@ import pytest
 from support import cli, codes
 
 from panelore import forecast_restore, lab, snapshot
-from panelore.agents.recognise import ADAPTERS
+from panelore.agents.recognise import AGENTS
 from panelore.lab.restarts import Tab
 
 
@@ -100,7 +100,7 @@ def test_a_conversation_in_doubt_is_at_risk_with_its_remedy(fleet):
     assert [pane.outlook for pane in forecast.panes[1:]] == ["by hand", "at risk", "at risk"]
     warnings = [each for each in forecast.findings if each.severity == "warning"]
     assert codes(forecast, "warning") == ["restore.no-session", "restore.session-unconfirmed"]
-    assert all(ADAPTERS["claude"].unsettled in each.message for each in warnings)
+    assert all(AGENTS["claude"].unsettled in each.message for each in warnings)
 
 
 def test_transcripts_are_looked_for_in_the_agents_own_home(fleet):

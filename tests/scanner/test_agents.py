@@ -17,8 +17,9 @@ from msgspec.structs import replace
 from support import PANELORE, cli, codes
 
 import panelore
-from panelore.agents.adapter import Adapter
-from panelore.agents.recognise import ADAPTERS
+from panelore.agents.agent import Agent
+from panelore.agents.launch import Launch
+from panelore.agents.recognise import AGENTS
 from panelore.lab.histories import DAY, PULLS, Recording, plant_history, record_opencode
 from panelore.scanner.checkup import check
 
@@ -230,7 +231,9 @@ def test_a_damaged_database_is_named(world):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_agent_with_no_reader_is_launched_and_named(world, monkeypatch, workers):
-    monkeypatch.setitem(ADAPTERS, "aider", Adapter(name="aider", errands="models"))
+    monkeypatch.setitem(
+        AGENTS, "aider", Agent(name="aider", launch=Launch(utility_commands="models"))
+    )
     with pytest.raises(panelore.NothingToCheck, match="aider were not read"):
         check(world)
     for name in "ab":

@@ -332,5 +332,5 @@ def test_batches_read_as_single_lines_do(world, monkeypatch, seed):
     data = b"".join(map(bytes.__add__, records, gaps))
     (file := write(world, [])).write_bytes(data)
     job = Job(bytes(file))
-    expected = lines.carefully(job, io.BytesIO(data), claude.DECODER, claude.read)
+    expected = lines.read_damaged(job, io.BytesIO(data), claude.DECODER, claude.read)
     assert len(expected.events) == 12 and claude.read_file(job) == expected

@@ -15,7 +15,6 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ...cmux.config import config_files
 from ...core.errors import Unavailable
 from ...core.findings import Code, Finding, Result
 from ...core.items import StrPath
@@ -33,6 +32,7 @@ from ..tracing.shadowing import judge_path
 from ..tracing.tracer import command_name, describe, trace
 from ...host import processes
 from ...host.machine import Machine, scope
+from ...multiplexers.cmux.environment import config_files
 from ...shell.evaluate.calls import candidates
 
 # %% ../../../nbs/hops/path/blame.ipynb #79a57a57

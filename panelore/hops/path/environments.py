@@ -11,9 +11,8 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from ...agents.adapter import Resident
-from ...agents.census import Census, take_census
-from ...agents.residents import resident
+from ...agents.agent import PaneProcess
+from ...agents.census import Census, describe_process, take_census
 from ...core.errors import InputError, Unavailable
 from ...core.findings import Code, Finding, Result
 from ...core.items import StrPath
@@ -107,16 +106,16 @@ class Comparison(Result, frozen=True, kw_only=True):
         )
 
 # %% ../../../nbs/hops/path/environments.ipynb #2b5379ae
-def locate(machine: Machine, pid: int) -> tuple[Resident, Census]:
+def locate(machine: Machine, pid: int) -> tuple[PaneProcess, Census]:
     """A process, with its pane or surface if it has one, and the census that it was sought in."""
     if (process := processes.process(pid)) is None:
         raise InputError(f"pid {pid}", "no such process")
     census = take_census(scope(machine, pid=pid))
-    found = (each for each in census.residents if each.process.pid == pid)
-    return next(found, None) or resident(process), census
+    found = (each for each in census.pane_processes if each.process.pid == pid)
+    return next(found, None) or describe_process(process), census
 
 
-def compare(machine: Machine, subject: Resident, census: Census) -> Comparison:
+def compare(machine: Machine, subject: PaneProcess, census: Census) -> Comparison:
     """Compare the environment of a process that has been located."""
     placed = subject.pane or subject.surface
     trouble = [] if placed else [each for each in census.findings if each.severity != "info"]

@@ -20,8 +20,8 @@ from ...core.text import quote
 from .changes import CLEAN_PATH, Login, PathGap, PathStep, replay
 from .supervised_run import supervised
 from ..tracing.launchers import shell_family
-from ...host import tmux
 from ...host.machine import Machine
+from ...multiplexers import tmux
 
 # %% ../../../nbs/hops/path/login.ipynb #8a199ed8
 BASH_TRAP = r"""

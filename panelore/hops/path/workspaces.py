@@ -15,15 +15,15 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from ...cmux.config import launches
 from ...core.errors import InputError
 from .changes import Login, PathGap, PathStep, expand_home, replay
 from .startup import LoginReader, start_reader
 from ..tracing.launchers import shell_family
 from ...host.machine import Machine
+from ...multiplexers.cmux.environment import launches
 from ...shell.evaluate.calls import Text, Value, known
 from ...shell.evaluate.state import ExitStatus, Leave
-from ...shell.wrappers import unwrapped
+from ...shell.options import unwrapped
 
 # %% ../../../nbs/hops/path/workspaces.ipynb #b59c812f
 @dataclass

@@ -16,10 +16,10 @@ from typing import Literal
 import msgspec
 import psutil
 
-from ...agents import claude
-from ...agents.adapter import Resident
+from ...agents.agent import PaneProcess
 from ...agents.census import Census
-from ...agents.hooks import Hookup
+from ...agents.claude import conversations as claude
+from ...agents.config import AgentConfig
 from ...core.errors import InputError
 from ...core.findings import Code, Finding
 from ...core.privacy import Environment
@@ -42,7 +42,7 @@ class Setup(msgspec.Struct, frozen=True):
     unreadable: tuple[str, ...] = ()  # settings that might have said otherwise
 
 
-def read_setup(hookup: Hookup, argv: Sequence[str]) -> Setup:
+def read_setup(hookup: AgentConfig, argv: Sequence[str]) -> Setup:
     """An agent's set-up, from its settings and its command line. Later sources win."""
     given = parse_options(argv[1:], "--teammate-mode", anywhere=True).get("--teammate-mode")
     modes = [each for each in (*hookup.modes, (given, "its command line")) if each[0] in MODES]
@@ -53,13 +53,13 @@ def read_setup(hookup: Hookup, argv: Sequence[str]) -> Setup:
     return Setup(on, mode, source, (*map(str, hookup.unreadable), *causes))
 
 # %% ../../../nbs/hops/spawn/teams.ipynb #447c37ec
-def members_of(lead: Resident, machine: Machine) -> Iterator[claude.Member]:
+def members_of(lead: PaneProcess, machine: Machine) -> Iterator[claude.Member]:
     """The teammates on record for a lead."""
     for file in claude.team_files(lead.machine or machine, []):
         with suppress(InputError):
             team = claude.read_team(file)
             newer = team.created_at / 1000 > lead.process.started - 2  # a pid can be used again
-            same = team.lead_process.pid in lead.kin and newer
+            same = team.lead_process.pid in lead.agent_pids and newer
             if same or team.lead_session_id == lead.session:
                 others = (each for each in team.members if each.agent_id != team.lead_agent_id)
                 yield from (m for m in others if m.name != "team-lead" and m.tmux_pane_id)

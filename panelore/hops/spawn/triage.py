@@ -12,11 +12,9 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from ...agents.adapter import Resident
+from ...agents.agent import PaneProcess
 from ...agents.census import Census, with_screen
-from ...agents.recognise import ADAPTERS
-from ...cmux import variables as cmux
-from ...cmux.hook_stores import hook_stores, read_hook_store
+from ...agents.recognise import AGENTS
 from ...core.errors import InputError
 from ...core.findings import Finding, Result
 from ...core.items import StrPath
@@ -30,9 +28,11 @@ from ..tracing.remedies import is_cmux_shim
 from ..tracing.shadowing import SHADOWED, made_up
 from ..tracing.tracer import Trace
 from ...host.machine import Machine, scope
+from ...multiplexers.cmux import environment as cmux
+from ...multiplexers.cmux.sessions import hook_stores, read_hook_store
 
 # %% ../../../nbs/hops/spawn/triage.ipynb #2a659975
-def showing(machine: Machine, lead: Resident) -> str | None:
+def showing(machine: Machine, lead: PaneProcess) -> str | None:
     """What an agent waits for, else `idle` or `working`, or `None` if that cannot be seen."""
     now = with_screen(machine, lead).conversation
     if now.state != "unknown" or lead.pane:
@@ -48,11 +48,11 @@ def showing(machine: Machine, lead: Resident) -> str | None:
 
 # %% ../../../nbs/hops/spawn/triage.ipynb #7f95e4a3
 def gather(
-    machine: Machine, lead: Resident, census: Census, watch: float
+    machine: Machine, lead: PaneProcess, census: Census, watch: float
 ) -> tuple[Facts, list[Finding]]:
     """The facts of a running agent, and the findings that hold whatever the verdict."""
     compat_pid = teams.watch_for_compat(lead.process.pid, watch)
-    kind = lead.agent or next(name for name, adapter in ADAPTERS.items() if adapter.teams)
+    kind = lead.agent or next(name for name, adapter in AGENTS.items() if adapter.teams)
     env, hookup = hookup_of(lead, machine, kind) or (None, None)
     tmux, findings = agent_tmux(lead, machine, hookup, ["split-window"])
     socket = None if made_up(env or {}) else lead.socket
@@ -66,9 +66,7 @@ def gather(
     setup = teams.read_setup(hookup, lead.arguments.words) if hookup else teams.Setup(False)
     shim = any(is_cmux_shim(hop.path) for hop in tmux.hops if not hop.interpreter)
     seen = showing(machine, lead)
-    return Facts(
-        ADAPTERS[kind].teams, env, tmux, shim, setup, seen, (*mates,), compat_pid
-    ), findings
+    return Facts(AGENTS[kind].teams, env, tmux, shim, setup, seen, (*mates,), compat_pid), findings
 
 # %% ../../../nbs/hops/spawn/triage.ipynb #c97a6b47
 def in_words(facts: Facts, watch: float) -> dict[str, str]:

@@ -12,13 +12,13 @@ from typing import Literal
 
 import msgspec
 
-from ...cmux import variables as cmux
 from ...core.findings import Code, Finding
 from ...core.privacy import Environment
 from ...core.text import listing
 from .teams import TEAMS, Setup, Teammate
 from ..tracing.shadowing import SHADOWED
 from ..tracing.tracer import Trace
+from ...multiplexers.cmux import environment as cmux
 
 # %% ../../../nbs/hops/spawn/verdicts.ipynb #6d2dc93e
 class Facts(msgspec.Struct, frozen=True):

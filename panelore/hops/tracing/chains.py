@@ -21,12 +21,12 @@ from ...core import limits
 from ...core.errors import InputError
 from ...core.files import file_key, naming, open_regular
 from . import dispatchers, launchers, managers
-from ...host.tmux import MAGIC
+from ...multiplexers.tmux import MAGIC
 from ...shell.evaluate import calls
 from ...shell.evaluate.calls import Broken, Call, Candidate, Halt, Text, Unknown, known
 from ...shell.evaluate.handovers import Ending, ShellScript, handover
 from ...shell.evaluate.utilities import read_small
-from ...shell.wrappers import WRAPPERS
+from ...shell.options import WRAPPERS
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #5df5f2f8
 class Hop(msgspec.Struct, frozen=True):

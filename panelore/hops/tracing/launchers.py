@@ -15,8 +15,8 @@ from ...shell.evaluate.expansion import Scope
 from ...shell.evaluate.handovers import ShellScript
 from ...shell.evaluate.utilities import read_small
 from ...shell.evaluate.words import fields
+from ...shell.options import WRAPPERS
 from ...shell.syntax import commands, parse
-from ...shell.wrappers import WRAPPERS
 
 # %% ../../../nbs/hops/tracing/launchers.ipynb #bbe491a9
 def shebang(call: Call, head: bytes, spelling: str, file: str) -> Call:
@@ -35,7 +35,11 @@ def shebang(call: Call, head: bytes, spelling: str, file: str) -> Call:
 # %% ../../../nbs/hops/tracing/launchers.ipynb #625ba29a
 def _split_string(text: Text, call: Call) -> list[Value]:
     root = parse(os.fsencode(f": {text.value}"))
-    if root.has_error or text.veil or re.search(r"[\\`;&|<>()~\n]|\$(?!\{\w+\})", text.value):
+    if (
+        root.has_error
+        or text.redacted_as
+        or re.search(r"[\\`;&|<>()~\n]|\$(?!\{\w+\})", text.value)
+    ):
         raise Unknown("it gives `env -S` a string that panelore does not evaluate")
     # Like zsh, `env -S` neither splits values nor matches file names.
     return fields(
@@ -96,7 +100,7 @@ def shell_script(call: Call, dialect: str) -> ShellScript | None:
         raise Unknown("it starts a login shell, or a shell with options that are not evaluated")
     first, args = known(words[0]), tuple(words[1:])
     if "c" in options:
-        if first.veil:
+        if first.redacted_as:
             raise Unknown("it passes a private value to a shell")
         file, zero = call.file or "", args[0] if args else call.name
         return ShellScript(first.value, file, call.line or 1, dialect, options, zero, args[1:])

@@ -20,7 +20,7 @@ from ...core.files import read_bytes
 from ...core.privacy import Environment
 from ...core.text import command, quote
 from .chains import Chain, follow
-from ...host import tmux
+from ...multiplexers import tmux
 from ...shell.evaluate.calls import Call, Text, is_program, veiled
 
 # %% ../../../nbs/hops/tracing/remedies.ipynb #a9c53859

@@ -13,13 +13,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...cmux import variables as cmux
 from ...core.findings import Code, Finding
 from ...core.text import command, count, listing, quote
 from .breaks import NO_PANE
 from .chains import Chain
 from .remedies import Question, find_elsewhere, is_cmux_shim, is_shim
-from ...host import tmux
+from ...multiplexers import tmux
+from ...multiplexers.cmux import environment as cmux
 from ...shell.evaluate.calls import Candidate, mode_of
 
 # %% ../../../nbs/hops/tracing/shadowing.ipynb #a5136091

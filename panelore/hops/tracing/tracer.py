@@ -12,9 +12,8 @@ from typing import ClassVar, Literal
 
 from msgspec.structs import replace
 
-from ...agents.census import take_census
-from ...agents.hooks import read_hooks
-from ...agents.residents import purpose_of, refreshed, resident
+from ...agents.census import describe_process, purpose_of, refreshed, take_census
+from ...agents.config import read_hooks
 from ...core.errors import InputError, Unavailable
 from ...core.findings import Result
 from ...core.items import Paths, StrPath, flat
@@ -94,7 +93,7 @@ def describe(pid: int) -> str:
     if pid == os.getpid():
         return "this process"
     process = processes.process(pid)
-    agent = process and resident(process).agent
+    agent = process and describe_process(process).agent
     return f"{agent} (pid {pid})" if agent else f"pid {pid}"
 
 
@@ -107,11 +106,15 @@ def directory_of(pid: int, env: Mapping[str, str]) -> str:
 def command_env(machine: Machine) -> tuple[Environment, str, str]:
     """The variables and directory that a process's commands get, and what else decides them."""
     process = processes.process(machine.pid)
-    if machine.pid == os.getpid() or not process or not (kind := (own := resident(process)).agent):
+    if (
+        machine.pid == os.getpid()
+        or not process
+        or not (kind := (own := describe_process(process)).agent)
+    ):
         return (env := machine.process_env()), directory_of(machine.pid, env), ""
-    below = map(resident, processes.ProcessTable().children[machine.pid])
+    below = map(describe_process, processes.ProcessTable().children[machine.pid])
     kin = [each.process.pid for each in (own, *below) if purpose_of(each) in ("main", "headless")]
-    told = ((kin and refreshed(machine, replace(own, kin=tuple(kin)))) or own).conversation
+    told = ((kin and refreshed(machine, replace(own, agent_pids=tuple(kin)))) or own).conversation
     env = processes.environment(told.daemon or machine.pid)
     folder = directory_of(machine.pid, env)
     folder = folder if told.directory in (None, os.path.realpath(folder)) else str(told.directory)

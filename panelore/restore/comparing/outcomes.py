@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PaneOutcome', 'DROPPED_AGENT', 'DROPPED', 'CHANGED_AGENT', 'CHANGED', 'AMBIGUOUS', 'TWICE', 'GAINED', 'MOVED',
-           'ONE_BY_ONE', 'SERIOUS', 'changes', 'PaneFate', 'found_again', 'fates_of', 'softened', 'code_of',
+           'ONE_BY_ONE', 'SERIOUS', 'changes', 'PaneChange', 'found_again', 'fates_of', 'softened', 'code_of',
            'judge_fates']
 
 # %% ../../../nbs/restore/comparing/outcomes.ipynb #9ccdb5e0
@@ -43,7 +43,7 @@ def changes(old: SavedPane, new: SavedPane, same_source: bool = True) -> Iterato
 PaneOutcome = Literal["restored", "changed", "closed", "dropped", "ambiguous", "new"]
 
 
-class PaneFate(msgspec.Struct, frozen=True, kw_only=True):
+class PaneChange(msgspec.Struct, frozen=True, kw_only=True):
     """What became of one pane. `evidence` is what its match rests on."""
 
     title: str  # its agent's name, else its title
@@ -62,12 +62,12 @@ class PaneFate(msgspec.Struct, frozen=True, kw_only=True):
     restarted: bool = True  # false if nothing shows that its server restarted
 
 
-def _fate(pane: SavedPane, outcome: PaneOutcome, **more: Any) -> PaneFate:
+def _fate(pane: SavedPane, outcome: PaneOutcome, **more: Any) -> PaneChange:
     known = {name: getattr(pane, name) for name in ("session", "agent", "directory")}
-    return PaneFate(title=pane.label, outcome=outcome, **known, **more)
+    return PaneChange(title=pane.label, outcome=outcome, **known, **more)
 
 
-def found_again(lost: PaneFate, old: SavedPane, new: SavedPane, same_source: bool) -> PaneFate:
+def found_again(lost: PaneChange, old: SavedPane, new: SavedPane, same_source: bool) -> PaneChange:
     """The fate of a pane that has a partner."""
     differences = list(changes(old, new, same_source))
     same_agent = old.agent == new.agent and old.session in (None, new.session)
@@ -84,12 +84,12 @@ def found_again(lost: PaneFate, old: SavedPane, new: SavedPane, same_source: boo
 # %% ../../../nbs/restore/comparing/outcomes.ipynb #a91e4dd8
 def fates_of(
     before: Snapshot, after: Snapshot, matching: Matching, restart: bool
-) -> list[PaneFate]:
+) -> list[PaneChange]:
     """One fate for each earlier pane, in order, then one for each new pane."""
     doubtful = {old for doubt in matching.doubts for old in doubt.panes}
     running, alive = sessions_in(after), set(lives(after).values())
 
-    def fate(number: int, old: SavedPane) -> PaneFate:
+    def fate(number: int, old: SavedPane) -> PaneChange:
         lost = _fate(
             old,
             "dropped",
@@ -179,7 +179,7 @@ def softened(finding: Finding, restarted: bool) -> Finding:
     return finding if restarted else replace(finding, severity="info", message=doubt)
 
 
-def code_of(fate: PaneFate) -> Code | None:
+def code_of(fate: PaneChange) -> Code | None:
     """The finding that a loss or a change calls for."""
     if fate.outcome == "dropped":
         return DROPPED_AGENT if fate.agent and not fate.notes else DROPPED
@@ -190,7 +190,7 @@ def code_of(fate: PaneFate) -> Code | None:
 
 
 def judge_fates(
-    fates: Sequence[PaneFate], matching: Matching, after: Snapshot
+    fates: Sequence[PaneChange], matching: Matching, after: Snapshot
 ) -> Iterator[Finding]:
     """The findings of a diff."""
     cases = group(fates, lambda fate: (code, fate.restarted) if (code := code_of(fate)) else None)
@@ -219,13 +219,13 @@ def _distinct(values: Iterable[object]) -> str:
     return listing(dict.fromkeys(values))
 
 
-def _what_happened(fates: Sequence[PaneFate]) -> str:
+def _what_happened(fates: Sequence[PaneChange]) -> str:
     if fates[0].outcome == "dropped":
         return "did not come back"
     return f"came back changed: {_distinct(note for fate in fates for note in fate.notes)}"
 
 
-def _together(code: Code, fates: Sequence[PaneFate], what: str) -> Finding:
+def _together(code: Code, fates: Sequence[PaneChange], what: str) -> Finding:
     titles, places = [fate.title for fate in fates], _distinct(fate.before for fate in fates)
     return code.found(f"{named(titles)} in {places} {what}.", panes=titles)
 
@@ -243,7 +243,7 @@ def _resumed_twice(after: Snapshot) -> Iterator[Finding]:
         )
 
 # %% ../../../nbs/restore/comparing/outcomes.ipynb #ea447d54
-def _single(code: Code, fate: PaneFate) -> Finding:
+def _single(code: Code, fate: PaneChange) -> Finding:
     session = f"session {fate.session}" if fate.session else "session unknown"
     message = f'"{fate.title}" in {fate.before} ({fate.agent}, {session}) {_what_happened([fate])}.'
     if fate.fix:
@@ -261,7 +261,7 @@ def _single(code: Code, fate: PaneFate) -> Finding:
     )
 
 
-def _ambiguous(fates: Sequence[PaneFate], missing: int) -> Finding:
+def _ambiguous(fates: Sequence[PaneChange], missing: int) -> Finding:
     agents = sum(fate.agent is not None for fate in fates)
     surely = missing > len(fates) - agents  # more are gone than the shells among them
     severity: Severity = "warning" if missing or agents else "info"

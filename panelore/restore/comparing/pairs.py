@@ -18,14 +18,14 @@ import msgspec
 from msgspec.structs import replace
 
 from ...agents.census import Census
-from ...cmux import sessions as cmux_sessions
 from ...core.errors import InputError, NothingToCheck, PaneloreError
 from ...core.findings import Code, Finding
 from ...core.items import StrPath
 from ...core.text import command, count
 from ...host.machine import Machine
-from ...host.tmux import find_sockets
-from .reboots import heir, shows_restart, start_of
+from ...multiplexers.cmux import sessions as cmux_sessions
+from ...multiplexers.tmux import find_sockets
+from .reboots import shows_restart, start_of, successor_socket
 from ..forecast import unreadable
 from ..formats import saves
 from ..formats.detection import as_snapshot, read_snapshot
@@ -66,7 +66,9 @@ def with_present(before: Snapshot, machine: Machine, now: Now) -> tuple[Snapshot
             raise NothingToCheck("There is no cmux session file to compare with. Name a later one.")
         return before, after
     if not lives(before) or (machine.socket and len(lives(before)) == 1):
-        socket = machine.socket or heir(before, answering(now())) or default_socket(machine)
+        socket = (
+            machine.socket or successor_socket(before, answering(now())) or default_socket(machine)
+        )
         homes = tuple(replace(each, socket=socket) for each in before.workspaces)
         before = replace(before, socket=socket, workspaces=homes)
     present = answering(now(*lives(before)), lives(before))
@@ -144,7 +146,7 @@ def resurrect_pair(machine: Machine, now: Now) -> SnapshotPair | None:
         blank = None if now().panes else next(saves.readable(paths[-1:], machine), None)
         return pair_up(bad[0], blank, machine, now)
     last = read_snapshot(paths[-1], machine)
-    if not (socket := heir(last, answering(now()))):
+    if not (socket := successor_socket(last, answering(now()))):
         if len(paths) < 2:
             raise NothingToCheck(f"There is nothing earlier than {paths[0]} to compare it with.")
         earlier = next(saves.readable(reversed(paths[:-1]), machine), None)

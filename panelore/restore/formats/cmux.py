@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ...agents.recognise import ADAPTERS, recognise, session_id
-from ...cmux import sessions as saved
+from ...agents.recognise import AGENTS, recognise, session_id
 from ...core.errors import InputError
 from ...core.files import convert
+from ...multiplexers.cmux import sessions as saved
 from ..model import SavedPane, SavedWorkspace, Snapshot
 from panelore.restore.redact import (
     commands_in,
@@ -38,8 +38,8 @@ def command_line(line: str) -> list[str]:
         match [_name(argv), *argv[1:]]:
             case ["cmux", "claude-teams", *rest]:
                 return ["claude", *rest]
-            case ["cmux", "restore", kind, session] if kind in ADAPTERS:
-                return [kind, ADAPTERS[kind].resume[0], session]
+            case ["cmux", "restore", kind, session] if kind in AGENTS:
+                return [kind, AGENTS[kind].launch.resume[0], session]
         if recognise("", argv):
             return argv
     return [word for argv in commands for word in argv]
@@ -49,7 +49,7 @@ def who_resumes(
     binding: saved.BindingRecord, record: saved.AgentRecord, argv: list[str]
 ) -> tuple[str | None, str | None]:
     """The kind of agent and the session that a terminal comes back with."""
-    declared = binding.kind if binding.kind in ADAPTERS or binding.source == "agent-hook" else None
+    declared = binding.kind if binding.kind in AGENTS or binding.source == "agent-hook" else None
     kind = declared or (recognise("", argv) if argv else None) or record.kind
     if not kind and not binding.kind and (binding.checkpoint_id or record.session_id):
         kind = "agent"

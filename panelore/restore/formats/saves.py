@@ -16,8 +16,9 @@ from string import Template
 from ...core import limits
 from ...core.errors import InputError, Unavailable
 from ...core.files import exists, list_folder, read_text
-from ...host import programs, tmux
+from ...host import programs
 from ...host.machine import Machine
+from ...multiplexers import tmux
 from .detection import read_snapshot
 from .resurrect import saved_at
 from ..model import Snapshot

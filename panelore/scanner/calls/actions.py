@@ -50,7 +50,7 @@ class Launcher(msgspec.Struct, frozen=True):
     aliases: str
     valued: str
     headless: str
-    errands: str
+    utility_commands: str
     moves: tuple[str, ...]
     worktrees: str
 

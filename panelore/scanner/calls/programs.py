@@ -73,7 +73,7 @@ def launch(agent: Launcher, walk: ScriptWalk, argv: list[str], node: Node) -> No
         "--bg",
         "--background",
     }
-    if not said.isdisjoint((*agent.errands.split(), *HELP)):
+    if not said.isdisjoint((*agent.utility_commands.split(), *HELP)):
         return
     where = walk.path(line.get(*agent.moves) or ".")
     if agent.worktrees and (name := line.get("-w", "--worktree")) is not None:

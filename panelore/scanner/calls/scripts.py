@@ -19,8 +19,7 @@ from ...core import limits
 from ...core.errors import LimitError
 from .actions import ANY, Act, written
 from ...shell import syntax as shell
-from ...shell.options import parse_options
-from ...shell.wrappers import WRAPPERS, unwrapped
+from ...shell.options import WRAPPERS, parse_options, unwrapped
 
 # %% ../../../nbs/scanner/calls/scripts.ipynb #dd3794af
 Program = Callable[["ScriptWalk", list[str], Node], None]

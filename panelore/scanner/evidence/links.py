@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['SLACK', 'LinkKind', 'RULES', 'OFFERED', 'Guess', 'related', 'there', 'same_agent', 'launched_there', 'made', 'vacant',
-           'moved_in', 'during', 'team_lines', 'enlist', 'LinkRule', 'known_part', 'folders', 'offers', 'find_leads']
+           'moved_in', 'during', 'team_lines', 'mark_teammates', 'LinkRule', 'known_part', 'folders', 'offers',
+           'find_leads']
 
 # %% ../../../nbs/scanner/evidence/links.ipynb #1afb778b
 import os
@@ -18,7 +19,7 @@ import msgspec
 from ...core.items import group
 from ...host import git
 from ..calls.actions import ANY, fingerprint
-from .places import Atlas, between, matches, upwards
+from .places import RepositoryIndex, between, matches, upwards
 from .sessions import WorkSession
 from ..reading.transcripts import WHEN, Event
 from ..settings import HOUR, MINUTE, Settings
@@ -33,7 +34,7 @@ class Guess(msgspec.Struct, frozen=True):
     event: Event
     lead: WorkSession
     worker: WorkSession
-    atlas: Atlas
+    atlas: RepositoryIndex
     staffed: dict[str, list[float]]  # when each worktree got the workers that are linked so far
 
 
@@ -125,7 +126,7 @@ def team_lines(sessions: Sequence[WorkSession]) -> Iterator[Event]:
                 yield Event("team", team, when=start, done=end, file=lead.file, session=lead.id)
 
 # %% ../../../nbs/scanner/evidence/links.ipynb #c13626d3
-def enlist(
+def mark_teammates(
     sessions: Iterable[WorkSession], events: Sequence[Event], settings: Settings
 ) -> Iterator[WorkSession]:
     """The sessions, oldest first, with the teammates that have no name marked as workers."""
@@ -255,7 +256,10 @@ def offers(
 
 # %% ../../../nbs/scanner/evidence/links.ipynb #e5bbdbd5
 def find_leads(
-    sessions: Sequence[WorkSession], events: Sequence[Event], atlas: Atlas, settings: Settings
+    sessions: Sequence[WorkSession],
+    events: Sequence[Event],
+    atlas: RepositoryIndex,
+    settings: Settings,
 ) -> dict[str, tuple[LinkRule, Event]]:
     """For each session that another one started, the rule and the event that show it."""
     by_id, spent = {session.id: session for session in sessions}, set[int]()

@@ -19,7 +19,7 @@ import msgspec
 
 from ...core.errors import InputError
 from ...core.files import read_json, read_text
-from .lines import Count, carefully, prose, read_lines
+from .lines import Count, prose, read_damaged, read_lines
 from panelore.scanner.reading.notes import (
     FileNotes,
     finish,
@@ -138,5 +138,5 @@ def read_file(job: Job) -> Transcript:
     """The chat at a job's path, in either format."""
     if job.path.endswith(b".json"):
         whole = read_text(os.fsdecode(job.path)).encode(errors="replace")
-        return carefully(job, [whole], DECODER, read)
+        return read_damaged(job, [whole], DECODER, read)
     return read_lines(job, DECODER, read)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['T', 'Count', 'REJECTED', 'ROOMY_BYTES', 'RecordReader', 'RESAVED', 'BATCH_BYTES', 'NEWLINE', 'BRACE', 'objects',
-           'shorten', 'fit', 'salvage', 'carefully', 'bounded', 'unpacked', 'resaved', 'batches', 'read_lines',
+           'shorten', 'fit', 'salvage', 'read_damaged', 'bounded', 'unpacked', 'resaved', 'batches', 'read_lines',
            'unpack', 'prose']
 
 # %% ../../../nbs/scanner/reading/lines.ipynb #ccd495f6
@@ -134,7 +134,7 @@ def salvage(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[T], Lin
 RecordReader = Callable[[Job, Iterable[tuple[int, T]]], Transcript]
 
 
-def carefully(
+def read_damaged(
     job: Job, lines: Iterable[bytes], decoder: msgspec.json.Decoder[T], reader: RecordReader[T]
 ) -> Transcript:
     """What `reader` makes of lines that may be damaged."""
@@ -208,14 +208,14 @@ def read_lines(job: Job, decoder: msgspec.json.Decoder[T], reader: RecordReader[
     """What `reader` makes of a JSONL file."""
     with naming(path := os.fsdecode(job.path)), open_regular(path) as file:
         if path.endswith(".zst"):
-            return carefully(job, unpacked(file, path), decoder, reader)
+            return read_damaged(job, unpacked(file, path), decoder, reader)
         with suppress(*REJECTED):
             return reader(job, enumerate(chain.from_iterable(batches(file, decoder)), 1))
         file.seek(0)
         if RESAVED.match(os.pread(file.fileno(), 64, 0)):
             data = read_text(path).encode("utf-8", "surrogateescape")
-            return carefully(job, resaved(data), decoder, reader)
-        return carefully(job, bounded(file), decoder, reader)
+            return read_damaged(job, resaved(data), decoder, reader)
+        return read_damaged(job, bounded(file), decoder, reader)
 
 # %% ../../../nbs/scanner/reading/lines.ipynb #f7f1f794
 def unpack(raw: msgspec.Raw | bytes) -> Any:

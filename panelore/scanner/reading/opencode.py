@@ -17,8 +17,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ...agents.opencode import connect, generations
-from .lines import Count, carefully, prose
+from ...agents.opencode.transcript import connect, generations
+from .lines import Count, prose, read_damaged
 from panelore.scanner.reading.notes import (
     FileNotes,
     finish,
@@ -173,4 +173,4 @@ def read_file(job: Job) -> Transcript:
         for table in reversed(generations(database)):  # only the older tells of `opencode run`
             found = database.execute(f"SELECT * FROM {table} WHERE id = ?", [name])
             session |= zip((c[0] for c in found.description), found.fetchone() or (), strict=False)
-        return carefully(job, rows_of(database, name), DECODER, partial(read, session))
+        return read_damaged(job, rows_of(database, name), DECODER, partial(read, session))

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ...agents.recognise import ADAPTERS
+from ...agents.recognise import AGENTS
 from ...core.errors import InputError
 from ...core.files import naming, open_regular
 from ...core.items import StrPath
@@ -34,18 +34,23 @@ def absolute(machine: Machine, path: StrPath) -> str:
 
 def own_folders(machine: Machine) -> list[str]:
     """Where this machine's agents keep their transcripts, whether or not there are any."""
-    readable = (adapter for name, adapter in ADAPTERS.items() if name in FORMATS)
-    return [absolute(machine, path) for each in readable for path in each.transcripts(machine)]
+    readable = (adapter for name, adapter in AGENTS.items() if name in FORMATS)
+    return [
+        absolute(machine, path) for each in readable for path in each.transcripts.folders(machine)
+    ]
 
 
 def unread_agents() -> list[str]:
     """The agents whose transcripts have no reader."""
-    return [name for name in ADAPTERS if name not in FORMATS]
+    return [name for name in AGENTS if name not in FORMATS]
 
 
 def launchers() -> tuple[Launcher, ...]:
     """How each agent's command line is read."""
-    return msgspec.convert(list(ADAPTERS.values()), tuple[Launcher, ...], from_attributes=True)
+    return msgspec.convert(
+        [{"name": name, **msgspec.structs.asdict(agent.launch)} for name, agent in AGENTS.items()],
+        tuple[Launcher, ...],
+    )
 
 # %% ../../../nbs/scanner/reading/sources.ipynb #20035e28
 def given_folders(machine: Machine, source: StrPath) -> list[str]:

@@ -30,7 +30,9 @@ def cd(shell: ShellState, words: list[Value]) -> ExitStatus:
         raise Unknown("it climbs out of a linked folder, which shells do differently")
     shell.cwd = os.path.realpath(path) if flags.has("-P") else os.path.normpath(path)
     shell.assign("OLDPWD", shell.variables.get("PWD", EMPTY))
-    shell.assign("PWD", Text(shell.cwd, goal.veil or (shell.get("PWD") or EMPTY).veil))
+    shell.assign(
+        "PWD", Text(shell.cwd, goal.redacted_as or (shell.get("PWD") or EMPTY).redacted_as)
+    )
     return 0
 
 

@@ -24,20 +24,22 @@ class Text(msgspec.Struct, frozen=True):
     """A string for code to use, and what output may show of it."""
 
     value: str
-    veil: str = ""
+    redacted_as: str = ""
 
     @property
     def shown(self) -> str:
         """The text as it may be printed."""
-        return self.veil or self.value
+        return self.redacted_as or self.value
 
     def derive(self, value: str) -> "Text":
         """Text that was computed from this."""
-        return Text(value, self.veil)
+        return Text(value, self.redacted_as)
 
     def __add__(self, other: "Text") -> "Text":
-        veil = (self.shown + other.shown)[:400] if self.veil or other.veil else ""
-        return Text(self.value + other.value, veil)
+        redacted_as = (
+            (self.shown + other.shown)[:400] if self.redacted_as or other.redacted_as else ""
+        )
+        return Text(self.value + other.value, redacted_as)
 
     def __repr__(self) -> str:
         return f"Text({self.shown!r})"
@@ -47,7 +49,7 @@ EMPTY = Text("")
 
 
 def veiled(env: Mapping[str, str]) -> dict[str, Text]:
-    """Variables as text, each under a veil unless it is on the allow-list."""
+    """Variables as text, each under a redacted_as unless it is on the allow-list."""
     return {k: Text(v, "" if k in ALLOWED or not v else f"${k}") for k, v in env.items()}
 
 # %% ../../../nbs/shell/evaluate/calls.ipynb #43df7dad

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from tree_sitter import Node
 
-from ...host.tmux import MAGIC
+from ...multiplexers.tmux import MAGIC
 from .builtins import BUILTINS, RESERVED, look_up
 from panelore.shell.evaluate.calls import (
     EMPTY,
@@ -34,8 +34,7 @@ from .expansion import UNREAD, spelled
 from .state import REDIRECTS, ExitStatus, Handover, Leave, redirected
 from .utilities import UTILITIES, Use, imitate, read_small
 from .words import fields, glued
-from ..options import parse_options
-from ..wrappers import WRAPPERS
+from ..options import WRAPPERS, parse_options
 
 if TYPE_CHECKING:
     from panelore.shell.evaluate.interpreter import Shell
@@ -91,8 +90,8 @@ def _utility(shell: "Shell", name: str, args: list[Value]) -> ExitStatus:
         shell.notes.sought = None
         if not lines:
             shell.miss(used[-1])
-    veil = next((text.veil for text in used if text.veil), "")
-    shell.stdout.append(Text("".join(f"{each}\n" for each in lines), veil))
+    redacted_as = next((text.redacted_as for text in used if text.redacted_as), "")
+    shell.stdout.append(Text("".join(f"{each}\n" for each in lines), redacted_as))
     return int(not lines)
 
 # %% ../../../nbs/shell/evaluate/commands.ipynb #d5e5de86
@@ -166,7 +165,7 @@ def include(shell: "Shell", words: list[Value], forwards: bool = False) -> ExitS
 
 def _eval(shell: "Shell", words: list[Value], forwards: bool) -> ExitStatus:
     text = sum((known(word) + Text(" ") for word in words), EMPTY)
-    if text.veil:
+    if text.redacted_as:
         raise Unknown("it passes a private value to `eval`")
     return shell.source(text.value, shell.file, shell.line)
 

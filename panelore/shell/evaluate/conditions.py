@@ -160,7 +160,7 @@ def calculate(node: Node, scope: Scope) -> Text:
     if node.type == "binary_expression" and sign in SUMS:
         left, right = (calculate(part, scope) for part in parts)
         answer = int(SUMS[sign](number(left.value), number(right.value)))
-        return Text(str(answer), left.veil or right.veil)
+        return Text(str(answer), left.redacted_as or right.redacted_as)
     if node.type == "unary_expression" and sign == "!":
         return Text(str(int(not number(calculate(parts[0], scope).value))))
     if node.type in ("variable_name", "word"):

@@ -298,7 +298,7 @@ def _replace(text: Text, sign: str, operand: str, scope: Scope) -> Text:
         if "*" not in old.replace("[*]", "") and "&" not in new.value and len(new.value) <= 4096:
             search = re.compile(fnmatch.translate(old)[:-2] if old else "(?!)")  # with no anchor
             edited = search.sub(lambda _: new.value, text.value, int(sign == "/"))
-            return Text(edited, text.veil or new.veil)
+            return Text(edited, text.redacted_as or new.redacted_as)
     raise Unknown("it uses a replacement that panelore does not evaluate")
 
 

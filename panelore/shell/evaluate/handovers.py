@@ -73,7 +73,9 @@ PassResult = Call | Ending | Broken
 
 def _unless_doomed(call: Call, notes: Observations) -> Call | Broken:
     """Without `dirname`, `$(dirname "$0")/tool` is `/tool`. What is missing is `dirname`."""
-    lost = next((name for name in sorted(notes.absent) if f"$({name})" in call.name.veil), None)
+    lost = next(
+        (name for name in sorted(notes.absent) if f"$({name})" in call.name.redacted_as), None
+    )
     if lost and not candidates(call.name.value, call.search_path(), call.cwd):
         return Broken("missing", "runs", call.file, call.line, lost)
     return call

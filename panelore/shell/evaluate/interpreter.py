@@ -139,7 +139,7 @@ def substitute(shell: "Shell", node: Node) -> Text:
         raise
     shell.variables["?"] = Text(str(status)) if isinstance(status, int) else status
     text = sum(map(known, printed), EMPTY)
-    return Text(text.value.rstrip("\n"), text.veil.rstrip("\n"))
+    return Text(text.value.rstrip("\n"), text.redacted_as.rstrip("\n"))
 
 # %% ../../../nbs/shell/evaluate/interpreter.ipynb #5737866b
 def _statements(script: str) -> Iterator[Node]:

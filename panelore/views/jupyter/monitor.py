@@ -15,10 +15,10 @@ import ipywidgets
 
 from ...core.errors import PaneloreError, Unavailable
 from ...core.reruns import close_on_rerun, current_run
-from ...host import tmux
+from ...fleet import status as fleet_status
 from ...host.machine import Machine
-from ...identity import fleet_status
 from ...identity.locate import whoami
+from ...multiplexers import tmux
 from .widgets import Picker, Shown, row
 from ..toolkit import markup
 

@@ -17,8 +17,8 @@ from ...agents.census import Census, take_census
 from ...core.errors import PaneloreError
 from ...core.findings import Result
 from ...core.reruns import close_on_rerun
-from ...host import tmux
 from ...host.machine import Machine, scope
+from ...multiplexers import tmux
 from ..toolkit import markup
 from ..toolkit.pages import main_figure
 from ..toolkit.style import styled

@@ -38,11 +38,11 @@ def default_tables(result: Result) -> list[Table]:
 # %% ../../../nbs/views/toolkit/pages.ipynb #3d00b9b9
 KINDS = {
     "doctor": ("report", "notebooks"),
-    "identity": ("whoami", "panes", "status"),
-    "messaging": ("delivery", "messages"),
+    "identity": ("whoami", "panes", "status", "next"),
+    "messaging": ("delivery", "messages", "answer", "wait"),
     "linting": ("lint",),
     "hops": ("trace", "routes", "blame", "environments", "spawn"),
-    "restore": ("snapshot", "forecast", "restore"),
+    "restore": ("snapshot", "forecast", "restore", "applied"),
     "scanner": ("squad", "scan", "goodhart"),
 }
 
