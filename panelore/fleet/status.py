@@ -167,7 +167,15 @@ def judge_daemon(agent: PaneProcess, each: AgentStatus) -> Iterator[Finding]:
             )
 
 # %% ../../nbs/fleet/status.ipynb #7f1fdc62
-ORDER: tuple[AgentState, ...] = ("waiting", "working", "idle", "unknown")
+ORDER: tuple[AgentState, ...] = (
+    "waiting",
+    "crashed",
+    "failed",
+    "suspended",
+    "working",
+    "idle",
+    "unknown",
+)
 
 
 class FleetStatus(Result, frozen=True, kw_only=True):

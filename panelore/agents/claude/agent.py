@@ -8,7 +8,7 @@ __all__ = ['AGENT']
 # %% ../../../nbs/agents/claude/agent.ipynb #55b453ae
 from ..agent import Agent
 from .config import CONFIG
-from .conversations import conversations, registered, stored
+from .conversations import TEAMS, conversations, registered, stored
 from .launch import LAUNCH
 from .prompt import PROMPT
 from .transcript import TRANSCRIPTS
@@ -19,7 +19,7 @@ AGENT = Agent(
     title="Claude Code",
     launch=LAUNCH,
     session_variable="CLAUDE_CODE_SESSION_ID",
-    teams=True,
+    teams=TEAMS,
     home=("CLAUDE_CONFIG_DIR", ".claude"),
     registered=registered,
     conversations=conversations,
