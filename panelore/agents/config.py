@@ -284,6 +284,7 @@ class AgentConfig(msgspec.Struct, frozen=True):
     env: Environment  # the agent's variables, with those that its settings add
     path_at: tuple[str, int | None] | None  # the setting that replaces PATH, if one does
     plugins: tuple[str, ...]  # the folders of those that are switched on
+    folders: tuple[str, ...]  # those that hold its settings, and beside them its skills
     files: tuple[str, ...]
     unreadable: tuple[InputError, ...]
     modes: tuple[tuple[str, str], ...]  # each `teammateMode` with its file, weakest first
@@ -319,6 +320,7 @@ def read_hooks(
         Environment({name: text.value for name, text in look.variables.items()}),
         look.path_at,
         tuple(plugins),
+        tuple({os.path.dirname(f): 1 for f in look.paths(*where.settings or where.servers[:1])}),
         tuple(look.read),
         tuple(look.unreadable),
         tuple((str(says["teammateMode"]), f) for f, says, _ in settings if "teammateMode" in says),
