@@ -184,18 +184,18 @@ def list_folder(
 # %% ../../nbs/core/files.ipynb #84f620c5
 def write_private(path: StrPath, text: str) -> None:
     """Replace `path` atomically with a file that only its owner can read."""
+    import tempfile  # slow to import, and most commands write nothing
+
     with naming(path):
         target = Path(os.path.realpath(path))
         if os.path.exists(path) and not os.path.isfile(path):
             raise InputError(path, "not a regular file")
-        scratch = target.with_name(f".panelore-{os.urandom(6).hex()}")
+        handle, scratch = tempfile.mkstemp(prefix=".panelore-", dir=target.parent)
         try:
-            handle = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with open(handle, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(handle)
             os.replace(scratch, target)
         finally:
-            with suppress(OSError):
-                os.unlink(scratch)
+            Path(scratch).unlink(missing_ok=True)

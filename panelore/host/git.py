@@ -12,6 +12,7 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -37,17 +38,23 @@ class Checkout(msgspec.Struct, frozen=True):
     own: str  # the folder with this tree's HEAD: the store itself, unless it is a worktree
 
 
+def _has_git(folder: Path) -> bool:
+    # An empty `.git` is no repository. Codex's sandbox leaves one in /tmp while it runs.
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
+
+
 def checkout(directory: str) -> Checkout | None:
     """The checkout that holds an existing directory."""
     if not (os.path.isabs(directory) and os.path.isdir(directory)):
         return None
-    root = os.path.realpath(directory)
-    if os.path.isfile(f"{root}/HEAD") and os.path.isdir(f"{root}/objects"):
-        return Checkout(root, root.removesuffix("/.git"), root, root)  # bare
-    # An empty `.git` is no repository. Codex's sandbox leaves one in /tmp while it runs.
-    while not (os.path.isfile(store := os.path.join(root, ".git")) or _text(store, "HEAD")):
-        if root == (root := os.path.dirname(root)):
-            return None
+    start = Path(os.path.realpath(directory))
+    if os.path.isfile(start / "HEAD") and os.path.isdir(start / "objects"):
+        bare = str(start)
+        return Checkout(bare, bare.removesuffix("/.git"), bare, bare)
+    root = next((str(folder) for folder in (start, *start.parents) if _has_git(folder)), None)
+    if root is None:
+        return None
+    store = os.path.join(root, ".git")
     own = os.path.normpath(os.path.join(root, _text(store).removeprefix("gitdir: ") or store))
     if os.path.basename(os.path.dirname(own)) != "worktrees":
         return Checkout(root, root, own, own)

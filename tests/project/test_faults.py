@@ -232,8 +232,8 @@ def test_ctrl_c_during_the_demo_leaves_nothing(world):
         (socket,) = lab.wait_for(lambda: list(scratch.glob("*/tmux-*/default")))
         (server,) = lab.wait_for(
             lambda: (
-                (socket.parents[1] / "ledger").exists()
-                and (socket.parents[1] / "ledger").read_text().split()[:1]
+                (socket.parents[1] / "processes").exists()
+                and (socket.parents[1] / "processes").read_text().split()[:1]
             )
         )
         os.killpg(child.pid, signal.SIGINT)
