@@ -67,3 +67,14 @@ def test_options_are_sorted_as_getopt_sorts_them(anywhere):
 )
 def test_wrapper_commands_are_stepped_over(line, runs):
     assert line.split()[unwrapped(line.split()).start :] == runs.split()
+
+
+def test_a_word_is_unquoted_as_the_shell_unquotes_it():
+    pool = ["a", "'b \\ \"'", '"c \\" \\\\ \\n"', "\\$", "\\\\x", '"$v"', '" ${v} $v."', "''", "=1"]
+    chance = random.Random(1)
+    words = ["w" + "".join(chance.choices(pool, k=chance.randrange(1, 5))) for _ in range(200)]
+    script = f"printf '%s\\0' {' '.join(words)}"
+    printed = subprocess.run(["sh", "-c", script], env={"v": "V"}, capture_output=True, text=True)
+    (argv,) = shell.commands(shell.parse_exactly(script.encode()))
+    found = [word.value(lambda expansion: "V") for word in argv[2:]]
+    assert found == printed.stdout.split("\0")[:-1]
