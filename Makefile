@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: demo test test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
+.PHONY: demo test test-slow test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -15,16 +15,19 @@ AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 # The same, with the real agents, and with loopback as the whole network.
 OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
-MAC_TESTS = tests/foundation tests/agents tests/identity tests/hops tests/restore tests/lint/test_damage.py tests/project/test_doctor.py
+MAC_TESTS = tests/foundation tests/agents tests/identity tests/hops tests/restore tests/linting/test_damage.py tests/project/test_doctor.py
 MAC_PAGES = (host/|cmux/|hops/path/|(hops|identity)/index)
-HAND_WRITTEN = panelore/__init__.py panelore/__main__.py $(addsuffix /__init__.py,panelore/lab panelore/cli panelore/jupyter)
+HAND_WRITTEN = $(wildcard panelore/__*__.py* panelore/*/__init__.py*)
 
 demo: tools .venv/with-base
 	@$(IN_LAB) panelore demo
 
 test: tools .venv/with-dev
 	$(IN_LAB) nbdev-test --n-workers 2
-	$(IN_LAB) pytest -n auto -m 'not release and not agents'
+	$(IN_LAB) pytest -n auto -m 'not (slow or release or agents)'
+
+test-slow: tools .venv/with-dev
+	$(IN_LAB) pytest -n auto -m 'slow and not (release or agents)'
 
 test-agents: agents
 	$(OFFLINE) pytest -n 2 --dist loadfile -m agents
@@ -57,6 +60,7 @@ lint: .venv/with-dev
 	$(BIN)/ruff check . $(HAND_WRITTEN)
 	$(BIN)/ruff format --check . $(HAND_WRITTEN)
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	PATH="$$PWD/$(BIN):$$PATH" sh tools/check_export.sh
 
 # Without quarto on PATH, nbdev would try to install it with sudo. With several workers, Quarto

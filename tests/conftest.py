@@ -41,6 +41,7 @@ def empty_home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("TMUX_TMPDIR", str(home))
+    monkeypatch.setenv("PANELORE_SYSTEM_ROOT", str(home))
     return home
 
 

@@ -9,15 +9,20 @@ import subprocess
 import sys
 import tempfile
 
-AGENTS = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_")
-AMBIENT = ("TMUX", "CMUX_", *AGENTS, "XDG_", "ZDOTDIR", "BASH_ENV", "GIT_DIR")
+from panelore.agents.recognise import AGENTS
+from panelore.host.machine import HOME_VARIABLES
+
+PREFIXES = ("TMUX", "CMUX_", "XDG_", *(name.upper() for name in AGENTS))
+AMBIENT = (*PREFIXES, *HOME_VARIABLES, "BASH_ENV", "GIT_DIR")
 
 
 def isolate(folder):
     """Point this process's environment at an empty home in `folder`, and at the lab."""
     for name in [name for name in os.environ if name.startswith(AMBIENT)]:
         del os.environ[name]
-    os.environ.update(HOME=folder, TMUX_TMPDIR=folder, PANELORE_LAB="1")
+    os.environ.update(
+        HOME=folder, TMUX_TMPDIR=folder, PANELORE_SYSTEM_ROOT=folder, PANELORE_LAB="1"
+    )
 
 
 def run_orphaned(command):

@@ -90,7 +90,7 @@ REPORT = {
 # %% ../../nbs/cli/doctor.ipynb #13c20c86
 COMMANDS = {
     "doctor": Command(
-        "examine this machine across all four chapters",
+        "find what is silently wrong on this machine, and print the fixes",
         "panelore doctor --html report.html",
         {**SOCKET, **WINDOW, **REPORT},
         lambda given: panelore.diagnose(socket=given.socket, days=days(given)),

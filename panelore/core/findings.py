@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import msgspec
@@ -118,22 +119,23 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """The main table, or the one named, as a DataFrame. Every result has `findings`."""
-        return cast("DataFrame", self._view("frame", table))
+        return cast("DataFrame", _view("frames").frame(self, table))
 
     def plot(self, figure: str | None = None) -> "Figure":
         """The main figure, or the one named."""
-        return cast("Figure", self._view("plot", figure))
+        return cast("Figure", _view("pages").plot(self, figure))
 
     def _repr_html_(self) -> str:
-        return str(self._view("html"))
+        return str(_view("markup").html(self))
 
     def __str__(self) -> str:
-        return str(self._view("text"))
+        return str(_view("terminal").text(self))
 
     def __repr__(self) -> str:
         if hasattr(sys, "ps1") and "ipykernel" not in sys.modules:  # a prompt, which has no HTML
             return str(self)
         return f"<{type(self).__name__}: {inert(shorten(self.summary(), self.home))}>"
 
-    def _view(self, form: str, *arguments: object) -> object:
-        return getattr(import_module("panelore.views.display"), form)(self, *arguments)
+
+def _view(form: str) -> ModuleType:
+    return import_module(f"panelore.views.toolkit.{form}")

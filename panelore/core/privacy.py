@@ -14,7 +14,7 @@ from itertools import takewhile
 
 # %% ../../nbs/core/privacy.ipynb #194eec03
 ALLOWED = {
-    *("HOME", "PATH", "SHELL", "TERM", "TERM_PROGRAM", "TMPDIR"),
+    *("HOME", "PATH", "SHELL", "TERM", "TERM_PROGRAM", "TMPDIR", "SSH_AUTH_SOCK"),
     *("TMUX", "TMUX_PANE", "TMUX_TMPDIR"),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     *("PYENV_ROOT", "PYENV_VERSION", "RBENV_ROOT", "RBENV_VERSION"),

@@ -198,6 +198,7 @@ def building(shape: type[W], tmux_bin: str | None = None) -> Iterator[W]:
             "HOME": f"{root}/home",
             "PATH": f"{root}/home/.local/bin:{root}/bin:/usr/bin:/bin",
             "TMUX_TMPDIR": str(root),
+            "PANELORE_SYSTEM_ROOT": str(root),
             "SHELL": "/bin/sh",
             "LANG": "C.UTF-8",
         }

@@ -70,6 +70,7 @@ def test_the_zsh_check_can_fail(block, world):
     assert calls(["zsh", "-f", "-i"], block, world) != calls(["bash"], block, world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", TUTORIAL)
 def test_a_page_can_be_pasted_into_python(page, world):
     done = paste([sys.executable, "-qi"], "\n\n".join(shown_code(page)) + "\n\n", world)

@@ -10,6 +10,7 @@ __all__ = ['GOOD', 'BAD', 'CAUTION', 'ACCENT', 'INK', 'MUTED', 'FAINT', 'WIDE_FO
 import base64
 import io
 import logging
+import os
 import sys
 import tempfile
 import warnings
@@ -46,8 +47,9 @@ def labels(texts: Iterable[object], home: str = "", width: int = 40) -> list[str
     cut = {text: label(text, width=width) for text in whole}
     chosen: dict[str, str] = {}
     for text, shown in cut.items():
-        if len(alike := [other for other in cut if cut[other] == shown]) > 1:
-            same = next((at for at in range(len(text)) if len({t[: at + 1] for t in alike}) > 1), 0)
+        alike = [other for other in cut if cut[other] == shown]
+        if len(alike) > 1:
+            same = len(os.path.commonprefix(alike))  # noqa: RUF071
             rest = text[max(same - width // 3, 0) :]
             shown = label(f"…{set_cell_size(rest, width - 2).rstrip()}…", width=width)
         if shown in chosen.values():
@@ -96,13 +98,13 @@ class Chart(Figure):
             self.savefig(image := io.BytesIO(), format="svg", metadata=metadata)
         svg = image.getvalue().replace(b"<text ", b'<text xml:space="preserve" ')
         source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-        alt, inches = (
-            escape(f"{self.get_suptitle()}. {self.alt}".strip()),
-            float(self.get_figwidth()),
-        )
-        size = f"max-width:{inches * 100:.0f}px;min-width:{inches * 72 * (inches > 5):.0f}px"
+        alt = escape(f"{self.get_suptitle()}. {self.alt}".strip())
+        inches = float(self.get_figwidth())
+        size, hint = f"max-width:{inches * 100:.0f}px", ""
+        if inches > 5:
+            size += f";min-width:{inches * 72:.0f}px"
+            hint = '<small class="wide">Scroll the figure sideways for more →</small>'
         tag = f'<img alt="{alt}" style="{size}" src="{source}">'
-        hint = '<small class="wide">Scroll the figure sideways for more →</small>' * (inches > 5)
         return styled(f'<div class="scroll" tabindex="0">{tag}</div>{hint}')
 
     def show(self, warn: bool = True) -> None:

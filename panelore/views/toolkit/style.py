@@ -24,7 +24,7 @@ CSS = """
 .panelore table{border-collapse:collapse;font-size:13px;margin:0;table-layout:auto;width:max-content;max-width:max(100%,40em);overflow-wrap:break-word}
 .panelore td,.panelore th{border-bottom:1px solid #8884;padding:3px 14px 3px 0;text-align:left!important;vertical-align:top}
 .panelore .number{text-align:right!important;white-space:nowrap}
-.panelore summary,.panelore small{font-size:12.5px;opacity:.8}.panelore img{width:100%}
+.panelore summary,.panelore small{font-size:12.5px;color:inherit}.panelore img{width:100%}
 .panelore .wide{display:none}@media(max-width:600px){.panelore .wide{display:block;margin-top:-.8em}}
 .widget-html-content:has(.panelore){min-width:0}
 :is(.quarto-dark,[data-jp-theme-light=false],.vscode-dark) .panelore img{DARK}

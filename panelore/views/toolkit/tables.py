@@ -60,9 +60,7 @@ def cell(value: object, home: str) -> str:
         case list() | tuple():
             return ", ".join(cell(item, home) for item in value) or "-"
         case dict():
-            return (
-                ", ".join(f"{cell(k, home)}={cell(item, home)}" for k, item in value.items()) or "-"
-            )
+            return cell([f"{key}={cell(item, home)}" for key, item in value.items()], home)
     return inert(shorten(str(value), home))
 
 # %% ../../../nbs/views/toolkit/tables.ipynb #3c0106bd

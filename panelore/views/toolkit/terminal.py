@@ -57,7 +57,7 @@ def continued(line: str, room: int) -> list[str]:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
-    return [*(f"{each} \\" for each in lines[:-1]), lines[-1]]
+    return [*(f"{start} \\" for start in lines[:-1]), lines[-1]]
 
 # %% ../../../nbs/views/toolkit/terminal.ipynb #3afd4f8a
 def finding_lines(

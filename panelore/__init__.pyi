@@ -1,0 +1,57 @@
+# The public names. Each is imported when it is first used.
+
+from . import jupyter as jupyter
+from . import lab as lab
+from .core.errors import InputError as InputError
+from .core.errors import LimitError as LimitError
+from .core.errors import NothingToCheck as NothingToCheck
+from .core.errors import PaneloreError as PaneloreError
+from .core.errors import Refused as Refused
+from .core.errors import Unavailable as Unavailable
+from .core.findings import Finding as Finding
+from .core.findings import Result as Result
+from .doctor import Check as Check
+from .doctor import Report as Report
+from .doctor import diagnose as diagnose
+from .fleet.delivery import Delivery as Delivery
+from .fleet.delivery import reply as reply
+from .fleet.delivery import send as send
+from .fleet.messages import MessageAudit as MessageAudit
+from .fleet.messages import audit_messages as audit_messages
+from .fleet.status import FleetStatus as FleetStatus
+from .fleet.status import status as status
+from .hops.checkup import Routes as Routes
+from .hops.path.blame import Blame as Blame
+from .hops.path.blame import blame_path as blame_path
+from .hops.path.environments import Comparison as Comparison
+from .hops.path.environments import compare_environments as compare_environments
+from .hops.spawn.triage import Triage as Triage
+from .hops.spawn.triage import triage_spawn as triage_spawn
+from .hops.tracing.tracer import Trace as Trace
+from .hops.tracing.tracer import trace as trace
+from .host.machine import Machine as Machine
+from .identity.address import Address as Address
+from .identity.claims import PaneAudit as PaneAudit
+from .identity.claims import audit_panes as audit_panes
+from .identity.locate import Identity as Identity
+from .identity.locate import whoami as whoami
+from .linting.linter import Lint as Lint
+from .linting.linter import Linted as Linted
+from .linting.linter import lint as lint
+from .restore.capture import snapshot as snapshot
+from .restore.diff import RestoreDiff as RestoreDiff
+from .restore.diff import diff_restore as diff_restore
+from .restore.forecast import Forecast as Forecast
+from .restore.forecast import forecast_restore as forecast_restore
+from .restore.formats.detection import read_snapshot as read_snapshot
+from .restore.model import Snapshot as Snapshot
+from .restore.script import restore_script as restore_script
+from .scanner.experiment import Experiment as Experiment
+from .scanner.experiment import goodhart as goodhart
+from .scanner.report import Scan as Scan
+from .scanner.report import SquadDetail as SquadDetail
+from .scanner.report import scan as scan
+from .scanner.settings import Settings as Settings
+from .views.messaging import side_by_side as side_by_side
+
+__version__: str
