@@ -173,7 +173,7 @@ FAILURES = {  # the status, the type of error, its code, and its message
     "billing": (400, "billing_error", "insufficient_quota", "Your credit balance is too low"),
     "server": (500, "api_error", "server_error", "Internal server error"),
     "other": (400, "invalid_request_error", "invalid_value", "The request is not valid"),
-    "retry": (503, "overloaded_error", "unavailable", "Overloaded"),
+    "retry": (503, "api_error", "unavailable", "Service unavailable"),
 }
 LIMIT_SECONDS = 3600  # until a usage limit ends
 
@@ -242,7 +242,7 @@ def respond(api: Api, body: Json, headers: dict[str, str], model: str) -> Exchan
         history,
         new,
         Answer(model, text, calls, input=100 + size, cached=20 + size, output=5 + size),
-        pause=sum(int(rest.split()[0]) for rest in orders("SLOW", latest)),
+        pause=sum(map(int, re.findall(r"(?m)^SLOW: (\d+)", "".join(latest)))),
         failure=next(iter(orders("FAIL", latest)), None),
     )
 
