@@ -145,9 +145,10 @@ def exists(path: StrPath) -> bool:
 def file_key(path: StrPath) -> object:
     """What is the same for a file under all its names. Some file systems have no inodes."""
     try:
-        return (found := os.stat(path)).st_dev, found.st_ino or os.path.realpath(path)
+        found = os.stat(path)
     except OSError:
         return path
+    return found.st_dev, found.st_ino or os.path.realpath(path)
 
 # %% ../../nbs/core/files.ipynb #3c8070f3
 def _entries(folder: Path, pattern: str) -> list[Path]:

@@ -78,8 +78,8 @@ def worst(findings: Iterable[Finding]) -> Severity | Literal["ok"]:
 
 def tally(findings: Iterable[Finding]) -> str:
     """`1 error and 2 warnings`, or nothing."""
-    seen = Counter(finding.severity for finding in findings)
-    return " and ".join(count(seen[level], level) for level in SEVERITIES[:0:-1] if seen[level])
+    seen: Counter[str] = Counter(finding.severity for finding in findings)
+    return " and ".join(count(seen[level], level) for level in ("error", "warning") if seen[level])
 
 # %% ../../nbs/core/findings.ipynb #05b9c65d
 SCHEMA = 1

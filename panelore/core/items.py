@@ -21,11 +21,13 @@ Paths = StrPath | Iterable[StrPath]
 
 def flat(*given: object) -> list[Any]:
     """Each thing given, with a list opened into its members. A string is one thing."""
-    return [
-        member
-        for each in given
-        for member in (each if isinstance(each, Iterable) and not isinstance(each, str) else [each])
-    ]
+    members: list[Any] = []
+    for thing in given:
+        if isinstance(thing, Iterable) and not isinstance(thing, str):
+            members.extend(thing)
+        else:
+            members.append(thing)
+    return members
 
 # %% ../../nbs/core/items.ipynb #1aa24e63
 def group(items: Iterable[T], key: Callable[[T], K | None]) -> dict[K, list[T]]:

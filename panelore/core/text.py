@@ -26,9 +26,9 @@ def quote(word: object) -> str:
     if not ACTIVE.search(body):
         plain = shlex.quote(text)
         return f"'{plain}'" if plain.startswith("=") else plain  # zsh expands a leading =
-    spelled = ACTIVE.sub(_octal, body.replace("\\", "\\\\"))
+    escaped = ACTIVE.sub(_octal, body.replace("\\", "\\\\"))
     tail = text[len(body) :]
-    return f'"$(printf %b {shlex.quote(spelled)})"' + (tail and shlex.quote(tail))
+    return f'"$(printf %b {shlex.quote(escaped)})"' + (tail and shlex.quote(tail))
 
 
 def _octal(found: re.Match[str]) -> str:
@@ -77,4 +77,6 @@ def listing(items: Iterable[object], most: int = 4) -> str:
     words = [str(item) for item in items]
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SYSTEM_FOLDERS', 'Process', 'process', 'ancestry', 'ProcessTable', 'foreground', 'environment', 'arguments',
-           'command_line', 'directory', 'open_files', 'executable', 'ticks', 'sockets']
+           'command_line', 'directory', 'open_files', 'executable', 'ticks', 'confinement', 'sockets']
 
 # %% ../../nbs/host/processes.ipynb #9e3799bb
 import os
@@ -106,11 +106,11 @@ class ProcessTable:
     """Every process at one moment."""
 
     def __init__(self) -> None:
-        self.by_pid = {each.pid: each for each in _read(psutil.pids())}
+        self.by_pid = {found.pid: found for found in _read(psutil.pids())}
         self.children: dict[int, list[Process]] = defaultdict(list)
-        for each in self.by_pid.values():
-            if each.parent != each.pid:
-                self.children[each.parent].append(each)
+        for child in self.by_pid.values():
+            if child.parent != child.pid:
+                self.children[child.parent].append(child)
 
     def family(self, pid: int) -> list[Process]:
         """A process and all its descendants, parents first."""
@@ -137,7 +137,7 @@ def foreground(pid: int) -> list[Process]:
         with suppress(OSError):
             if os.getpgid(candidate) == group:
                 members.append(candidate)
-    return sorted(_read(members), key=lambda each: (each.born, each.pid))
+    return sorted(_read(members), key=lambda member: (member.born, member.pid))
 
 # %% ../../nbs/host/processes.ipynb #04f4aaf6
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/", "/System/")
@@ -182,7 +182,7 @@ def open_files(pid: int) -> list[str]:
     with _probing(pid, "list of open files") as live:
         if psutil.LINUX:
             return [path for path in _linux_descriptors(pid) if path.startswith("/")]
-        return [each.path for each in live.open_files()]
+        return [file.path for file in live.open_files()]
 
 
 def executable(pid: int) -> str:
@@ -197,6 +197,19 @@ def ticks(pid: int) -> int | None:
         return int(_linux_stat(pid)[19]) if psutil.LINUX else None
     return None
 
+# %% ../../nbs/host/processes.ipynb #fc3c2ccc
+def confinement(pid: int) -> dict[str, str]:
+    """A process's user, namespaces and system-call filters. Empty unless it runs, on Linux."""
+    found = {}
+    with suppress(OSError), open(f"/proc/{pid}/status", errors="replace") as status:
+        for line in status:
+            key, _, value = line.partition(":")
+            if key in ("Uid", "NoNewPrivs", "Seccomp_filters"):
+                found[key] = value.strip()
+        for kind in ("mnt", "net", "pid", "user"):
+            found[kind] = os.readlink(f"/proc/{pid}/ns/{kind}")
+    return found
+
 # %% ../../nbs/host/processes.ipynb #c3dd4ea2
 def sockets(pid: int) -> list[str]:
     """The paths of the Unix sockets that a process has bound."""
@@ -207,7 +220,7 @@ def sockets(pid: int) -> list[str]:
                 rows = [os.fsdecode(row).rstrip("\n").split(None, 7) for row in table]
             paths = [row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in held]
         else:
-            paths = [str(each.laddr) for each in live.net_connections("unix") if each.laddr]
+            paths = [str(end.laddr) for end in live.net_connections("unix") if end.laddr]
         return [
             path if os.path.isabs(path) else os.path.join(live.cwd(), path)
             for path in dict.fromkeys(paths)

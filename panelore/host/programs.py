@@ -57,7 +57,8 @@ def _exchange(child: subprocess.Popen[bytes], stdin: bytes, seconds: float) -> l
                 break
             for key, _ in ready:
                 if key.data is None:
-                    if not (unsent := _feed(key.fd, unsent)):
+                    unsent = _feed(key.fd, unsent)
+                    if not unsent:
                         selector.unregister(child.stdin)
                         child.stdin.close()
                 elif chunk := os.read(key.fd, 1 << 16):

@@ -22,7 +22,7 @@ import psutil
 from ..core.errors import Hidden, TimedOut, Unavailable
 from ..core.items import StrPath
 from ..core.privacy import Environment
-from ..core.reruns import close_on_rerun
+from ..core.reruns import close_on_rerun, on_interrupt
 from ..host import processes, programs
 from ..host.machine import Machine
 from ..multiplexers import tmux
@@ -153,6 +153,11 @@ def _shows(pid: int, hidden_after: float) -> bool:
     return True
 
 
+def _remind(root: Path) -> None:
+    if root.exists():
+        print(f"The lab in {root} is still running. To end it, Run All, or restart the kernel.")
+
+
 def _furnish(new: World, tmux_bin: str | None) -> None:
     new.root.mkdir(mode=0o700)
     for folder in (new.root / "bin", new.home / ".local/bin", Path(new.socket).parent):
@@ -208,6 +213,7 @@ def building(shape: type[W], tmux_bin: str | None = None) -> Iterator[W]:
     new = shape(root / "home", env, socket, pid, root, janitor, [])
     try:
         close_on_rerun(new.close)
+        on_interrupt(partial(_remind, root))
         _furnish(new, tmux_bin)
         yield new
     except BaseException:
@@ -244,5 +250,6 @@ def wait_for(probe: Callable[[], T | None], what: str = "the lab") -> T:
     while not (answer := probe()):
         if time.monotonic() > deadline:
             raise TimedOut(f"gave up waiting for {what}")
-        time.sleep(pause := min(pause * 1.5, 0.1))
+        pause = min(pause * 1.5, 0.1)
+        time.sleep(pause)
     return answer

@@ -56,7 +56,8 @@ class Live(Shown):
 
     def __init__(self, picker: Picker, name: str, read: Callable[[Machine], str], seconds: float):
         self.picker, self.read, self.seconds = picker, read, seconds
-        self.button = ipywidgets.ToggleButton(description=f"Watch the {name}", icon="eye")
+        self.invitation = f"Watch the {name}"
+        self.button = ipywidgets.ToggleButton(description=self.invitation, icon="eye")
         self.button.layout.width = "auto"
         self.answer, self.note = ipywidgets.HTML(), ipywidgets.HTML()
         self.widget = ipywidgets.VBox([row(self.button, self.note), self.answer])
@@ -85,6 +86,7 @@ class Live(Shown):
             self.answer.value = markup.prose(error, str(self.picker.machine.home))
 
     def _toggle(self, _: object) -> None:
+        self.button.description = "Stop" if self.button.value else self.invitation
         if self.button.value:
             self._stopping.clear()
             self.thread = threading.Thread(target=self._watch, name="panelore", daemon=True)
