@@ -68,8 +68,9 @@ lint: .venv/with-dev
 docs: .venv/with-dev
 	$(call require,quarto,install it from quarto.org or conda-forge)
 	rm -rf _proc _docs
-	$(BIN)/python tools/site_steps.py
+	$(BIN)/python tools/site_steps.py before
 	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs --n-workers 1
+	$(BIN)/python tools/site_steps.py after
 
 bench: tools .venv/with-dev
 	for name in $(or $(ONLY),identity delivery hops restore scanner doctor); do \

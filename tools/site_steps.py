@@ -1,14 +1,17 @@
-"""Steps of the site's build. Run it to write the sidebar; pyproject.toml names the other step."""
+"""Steps of the site's build. `before` and `after` are run by the Makefile; pyproject.toml names the third."""
 
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 NBS = Path(__file__).resolve().parents[1] / "nbs"
 STORIES = ["identity", "hops", "restore", "scanner"]
 REFERENCE = ["api", "findings", "recipes", "formats", "limits", "benchmarks"]
-SOURCE = [*STORIES, "linting", "agents", "shell", "cmux", "host", "core", "views", "cli", "lab"]
+SOURCE = ["fleet", *STORIES, "linting", "agents", "multiplexers", "shell"]
+SOURCE += ["host", "core", "views", "cli", "lab"]
+MANUAL = ["fleet", *STORIES, "linting", "lab"]  # the folders whose index page is for users
 
 
 def html_as_markdown(cell):
@@ -44,7 +47,7 @@ def entry(path):
     if not path.is_dir():
         return name
     section = {"section": f"{path.name}/", "contents": [entry(each) for each in in_order(path)]}
-    if (path / "index.ipynb").exists() and name not in [*STORIES, "lab"]:  # those are further up
+    if (path / "index.ipynb").exists() and name not in MANUAL:  # those are further up
         section["href"] = f"{name}/index.ipynb"
     return section
 
@@ -58,12 +61,26 @@ def sidebar():
     ]
     source = ["doctor.ipynb", *(entry(NBS / name) for name in SOURCE)]
     return [
-        *({"text": "Overview", "href": "index.ipynb"}, rule, *stories, "diagnose.ipynb", rule),
+        *({"text": "Overview", "href": "index.ipynb"}, "fleet/index.ipynb", rule),
+        *(*stories, "linting/index.ipynb", "diagnose.ipynb", rule),
         *(f"reference/{name}.ipynb" for name in REFERENCE),
         *("lab/index.ipynb", rule, {"section": "The source", "contents": source}),
     ]
 
 
-if __name__ == "__main__":
+def before():
+    """Write the sidebar."""
     config = {"website": {"sidebar": {"contents": sidebar()}}}
     (NBS / "sidebar.yml").write_text(json.dumps(config, indent=1) + "\n")  # JSON is YAML
+
+
+def after():
+    """Leave only the manual in the search index, so that no source page comes before it."""
+    index = NBS.parent / "_docs/search.json"
+    manual = ("index.", "diagnose.", "reference/", *(f"{name}/index." for name in MANUAL))
+    entries = json.loads(index.read_text("utf-8"))
+    index.write_text(json.dumps([entry for entry in entries if entry["href"].startswith(manual)]))
+
+
+if __name__ == "__main__":
+    {"before": before, "after": after}[sys.argv[1]]()

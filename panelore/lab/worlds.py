@@ -50,7 +50,7 @@ def sweep(folder: str) -> None:
     for socket in root.glob("tmux-*/*"):
         with suppress(OSError, subprocess.TimeoutExpired):
             argv = [str(root / "bin/tmux"), "-S", str(socket), "kill-server"]
-            subprocess.run(argv, stdout=subprocess.DEVNULL, timeout=5, check=False)
+            subprocess.run(argv, capture_output=True, timeout=5, check=False)
     for parent, folders, _ in os.walk(root):  # a test may have locked a folder
         for inner in (Path(parent, name) for name in folders):
             if not inner.is_symlink():

@@ -1,11 +1,13 @@
-"""What programs may rely on. Run this file to add to promises.json, which only ever grows."""
+"""What programs may rely on: that which the manual shows. Run this file to add to promises.json."""
 
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from support import ROOT
 
 import panelore
 from panelore import lab
@@ -48,6 +50,7 @@ def results():
         envelopes = pd.DataFrame([{"id": 1, "sender": "a", "recipient": "b", "in_reply_to": None}])
         return [
             me,
+            panelore.status(machine),
             panelore.diagnose(machine),
             panelore.audit_panes(machine),
             panelore.send(me.address, "hello", machine=machine),
@@ -78,8 +81,20 @@ def offered():
             )
     for result in results():
         now[f"{result.kind} JSON"] = keys(result.to_dict())
-        now[f"{result.kind} members"] = members(type(result))
     return {subject: sorted(set(promises)) for subject, promises in now.items()}
+
+
+def documented(subjects, root=ROOT):
+    """Those of the promises that the reference pages show."""
+    pages = "".join(path.read_text("utf-8") for path in root.glob("nbs/reference/*.ipynb"))
+    shown = set(re.findall(r"`(\w+)[`(]", pages))
+    kept = {}
+    for subject, promises in subjects.items():
+        is_type = subject.rpartition(".")[2][0].isupper()
+        if is_type or subject.endswith(" JSON"):
+            promises = [key for key in promises if shown.issuperset(key.split("."))]
+        kept[subject] = promises
+    return kept
 
 
 @pytest.fixture(scope="module")
@@ -97,14 +112,14 @@ def test_every_promise_is_kept(both):
     assert lacking(promised, now) == {}
 
 
-def test_everything_on_offer_is_promised(both):
+def test_all_that_the_manual_shows_is_promised(both):
     promised, now = both
-    assert lacking(now, promised) == {}, "run this file to add them"
+    assert lacking(documented(now), promised) == {}, "run this file to add them"
 
 
 if __name__ == "__main__":
     promised = json.loads(FILE.read_text())
-    for subject, promises in offered().items():
+    for subject, promises in documented(offered()).items():
         promised[subject] = sorted({*promised.get(subject, ()), *promises})
     lines = [f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in sorted(promised.items())]
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
