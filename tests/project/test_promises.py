@@ -85,16 +85,12 @@ def offered():
 
 
 def documented(subjects, root=ROOT):
-    """Those of the promises that the reference pages show."""
-    pages = "".join(path.read_text("utf-8") for path in root.glob("nbs/reference/*.ipynb"))
-    shown = set(re.findall(r"`(\w+)[`(]", pages))
-    kept = {}
-    for subject, promises in subjects.items():
-        is_type = subject.rpartition(".")[2][0].isupper()
-        if is_type or subject.endswith(" JSON"):
-            promises = [key for key in promises if shown.issuperset(key.split("."))]
-        kept[subject] = promises
-    return kept
+    """The promises, less those members of a type that no page of the manual names."""
+    patterns = ("nbs/reference/*.ipynb", "nbs/*/index.ipynb", "nbs/index.ipynb")
+    manual = "".join(path.read_text("utf-8") for one in patterns for path in root.glob(one))
+    named = set(re.findall(r"[`.](\w+)[`( .,\\]", manual))
+    types = [subject for subject in subjects if re.search(r"\.[A-Z]\w+$", subject)]
+    return subjects | {name: sorted(named.intersection(subjects[name])) for name in types}
 
 
 @pytest.fixture(scope="module")
