@@ -26,12 +26,17 @@ def as_text(result: Result, brief: bool = True) -> str:
     """A result, fitted to standard output: its width, its colours and its encoding."""
     from shutil import get_terminal_size
 
-    from panelore.views.toolkit.terminal import text
+    from panelore.views.toolkit.pages import view_of
 
     terminal, env = sys.stdout.isatty(), Machine.here().env
     colour = terminal and not env.get("NO_COLOR") and env.get("TERM") != "dumb"
     width = min(max(get_terminal_size().columns, 40), 120) if terminal else 80
-    drawn = text(result, brief=brief, width=width, colour=colour)
+    if own_text := view_of(result).text:
+        drawn = own_text(result, width, colour)
+    else:
+        from panelore.views.toolkit.terminal import text  # rich is slow to import
+
+        drawn = text(result, brief=brief, width=width, colour=colour)
     unicode = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
     return drawn if unicode else drawn.translate(str.maketrans("─└", "-`"))
 

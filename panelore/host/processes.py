@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SYSTEM_FOLDERS', 'Process', 'process', 'ancestry', 'ProcessTable', 'foreground', 'environment', 'arguments',
-           'command_line', 'directory', 'open_files', 'executable', 'ticks', 'confinement', 'sockets']
+           'command_line', 'directory', 'open_files', 'memory', 'executable', 'ticks', 'confinement', 'sockets']
 
 # %% ../../nbs/host/processes.ipynb #9e3799bb
 import os
@@ -183,6 +183,12 @@ def open_files(pid: int) -> list[str]:
         if psutil.LINUX:
             return [path for path in _linux_descriptors(pid) if path.startswith("/")]
         return [file.path for file in live.open_files()]
+
+
+def memory(pid: int) -> int:
+    """The bytes of memory that a process has in use."""
+    with _probing(pid, "memory") as live:
+        return int(live.memory_info().rss)
 
 
 def executable(pid: int) -> str:

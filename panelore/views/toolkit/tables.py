@@ -43,6 +43,7 @@ class View(msgspec.Struct, frozen=True):
 
     tables: Callable[[Any], Sequence[Table]]
     figures: Mapping[str, Callable[[Any], Any]] = {}
+    text: Callable[[Any, int, bool], str] | None = None  # its own, from a width and use of colour
 
 # %% ../../../nbs/views/toolkit/tables.ipynb #bcd3e41a
 SHOWN_ROWS = 30

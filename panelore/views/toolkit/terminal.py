@@ -19,7 +19,7 @@ from rich.text import Text
 
 from ...core.findings import Finding, Result
 from ...core.text import count, inert, shorten_command
-from .pages import Section, sections
+from .pages import Section, sections, view_of
 from .tables import Table, cell, cells
 
 # %% ../../../nbs/views/toolkit/terminal.ipynb #4194b5e4
@@ -122,6 +122,8 @@ def _section(console: Console, part: Section, home: str) -> None:
 # %% ../../../nbs/views/toolkit/terminal.ipynb #79ecd0f5
 def text(result: Result, *, brief: bool = True, width: int = 80, colour: bool = False) -> str:
     """A result as terminal text. `brief` applies to the doctor's report."""
+    if own_text := view_of(result).text:
+        return own_text(result, width, colour)
     buffer = io.StringIO()
     console = Console(
         file=buffer,
