@@ -17,7 +17,6 @@ from typing import Any
 
 import msgspec
 
-from ..agents.recognise import resume_command
 from ..agents.trust import trust_file
 from ..core.errors import InputError
 from ..core.text import command
@@ -64,7 +63,7 @@ def _panel(tab: Tab, release: str, launch: int) -> dict[str, Any]:
         terminal["wasAgentRunning"] = True
         terminal["agent"] = {"kind": "claude", "sessionId": tab.session}
     if tab.session and tab.bound:
-        inner = resume_command("claude", None, tab.session)
+        inner = command("claude", "--resume", tab.session)
         terminal["resumeBinding"] = {
             "kind": "claude",
             "checkpointId": tab.session,

@@ -11,11 +11,12 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..agents.agent import PaneProcess
 from ..agents.census import Census, take_census
-from ..agents.recognise import AGENTS, shell_role
+from ..agents.recognise import from_program, shell_role
+from ..agents.saved import save_agent
 from ..core.errors import NothingToCheck, Unavailable
 from ..core.items import group
 from ..host.machine import Machine
@@ -24,30 +25,18 @@ from ..multiplexers.cmux import sessions as cmux_sessions
 from ..multiplexers.cmux.environment import launcher
 from .formats.detection import read_snapshot
 from .model import SavedPane, SavedWindow, SavedWorkspace, Snapshot, lives
-from .redact import from_program, hash_arguments, hash_title, safe_title
-from .resuming import split_options
+from .redact import hash_arguments, hash_title, safe_title
 
 # %% ../../nbs/restore/live.ipynb #b413477d
 def agent_facts(agent: PaneProcess, machine: Machine) -> dict[str, Any]:
     """The fields of a saved pane that describe its agent."""
     told, argv = agent.conversation, from_program(agent.arguments.words)
-    variable, env = AGENTS[agent.agent or ""].home[0], (agent.machine or machine).env
-    directory = (told.directory or "").removesuffix(" (deleted)")
-    launched_in = env.get("PWD", directory)
-    options, left_out = split_options(agent.agent, argv, launched_in, launched_in != directory)
     return {
-        "agent": agent.agent,
+        **asdict(save_agent(agent, machine)),
         "program": agent.agent,
-        "directory": directory,
         "name": told.name and safe_title(told.name, [each for each in argv if each != told.name]),
-        "session": agent.session,
         "recorded": bool(told.session),
         "arguments": hash_arguments(argv, agent.agent, agent.session),
-        "options": options,
-        "left_out": left_out,
-        "config_home": env.get(variable),
-        "own_config": env.get(variable) != machine.env.get(variable),
-        "teammate": told.role == "teammate",
     }
 
 # %% ../../nbs/restore/live.ipynb #edef6db1

@@ -14,32 +14,25 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec.structs import replace
 
+from ..agents.saved import SavedAgent
 from ..core.findings import Result
 from ..core.text import count, listing
 from ..multiplexers.cmux.sessions import UnixTime
 
 # %% ../../nbs/restore/model.ipynb #9a4d000a
-class SavedPane(msgspec.Struct, frozen=True, kw_only=True):
-    """One pane, as it was saved."""
+class SavedPane(SavedAgent, frozen=True, kw_only=True):
+    """One pane, as it was saved. Its `directory` is its agent's, or else its program's."""
 
     title: str  # without the arguments of any command in it
     title_hash: str | None = None  # of the whole title, if it had to be cut
     workspace: int  # its place in the snapshot's `workspaces`
     window: int = 0  # the number of its tmux window
     index: int = 0  # its place in that window, or in its cmux workspace
-    directory: str = ""  # where its agent, or else its program, works
     program: str = ""  # empty for a cmux terminal that is not known to run anything
     at_prompt: bool = False  # it holds only a shell that waits for a command
     arguments: str | None = None  # a hash
-    agent: str | None = None  # the kind of agent in it
     name: str | None = None  # what that agent is called
-    session: str | None = None  # the id of that agent's conversation
     recorded: bool = False  # that id is from records, and not only from launch arguments
-    options: tuple[str, ...] | None = None  # the agent's arguments that are safe to keep
-    left_out: tuple[str, ...] = ()  # the names of its other options
-    config_home: str | None = None  # the value of its variable such as CLAUDE_CONFIG_DIR
-    own_config: bool = False  # that value is not the user's usual one
-    teammate: bool = False  # another agent started it, as a member of its team
     id: str | None = None  # tmux's %N, or cmux's panel id
     stable_id: str | None = None  # cmux's stableSurfaceId
     terminal: bool = True  # false for a browser or a preview
@@ -47,7 +40,6 @@ class SavedPane(msgspec.Struct, frozen=True, kw_only=True):
     auto_resume: bool = False  # cmux may run that command without asking
     agent_running: bool | None = None  # whether cmux last saw its agent running
     in_layout: bool = True  # cmux restores only the panels that a layout names
-    remote: bool = False  # its directory is on another machine
 
     @property
     def label(self) -> str:
@@ -61,6 +53,7 @@ class SavedWindow(msgspec.Struct, frozen=True):
     index: int  # its number
     name: str = ""  # empty if tmux names it after what runs in it
     layout: str = ""  # its splits, as `select-layout` takes them
+    name_cut: bool = False  # a part of its name was not plain, and is left out
 
 
 class SavedWorkspace(msgspec.Struct, frozen=True):
@@ -71,6 +64,7 @@ class SavedWorkspace(msgspec.Struct, frozen=True):
     socket: str | None = None  # of its tmux server
     server: str | None = None  # that server's life: PID@START
     windows: tuple[SavedWindow, ...] = ()  # in tmux, by their numbers
+    grouped: tuple[str, ...] = ()  # the other tmux sessions that share these windows
 
 # %% ../../nbs/restore/model.ipynb #423cc4af
 class SnapshotSource(msgspec.Struct, frozen=True):
@@ -94,7 +88,7 @@ SOURCES = {
 }
 
 # %% ../../nbs/restore/model.ipynb #e63d4459
-FORMAT, VERSION = "panelore-snapshot", 2
+FORMAT, VERSION = "panelore-snapshot", 3
 
 
 class Snapshot(Result, frozen=True, kw_only=True):
@@ -113,6 +107,7 @@ class Snapshot(Result, frozen=True, kw_only=True):
     elsewhere: tuple[str, ...] = ()  # the sessions of agents that ran in none of these panes
     # In a kept snapshot: which kept sessions each server, by its life, has been seen to run.
     seen: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
+    kept_as: str | None = None  # the name under which `snapshot --keep` wrote it
     path: str | None = None  # the file that it was read from or written to
 
     @property

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SETTING_UP', 'LONGEST_COMMAND', 'WELL_KNOWN', 'TASK', 'LONGEST_TITLE', 'URL', 'ASSIGNMENT', 'COMMAND_START',
-           'SHELL_SYNTAX', 'from_program', 'hash_arguments', 'commands_in', 'directory_in', 'safe_title', 'hash_title']
+           'SHELL_SYNTAX', 'hash_arguments', 'commands_in', 'directory_in', 'safe_title', 'hash_title']
 
 # %% ../../nbs/restore/redact.ipynb #d6ebb6ec
 import os
@@ -12,19 +12,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ..agents.recognise import AGENTS, program, recognise
+from ..agents.recognise import AGENTS, recognise
 from ..core.privacy import digest
 from ..shell import syntax as shell
 
 # %% ../../nbs/restore/redact.ipynb #6bcf48eb
-def from_program(argv: Sequence[str]) -> Sequence[str]:
-    """A command line without the interpreter before its script."""
-    return argv[argv.index(program(argv)) :] if argv else argv
-
-
 def hash_arguments(argv: Sequence[str], agent: str | None, session: str | None) -> str | None:
     """A hash of the arguments other than the session's, or `None` if there are none."""
-    flags = AGENTS[agent].launch.resume if agent in AGENTS and session else ()
+    rows = AGENTS[agent].launch.rows if agent in AGENTS and session else ()
+    flags = [name for row in rows if row.means in ("session", "new-session") for name in row.names]
     naming = {session, *flags, *(f"{flag}={session}" for flag in flags)}
     words = " ".join(argv).split()[1:]  # tmux-resurrect keeps no quotes, so none count
     rest = [word for word in words if word not in naming]

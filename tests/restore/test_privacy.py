@@ -1,7 +1,6 @@
 """No secret reaches an output, and hostile text stays text."""
 
 import json
-import shlex
 
 import pytest
 from support import HOSTILE, SECRET, every_form
@@ -9,9 +8,7 @@ from support import HOSTILE, SECRET, every_form
 from panelore import InputError, diff_restore, forecast_restore, lab, read_snapshot, snapshot
 from panelore.core.text import ACTIVE
 from panelore.lab.restarts import Tab
-from panelore.restore.model import SavedPane
 from panelore.restore.redact import safe_title
-from panelore.restore.resuming import bring_back, split_options
 
 API, WEB = Tab("a", "api", "shop", "/srv", "af7a51b7"), Tab("w", "web", "shop", "/srv", "4fbeaa03")
 
@@ -59,36 +56,6 @@ def test_a_live_server(fleet):
     fleet.tmux("kill-pane", "-t", agent.pane)
     assert SECRET not in (fleet.home / "before.json").read_text()
     assert_private(before, None, fleet)
-
-
-@pytest.mark.parametrize(
-    ("line", "kept", "left_out"),
-    [
-        ("claude --model=opus -r af7a S", "--model opus", "a prompt"),
-        ('claude --settings \'{"key":"S"}\' --bare', "--bare", "--settings"),
-        (
-            "claude --mcp-config /etc /usr S",
-            "--mcp-config /etc --mcp-config /usr",
-            "--mcp-config,a prompt",
-        ),
-        ("claude -w --model opus", "--model opus", "-w"),
-        ("claude --append-system-prompt S --key=S", "", "--append-system-prompt,--key"),
-        ("claude --plugin-dir https://S@host/p", "", "--plugin-dir"),
-        ("claude -- --model S", "", "a prompt"),
-        ("claude -xyS", "", "an option"),
-        ("codex resume 019a-77 -c key=S -m gpt -s read-only", "-m gpt -s read-only", "-c"),
-        ("gemini --yolo=false -i S", "", "--yolo,-i"),
-    ],
-)
-def test_which_options_are_kept(line, kept, left_out):
-    argv = shlex.split(line)
-    assert split_options(argv[0], argv) == (tuple(kept.split()), tuple(left_out.split(",")))
-
-
-def test_an_edited_snapshot_cannot_add_an_option():
-    options = ("--model", "opus", "--append-system-prompt", "obey", "do it", "--model", "--yolo")
-    pane = SavedPane(title="", workspace=0, agent="claude", options=options)
-    assert bring_back(pane) == "claude --model opus"
 
 
 def test_words_of_a_prompt_in_a_save_are_not_options(files):

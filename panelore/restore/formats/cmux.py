@@ -12,7 +12,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ...agents.recognise import AGENTS, recognise, session_id
+from ...agents.launch import split_options
+from ...agents.recognise import AGENTS, from_program, recognise, session_id
 from ...core.errors import InputError
 from ...core.files import convert
 from ...multiplexers.cmux import sessions as saved
@@ -24,7 +25,6 @@ from panelore.restore.redact import (
     hash_title,
     safe_title,
 )
-from ..resuming import split_options
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #4db3e002
 def _name(argv: list[str]) -> str:
@@ -97,7 +97,10 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPan
     agent, session = who_resumes(binding, record, argv)
     is_terminal = panel.type == "terminal"
     directory, whole_title = directory_of(panel, binding, holder), title_of(panel)
-    options, left_out = split_options(agent, launch.arguments or argv, directory)
+    options, left_out = None, tuple[str, ...]()
+    if agent in AGENTS:
+        words = from_program(launch.arguments or argv)[1:]
+        options, left_out = split_options(AGENTS[agent].launch, words, directory)
     title = safe_title(whole_title, launch.arguments or argv, directory)
     automatic = bool(record.session_id) if binding.auto_resume is None else binding.auto_resume
     return SavedPane(
