@@ -72,14 +72,14 @@ JSON_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _STRING = f"{JSON_STRING}?"  # even an unclosed one matches, so a search never backtracks
 
 
-def blank_comments(text: str) -> str:
-    """JSON with comments and trailing commas, as plain JSON with the same line numbers."""
+def blank_comments(text: str, commas: bool = True) -> str:
+    """JSON without its comments and, if asked, its trailing commas. Line numbers stay."""
 
     def blank(found: re.Match[str]) -> str:
         return found[0] if found[0].startswith('"') else re.sub(r"[^\n]", " ", found[0])
 
     text = re.sub(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)", blank, text)
-    return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", blank, text)
+    return re.sub(rf"{_STRING}|,(?=\s*[\]}}])", blank, text) if commas else text
 
 # %% ../../nbs/core/files.ipynb #eeb90de3
 def _without_nulls(value: Any, depth: int) -> Any:

@@ -44,7 +44,7 @@ KINDS = {
     "identity": ("whoami", "panes", "status", "next"),
     "messaging": ("delivery", "messages", "answer", "wait"),
     "linting": ("lint",),
-    "hops": ("trace", "routes", "blame", "environments", "spawn"),
+    "hops": ("trace", "routes", "blame", "environments", "spawn", "stale"),
     "restore": ("snapshot", "forecast", "restore", "applied"),
     "scanner": ("squad", "scan", "goodhart"),
 }
