@@ -100,7 +100,8 @@ def parse_exactly(script: bytes) -> Node:
 
 
 def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
-    for space in re.finditer(rb"\\[ \t]", script):  # an escaped space is taken for a gap
+    escapes = re.finditer(rb"\\[\\ \t]", script)
+    for space in (found for found in escapes if found[0] != b"\\\\"):  # taken for a gap
         around = root.descendant_for_byte_range(*space.span()) or root
         if around.child_count and not around.type.startswith(("string", "heredoc", "expansion")):
             yield *space.span(), b"'%s'" % space[0][1:]

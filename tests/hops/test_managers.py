@@ -274,3 +274,73 @@ def test_volta_reads_pins_and_honours_its_recursion_guard(world):
     (shims / "yarnpkg").symlink_to("volta-shim")
     world.write("old/package.json", '{"volta": {"node": "20.1.0", "yarn": "1.22.0"}}')
     assert volta("yarnpkg", "old").target == str(yarn)
+
+
+@pytest.mark.needs("mise")
+def test_an_untrusted_mise_toml_breaks_its_shims(world):
+    install(world, ".local/share/mise/installs/node/22.3.0/bin/node")
+    world.write(".config/mise/config.toml", '[tools]\nnode = "22"\n')
+    env = {"PATH": with_shims(world, "mise", ".local/share/mise/shims"), "MISE_OFFLINE": "1"}
+    assert world.run("mise reshim", **env).status == 0
+    for name in ("my app/mise.toml", "ignored/.mise.toml", "code/web/.config/mise/config.toml"):
+        world.write(name, '[env]\nSTAGE = "dev"\n')
+    broken = agree(world, "node", "my app", **env)
+    assert codes(broken, "error") == ["hops.untrusted-config"]
+    assert broken.file == f"{world.home}/my app/mise.toml"
+    assert agree(world, "node", "my app", CI="true", **env).status == "ok"
+    assert world.run(broken.findings[0].fix, **env).status == 0
+    assert agree(world, "node", "my app", **env).status == "ok"
+    world.run("mise trust --ignore", cwd="ignored", **env)
+    assert agree(world, "node", "ignored", **env).status == "ok"
+    assert agree(world, "node", "code/web", **env).status == "broken"
+    trusting = '[tools]\nnode = "22"\n[settings]\ntrusted_config_paths = ["~/code"]\n'
+    world.write(".config/mise/config.toml", trusting)
+    assert agree(world, "node", "code/web", **env).status == "ok"
+
+
+RUNS = {
+    "python3": ["a.py", "-u -X dev a.py", "gone.py", "gone", "app", "empty", "my hooks/a.py"],
+    "node": ["a.js", "a", "--no-warnings gone.mjs", "app", "empty", "my hooks/a.js"],
+    "bun": ["b.ts", "run b.js", "./b", "run gone.ts", "--cwd app b.ts", "my hooks/a.js"],
+    "uv": [
+        "run -q a.py",
+        "run --no-project gone.py",
+        "run --directory app a.py",
+        "--directory app run __main__.py",
+        "run python gone",
+        "run ./my hooks/a.py",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "runner",
+    ["python3", *(pytest.param(name, marks=pytest.mark.needs(name)) for name in list(RUNS)[1:])],
+)
+def test_a_runners_script_is_a_hop(world, runner):
+    for name in ("a.py", "app/__main__.py", "my hooks/a.py"):
+        world.write(name, "print(__file__)")
+    for name in ("a.js", "b.ts", "app/index.js", "my hooks/a.js"):
+        world.write(name, "console.log(__filename)")
+    (world.home / "empty").mkdir()
+    program = os.path.realpath(sys.executable if runner == "python3" else shutil.which(runner))
+    for line in RUNS[runner]:
+        if (runner, line) == ("bun", "my hooks/a.js"):
+            line = f"./{line}"  # a bare word may be a script of package.json
+        result = agree(world, program, args=line.split(), UV_PYTHON=sys.executable, UV_OFFLINE="1")
+        if "my hooks" in line:
+            assert result.findings[0].evidence["unquoted"].endswith(line[line.index("my") :])
+
+
+@pytest.mark.parametrize("line", ["-c pass", "-m json.tool", "-uc gone.py", "-", "--version"])
+def test_what_is_no_script_is_not_missing(world, line):
+    assert trace(sys.executable, world, args=line.split()).status == "ok"
+
+
+@pytest.mark.parametrize("word", [f"https://example.com/{SECRET}", "sk-CAESIJ1xQ9rT2mW7kLp4"])
+def test_a_key_in_a_programs_place_is_withheld(world, word):
+    for line in (f"exec {word}", f"exec $({word})/tool", f"exec python3 {word}"):
+        world.write(".local/bin/tool", f"#!/bin/sh\n{line}\n", executable=True)
+        path = f"{world.home}/.local/bin:{os.path.dirname(sys.executable)}"
+        result = trace("tool", world, path=path)
+        assert result.missing == "(withheld)" and word not in every_form(result)

@@ -70,7 +70,7 @@ def test_wrapper_commands_are_stepped_over(line, runs):
 
 
 def test_a_word_is_unquoted_as_the_shell_unquotes_it():
-    pool = ["a", "'b \\ \"'", '"c \\" \\\\ \\n"', "\\$", "\\\\x", '"$v"', '" ${v} $v."', "''", "=1"]
+    pool = ["a", "'b \\ \"'", '"c \\" \\\\ \\n"', "\\$", "\\\\", '"$v"', '" ${v} $v."', "''", "=1"]
     chance = random.Random(1)
     words = ["w" + "".join(chance.choices(pool, k=chance.randrange(1, 5))) for _ in range(200)]
     script = f"printf '%s\\0' {' '.join(words)}"

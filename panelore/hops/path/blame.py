@@ -26,10 +26,9 @@ from .login import run_login
 from .shadowing_lines import lines_at_fault
 from .startup import read_login, read_others
 from .workspaces import read_config
+from ..tracing.breaks import Question, is_shim
 from ..tracing.launchers import shell_family
-from ..tracing.remedies import Question, is_shim
-from ..tracing.shadowing import judge_path
-from ..tracing.tracer import command_name, describe, trace
+from ..tracing.tracer import command_name, describe, judge_path, trace
 from ...host import processes
 from ...host.machine import Machine, scope
 from ...multiplexers.cmux.environment import config_files

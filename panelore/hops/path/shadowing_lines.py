@@ -16,8 +16,7 @@ from ...core.files import read_text
 from ...core.findings import Code, Finding
 from ...core.text import command
 from .changes import Origin, expand_home, tidy
-from ..tracing.shadowing import SHADOWED
-from ..tracing.tracer import Trace
+from ..tracing.tracer import SHADOWED, Trace
 
 # %% ../../../nbs/hops/path/shadowing_lines.ipynb #a2a69ec8
 def in_the_way(tmux: Trace) -> list[str]:

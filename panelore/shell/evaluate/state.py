@@ -14,7 +14,16 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from .calls import EMPTY, Broken, Call, Text, Unknown, Value, candidates
+from panelore.shell.evaluate.calls import (
+    EMPTY,
+    Broken,
+    Call,
+    Text,
+    Unknown,
+    Value,
+    candidates,
+    safe_name,
+)
 from .expansion import UNREAD, Scope, spelled
 from .utilities import read_small
 from .words import expand_joined, glued
@@ -94,8 +103,8 @@ class ShellState(Scope):
     def miss(self, name: Text) -> None:
         """Note a program that was not found. The nothing that is printed for it keeps its name."""
         self.notes.sought = name
-        self.notes.absent.add(name.shown)
-        self.stdout.append(Text("", f"$({name.shown})"))
+        self.notes.absent.add(safe_name(name.shown))
+        self.stdout.append(Text("", f"$({safe_name(name.shown)})"))
 
 # %% ../../../nbs/shell/evaluate/state.ipynb #8cfb2242
 class Leave(Exception):
