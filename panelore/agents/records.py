@@ -130,12 +130,12 @@ class Retry(Record, gc=False):
     until: float | None = None  # when
 
 
-def reason_of(status: object) -> Reason:
-    """Why a request failed, where only its HTTP status tells."""
+def reason_of(status: object, message: str = "") -> Reason:
+    """Why a request failed, where only its HTTP status and the provider's words tell."""
+    if status == 402 or re.search("(?i)insufficient.quota|credit balance", message):
+        return "billing"
     if status in (401, 403):
         return "auth"
-    if status == 402:
-        return "billing"
     return "server" if isinstance(status, int) and status >= 500 else "other"
 
 # %% ../../nbs/agents/records.ipynb #a6bc54fb
@@ -263,6 +263,7 @@ class TranscriptFormat(msgspec.Struct, frozen=True, kw_only=True):
     opening: bytes = b"(?!)"  # is found in the first 400 bytes of one, wherever it is
     read: Callable[[Transcript, int, float], Iterator[Record]] | None = None
     end: Callable[[Transcript], int] = file_size
+    proxied: bool = False  # the scanner that counts tool names reads these too
     stored: Callable[[Path], list[Stored]] | None = None  # only for a database
 
     def open(self, path: Path, session: str | None = None) -> Transcript:

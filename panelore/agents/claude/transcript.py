@@ -297,7 +297,9 @@ def failure(line: Line, reply: Reply) -> TurnEnd:
     elif re.search("(?i)prompt is too long|context (window|limit)", reply.text):
         end.reason = "context-full"
     else:
-        end.reason = REASONS.get(text_of(line.error)) or reason_of(line.api_error_status)
+        end.reason = REASONS.get(text_of(line.error)) or reason_of(
+            line.api_error_status, reply.text
+        )
     return end
 
 # %% ../../../nbs/agents/claude/transcript.ipynb #2f732f15
@@ -475,4 +477,5 @@ TRANSCRIPTS = TranscriptFormat(
     usual="/projects/-",
     opening=b"",  # its first line can be of any type, so it gets the files that no other claims
     read=read,
+    proxied=True,
 )

@@ -207,14 +207,14 @@ def turn_end(when: float, number: int, payload: Payload, windows: list[object]) 
     if isinstance(info, dict) and info:  # one key, which names the error
         info, detail = next(iter(info.items()))
         status = detail.get("http_status_code") if isinstance(detail, dict) else None
-    name = text_of(info)
-    reason = REASONS.get(name) or reason_of(status)
+    name, message = text_of(info), text_of(error.get("message"))
+    reason = REASONS.get(name) or reason_of(status, message)
     if name.endswith(("spend_limit_exceeded", "budget_exceeded")):
         reason = "billing"
     elif name.endswith(("connection_failed", "disconnected")) and not status:
         reason = "server"
     limited = reason == "usage-limit"
-    until = limit_ends(windows, text_of(error.get("message")), when) if limited else None
+    until = limit_ends(windows, message, when) if limited else None
     return TurnEnd(when, number, "failed", reason=reason, until=until)
 
 # %% ../../../nbs/agents/codex/transcript.ipynb #a6b9fc14

@@ -114,8 +114,8 @@ def notice(when: float, number: int, message: Line) -> TurnEnd | None:
     if message.type != "error" or not text.startswith("[API Error"):
         return None
     status = re.search(r"(?i)(?:code|status)\W{1,6}(\d{3})\b", text)
-    reason: Reason = reason_of(int(status[1]) if status else None)
-    if re.search("(?i)quota|usage limit", text):
+    reason: Reason = reason_of(int(status[1]) if status else None, text)
+    if reason != "billing" and re.search("(?i)quota|usage limit", text):
         reason = "usage-limit"
     elif re.search("(?i)token count.*exceeds", text):
         reason = "context-full"

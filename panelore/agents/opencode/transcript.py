@@ -261,16 +261,20 @@ def failure(when: float, number: int, error: object) -> TurnEnd:
     """The end of a turn that an error stopped."""
     error = error if isinstance(error, dict) else {}
     data = error["data"] if isinstance(error.get("data"), dict) else error
-    name, status = text_of(error.get("name") or error.get("type")), data.get("statusCode")
+    name = text_of(error.get("name") or error.get("type"))
+    status = data.get("statusCode") or data.get("status")
     if name in ("MessageAbortedError", "aborted"):
         return TurnEnd(when, number, "interrupted")
     end = TurnEnd(when, number, "failed")
-    end.reason = REASONS.get(name) or reason_of(status or data.get("status"))
+    words = text_of(data.get("message")) + text_of(data.get("responseBody"))
+    end.reason = reason_of(status, words)
+    if end.reason != "billing":
+        end.reason = REASONS.get(name, end.reason)
     with suppress(KeyError, TypeError, ValueError):
         end.until = when + float(data["retryAfterMs"]) / 1000
     with suppress(KeyError, TypeError, ValueError):
         end.until = when + float(data["responseHeaders"]["retry-after"])
-    if end.until and 429 in (status, data.get("status")):
+    if end.until and status == 429 and end.reason == "other":
         end.reason = "usage-limit"
     end.until = end.until if end.reason == "usage-limit" else None
     return end
@@ -286,6 +290,8 @@ def ending(number: int, row: Row, text: str, parts: list[Row]) -> Record | None:
         return failure(when, number, row.error)
     if not row.time.completed or row.summary is True:
         return None
+    if not row.finish:  # it was stopped between two attempts
+        return TurnEnd(when, number, "interrupted")
     if row.finish != "tool-calls":
         return TurnEnd(when, number, "done", text)
     errors = (text_of(part.state.error) for part in parts if part.state)
