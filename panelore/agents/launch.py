@@ -110,6 +110,8 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     resume: tuple[str, ...] = ()  # the words that a session's id follows in a resume
     no_daemon: str = ""  # the option that keeps its commands out of a shared daemon
     worktrees: str = ""  # where `--worktree NAME` puts one, under the repository
+    # Of some directories, those in which it would stop to ask whether it may trust them.
+    untrusted: Callable[[Machine, Iterable[str]], list[str]] = lambda machine, directories: []
     switches: tuple[Switch, ...] = ()
     model_option: str = ""
     model_choosers: str = "(?!)"  # a pattern for the models that stand for a choice among others

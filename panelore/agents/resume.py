@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['REASONS', 'OPERAND', 'Hold', 'lost_options', 'holds_of', 'Ended', 'ended', 'stricter', 'final_mode', 'is_same_model',
-           'options_at_end', 'has_same_options', 'remake_worktree', 'Resume', 'needed_variables', 'can_resume',
-           'resume']
+           'options_at_end', 'unrecorded_modes', 'has_same_options', 'remake_worktree', 'Resume', 'needed_variables',
+           'can_resume', 'resume']
 
 # %% ../../nbs/agents/resume.ipynb #71f39c7d
 import os
@@ -160,6 +160,22 @@ def options_at_end(saved: SavedAgent, end: Ended) -> list[str]:
         if key in to_spell and name:
             words += [name, final[key]]
     return words
+
+# %% ../../nbs/agents/resume.ipynb #3ccd4005
+def unrecorded_modes(saved: SavedAgent, screen: str, machine: Machine) -> dict[str, str]:
+    """The modes on an agent's screen, if a resume would be looser without them."""
+    rows = re.sub(r"\x1b\[[\d;:]*m", "", screen).split("\n")
+    foot = "\n".join([row for row in rows if row.strip()][-8:])
+    shown: dict[str, str] = {}
+    for switch in AGENTS[saved.agent or ""].launch.switches:
+        for mode in switch.modes:
+            if mode in switch.shown and re.search(switch.shown[mode], foot, re.MULTILINE):
+                shown.setdefault(switch.key, mode)
+    if not shown:
+        return {}
+    end = ended(saved, machine)
+    with_shown = options_at_end(msgspec.structs.replace(saved, modes=shown), end)
+    return {} if with_shown == options_at_end(saved, end) else shown
 
 # %% ../../nbs/agents/resume.ipynb #5b5c957e
 def has_same_options(old: SavedAgent, new: SavedAgent, machine: Machine) -> bool:

@@ -110,7 +110,7 @@ def test_which_program_is_the_subject(fleet):
 
 
 def test_with_its_server_gone_every_pane_is_dropped(fleet, world):
-    fleet.agent("tab", "--debug", "--name", "api")
+    fleet.agent("tab", "--system-prompt=Never push", "--name", "api")
     snapshot("~/before.json", fleet)
     fleet.stop()
     status, found = cli_json(fleet, "restore", "before.json")
@@ -118,7 +118,7 @@ def test_with_its_server_gone_every_pane_is_dropped(fleet, world):
         ("shell", "dropped"),
         ("api", "dropped"),
     ]
-    assert status == 1 and "without --debug" in found["findings"][-1]["message"]
+    assert status == 1 and "--system-prompt" in str(found["findings"])
     with pytest.raises(NothingToCheck, match="No tmux server"):
         snapshot(machine=world)
 

@@ -1,6 +1,9 @@
 """No secret reaches an output, and hostile text stays text."""
 
 import json
+import platform
+import random
+import string
 
 import pytest
 from support import HOSTILE, SECRET, every_form
@@ -8,7 +11,7 @@ from support import HOSTILE, SECRET, every_form
 from panelore import InputError, diff_restore, forecast_restore, lab, read_snapshot, snapshot
 from panelore.core.text import ACTIVE
 from panelore.lab.restarts import Tab
-from panelore.restore.redact import safe_title
+from panelore.restore.model import safe_title
 
 API, WEB = Tab("a", "api", "shop", "/srv", "af7a51b7"), Tab("w", "web", "shop", "/srv", "4fbeaa03")
 
@@ -90,38 +93,61 @@ def test_errors_do_not_quote_the_file(world):
 @pytest.mark.parametrize(
     "title",
     [
-        "curl X",
-        "npm run dev X",
-        "~/a: git push X",
-        "tool X --now",
-        "dev@mac: tool 'X'",
-        "A_KEY=X b",
-        "on http://a/X",
-        "api_key=X ./run",
-        "dev@mac: Db_pass=XY ./run",
-        "Deploy with token='X'",
-        'settings {"key": "X"}',
+        "vault login hvs.CAESIHUSH1xQ9rT2mW7kLp4",
+        "ngrok config add-authtoken 2aHUSH2kQ9rT2mW7_5xYz",
+        "~/a: tool 'xHUSHq81mZ0pLk'",
+        "dev@mac: /srv/app/xHUSHq81mZ0pLk",
+        "tool --password HUSH",
+        "mysql -pHUSH",
+        "curl -u me:HUSH",
+        "A_KEY=HUSH b",
+        "on http://a/HUSH",
+        "dev@mac: Db_pass=HUSH ./run",
+        "Deploy it with --token=HUSH",
+        'settings {"key": "HUSH"}',
     ],
 )
-def test_a_command_line_is_cut_from_a_title(title):
-    assert "X" not in safe_title(title)
+def test_what_is_not_plain_is_cut_from_a_title(title):
+    assert "HUSH" not in safe_title(title, directory="/srv/app")
+
+
+def test_no_random_token_survives_in_a_title():
+    chance = random.Random(5)
+    for alphabet in (string.ascii_letters + string.digits, string.hexdigits[:16]):
+        for _ in range(500):
+            token = "".join(chance.choices(alphabet, k=chance.randint(20, 60)))
+            assert token[:12] not in safe_title(f"tool login {token}")
 
 
 @pytest.mark.parametrize(
     "title",
     [
         "api server",
-        "npm run dev",
-        "git review",
-        "Fix the --force flag",
+        "aws billing",
+        "python 3 port",
+        "docker v2 upgrade",
+        'fix "login" bug',
+        "✳ Fix the --force flag",
         "dev@mac: ~/my app",
+        "dev@mac: /tmp/build-550e8400",
         "claude worker 1",
         "a - b",
-        *HOSTILE,
+        "修复购物车",
+        platform.node(),
     ],
 )
-def test_other_titles_are_kept(title):
-    assert safe_title(title, ["claude", "--resume", "af7a51b7"]) == title
+def test_plain_titles_are_kept(title):
+    assert safe_title(title, ["claude", "--resume", "af7a51b7"], "/tmp/build-550e8400") == title
+
+
+def test_an_unsupported_agent_is_saved_and_held_and_its_title_is_not(fleet):
+    fleet.write(".local/bin/aider", "#!/bin/sh\necho ready; read line\n", executable=True)
+    pane = fleet.open("rename the secret project", "aider")
+    lab.wait_for(lambda: "ready" in fleet.screen(pane))
+    taken = snapshot(machine=fleet)
+    assert (taken.panes[1].agent, taken.panes[1].title) == ("aider", "aider")
+    (finding,) = taken.findings
+    assert finding.code == "restore.held" and "aider is not supported yet" in finding.message
 
 
 @pytest.mark.parametrize("text", HOSTILE)

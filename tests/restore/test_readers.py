@@ -16,21 +16,22 @@ from panelore.core.text import command
 from panelore.lab.restarts import Tab
 from panelore.restore.formats import detection
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot
-from panelore.restore.resuming import bring_back
+from panelore.agents.resume import resume
 from panelore.restore.script import restore_script
 
 STORED = ROOT / "tests/formats/snapshot-1.json"
 STORED_2 = ROOT / "tests/formats/snapshot-2.json"
+STORED_3 = ROOT / "tests/formats/snapshot-3.json"
 API = Tab("a", "café", "shop", "/srv/my café", "af7a51b7")
 PANES = [(1, "café", "/srv/my\\ café", "claude -r af7a51b7"), (2, "logs", "/var/log", "zsh")]
 
 
-@pytest.fixture(params=["cmux", "resurrect", "own", "own-2"])
+@pytest.fixture(params=["cmux", "resurrect", "own", "own-3"])
 def good(request, files):
     """A small file of each format."""
     if request.param == "cmux":
         return files.cmux([API, Tab("b", "logs", "ops", "/var/log")], release="0.64.21")
-    if stored := {"own": STORED, "own-2": STORED_2}.get(request.param):
+    if stored := {"own": STORED, "own-3": STORED_3}.get(request.param):
         return files.world.write("own", stored.read_text("utf-8"))
     return files.save("save", *PANES)
 
@@ -66,14 +67,28 @@ def test_a_real_file_without_workspace_ids(samples):
     assert (verdicts["workspaceId"], verdicts["id"]) == ("absent", "kept")
 
 
-def test_the_stored_example_of_version_2_opens_whole():
-    found = read_snapshot(STORED_2)
-    assert json.loads(found.to_json()) == json.loads(STORED_2.read_text("utf-8"))
+def is_within(old, new):
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+def test_the_stored_example_of_version_2_opens_whole(world):
+    found, stored = read_snapshot(STORED_2), json.loads(STORED_2.read_text("utf-8"))
+    assert is_within({**stored, "version": 3}, json.loads(found.to_json()))
     assert [found.place(pane) for pane in found.panes] == ["shop:1.0", "shop:1.1", "crew/ops:0.0"]
-    assert bring_back(found.panes[0]) == (
+    assert resume(found.panes[0], world).line == (
         "cd '/home/dev/my shop' && env CLAUDE_CONFIG_DIR=/home/dev/.claude-work claude"
         " --resume af7a51b7-0000-4000-8000-000000000001 --model opus"
     )
+
+
+def test_the_stored_example_of_version_3_opens_whole():
+    found = read_snapshot(STORED_3)
+    assert json.loads(found.to_json()) == json.loads(STORED_3.read_text("utf-8"))
+    assert found.panes[0].worktree.branch == "cart" and found.workspaces[0].grouped == ("view",)
 
 
 def test_a_new_format_is_one_reader(world, monkeypatch):
@@ -92,7 +107,7 @@ def test_the_stored_example_of_version_1_opens_whole():
     again = json.loads(found.to_json())
     for key in ("workspaces", "panes"):
         assert all(a.items() <= b.items() for a, b in zip(stored.pop(key), again[key], strict=True))
-    assert {**stored, "version": 2}.items() <= again.items()
+    assert {**stored, "version": 3}.items() <= again.items()
     assert (found.workspaces[0].socket, found.workspaces[0].server) == (found.socket, found.server)
     assert [(pane.title, pane.agent, pane.session) for pane in found.panes] == [
         ("api", "claude", "af7a51b7-0000-4000-8000-000000000001"),
@@ -105,7 +120,7 @@ def test_the_stored_example_of_version_1_opens_whole():
     [
         ("pane\ts\t1\t:name\t1\t:*\t0\t:/a\\ b c\t1\t2.1.59\t:claude -r af7a", "name"),
         ("pane\ts\t1\t1\t:*\t0\t:/a\\ b c\t1\t2.1.59\t:claude -r af7a", "window"),
-        ("pane\ts\t1\t1\t:\t0\t:odd\t:/a\\ b c\t1\tclaude\t:claude -r af7a", ":odd"),
+        ("pane\ts\t1\t1\t:\t0\t:80\t:/a\\ b c\t1\tclaude\t:claude -r af7a", ":80"),
         ("pane\ts\t1\t1\t:*\t0\t\t:/a b c\t1\tnode\t:-zsh\nnode /bin/claude -r af7a", "window"),
     ],
 )
@@ -213,7 +228,7 @@ def test_no_cut_ever_loses_a_pane(good):
         ('{"version": 1, "windows": []}', "no windows"),
         ('{"version": 1, "windows": [{}]}', "tabManager"),
         ('{"version": 2, "windows": "new"}', "version 2 is newer"),
-        ('{"format": "panelore-snapshot", "version": 3}', "version 3 is newer"),
+        ('{"format": "panelore-snapshot", "version": 4}', "version 4 is newer"),
         ('{"name": "package"}', "not a snapshot"),
         ("state\tmain\t\n", "no panes"),
         ("[" * 100_000, "nested deeper"),

@@ -10,6 +10,7 @@ import re
 
 import msgspec
 
+from .trust import untrusted
 from panelore.agents.launch import (
     Launch,
     Switch,
@@ -169,6 +170,7 @@ LAUNCH = Launch(
     resume=("--resume",),
     worktrees=".claude/worktrees",
     switches=(PERMISSION_MODE,),
+    untrusted=untrusted,
     model_option="--model",
     model_choosers="default|best|opusplan.*|arn:.*",
     home_variables=("CLAUDE_CONFIG_DIR",),
