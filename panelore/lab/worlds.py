@@ -168,7 +168,8 @@ def _furnish(new: World, tmux_bin: str | None) -> None:
     for name, path in tools.items():
         if path:
             (new.root / "bin" / name).symlink_to(path)
-    new.script(new.root / "bin/panelore", "from panelore.cli import main\nsys.exit(main())")
+    lines = [f"sys.executable = {sys.executable!r}", "from panelore.cli import main"]
+    new.script(new.root / "bin/panelore", "\n".join([*lines, "sys.exit(main())"]))
 
 # %% ../../nbs/lab/worlds.ipynb #cb980dfa
 JANITOR = """
