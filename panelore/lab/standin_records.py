@@ -27,7 +27,7 @@ class RecordKeeper:
 
     def __init__(self) -> None:
         self.given = dict(pairwise(sys.argv))
-        self.session = ""
+        self.session, self.model = "", self.given.get("--model") or self.given.get("-m") or ""
         self.turns: list[str] = []  # the message of the open turn, then those that wait
         self.timer: Timer | None = None
         self.lock = RLock()
@@ -125,7 +125,7 @@ def _title(text: str) -> None:
 
 # %% ../../nbs/lab/standin_records.ipynb #147abcde
 API_ERRORS = {
-    "usage-limit": ("rate_limit", 429, "You've hit your limit"),
+    "usage-limit": ("rate_limit", 429, "You've hit your usage limit"),
     "context-full": ("invalid_request", 400, "Prompt is too long"),
     "auth": ("authentication_failed", 401, "Please run /login"),
     "billing": ("billing_error", 400, "Credit balance is too low"),
@@ -168,7 +168,7 @@ class ClaudeRecords(RecordKeeper):
         self.note("user", message={"role": "user", "content": message})
 
     def note_end(self, outcome: str, answer: str) -> None:
-        reply = {"id": f"msg_{os.urandom(8).hex()}", "role": "assistant", "model": "stand-in"}
+        reply = {"id": f"msg_{os.urandom(8).hex()}", "role": "assistant", "model": self.model}
         if outcome == "interrupted":
             self.note("user", message={"role": "user", "content": "[Request interrupted by user]"})
         elif outcome == "done":
@@ -221,7 +221,7 @@ class CodexRecords(RecordKeeper):
 
     def note_prompt(self, message: str) -> None:
         if self.rollout is None:
-            name = " ".join(message.split())[:40]
+            name = self.name = " ".join(message.split())[:40]
             file = time.strftime(
                 f"sessions/%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{self.session}.jsonl"
             )
@@ -229,9 +229,9 @@ class CodexRecords(RecordKeeper):
             self.note("session_meta", id=self.session, cwd=os.getcwd())
             self.ask(hold=str(self.rollout))
             _append(self.home / "session_index.jsonl", {"id": self.session, "thread_name": name})
-            _title(f"{name} | {Path.cwd().name}")
+        _title(f"⠋ {self.name} | {Path.cwd().name}")
         self.note("event_msg", type="task_started")
-        self.note("turn_context", model="stand-in", cwd=os.getcwd())
+        self.note("turn_context", model=self.model, cwd=os.getcwd())
         content = [{"type": "input_text", "text": message}]
         self.note("response_item", type="message", role="user", content=content)
 
@@ -248,6 +248,7 @@ class CodexRecords(RecordKeeper):
                 self.note("event_msg", type="token_count", rate_limits={"primary": window})
             error = {"message": "Refused", "codex_error_info": CODEX_ERRORS[outcome]}
             self.note("event_msg", type="task_complete", error=error)
+        _title(f"{self.name} | {Path.cwd().name}")
 
     def note(self, kind: str, **payload: object) -> None:
         _append(self.rollout or Path(), {"timestamp": _now(), "type": kind, "payload": payload})
@@ -323,7 +324,7 @@ class GeminiRecords(RecordKeeper):
         super().begin(session)
         known = json.loads(index.read_text())["projects"] if index.exists() else {}
         _replace(index, {"projects": known | {os.getcwd(): project}})
-        self.chat = folder / f"chats/session-{self.session}.jsonl"
+        self.chat = folder / f"chats/session-{self.session}-{self.session[:8]}.jsonl"
         _append(self.chat, {"sessionId": self.session, "startTime": _now(), "kind": "main"})
 
     def note(self, kind: str, content: object, **fields: object) -> None:
@@ -338,7 +339,7 @@ class GeminiRecords(RecordKeeper):
         if outcome == "interrupted":
             self.note("info", "Request cancelled.")
         elif outcome == "done":
-            self.note("gemini", answer, model="stand-in")
+            self.note("gemini", answer, model=self.model)
         else:
             _, status, text = API_ERRORS[outcome]
             self.note("error", f"[API Error: {text} (Status: {status})]")
@@ -381,7 +382,7 @@ class OpenCodeRecords(RecordKeeper):
 
     def note_end(self, outcome: str, answer: str) -> None:
         if outcome == "done":
-            return self.note(answer, role="assistant", modelID="stand-in", finish="stop")
+            return self.note(answer, role="assistant", modelID=self.model, finish="stop")
         names = {"interrupted": "MessageAbortedError", "context-full": "ContextOverflowError"}
         _, status, text = API_ERRORS.get(outcome, (None, None, "Aborted"))
         data = {"message": text, "statusCode": status, "responseHeaders": {"retry-after": "3600"}}

@@ -9,6 +9,7 @@ import panelore
 from panelore import lab
 from panelore.agents.census import take_census
 from panelore.agents.recognise import AGENTS
+from panelore.agents.states import with_state
 from panelore.host.terminals import until
 
 AFRESH = {"claude": "/clear", "codex": "/new", "gemini": "/clear", "opencode": "/new"}
@@ -74,7 +75,7 @@ def settled(user, pane, other_than=None):
 
     def look():
         (agent,) = take_census(user.fleet).in_pane(user.fleet.socket, pane)
-        now = agent.conversation
+        now = with_state(user.fleet, agent).conversation
         return now.session not in (None, other_than) and now.state == "idle" and agent
 
     return lab.wait_for(look, f"the session of {pane}")
@@ -136,6 +137,6 @@ def test_codex_runs_every_pane_under_the_first_ones_daemon(user):
     for agent, inherited in zip(agents, (first, first, apart), strict=True):
         asked = user.inside(agent.pane.id, 'echo "$TMUX_PANE" "$CODEX_THREAD_ID"; panelore whoami')
         assert asked.split() == [inherited, agent.session, agent.pane.id]
-    (warning,) = [f for f in panelore.status(user.fleet).findings if f.severity != "info"]
+    (warning,) = [f for f in panelore.diagnose(user.fleet).findings if f.severity == "warning"]
     assert (warning.code, warning.evidence["lives_in"]) == ("identity.shared-daemon", second)
-    assert warning.fix == f"codex resume {agents[1].session} --no-daemon"
+    assert warning.fix.endswith(f"codex resume {agents[1].session} --no-daemon")

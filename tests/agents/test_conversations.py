@@ -3,12 +3,9 @@
 import json
 import random
 import re
-import signal
-import subprocess
-import time
 
 import pytest
-from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
+from support import HOSTILE, SECRET, cli_json, every_form
 
 import panelore
 from panelore import lab
@@ -80,7 +77,7 @@ def test_a_command_that_left_the_daemon_does_not_take_the_first_panes_variable(f
 
 
 @pytest.mark.parametrize("session", ["web", "nobody-knows"])
-def test_a_daemon_that_no_adapter_lists_is_caught_by_the_session_id(fleet, session):
+def test_a_daemon_that_no_agent_declares_is_caught_by_the_session_id(fleet, session):
     api, _ = (fleet.agent(name, "--session-id", name) for name in ("api", "web"))
     me = whoami(fleet, api, f"{DETACHED} env CLAUDE_CODE_SESSION_ID={session}")
     assert (me["status"], me["session"]) == ("none", session)
@@ -144,26 +141,6 @@ def test_one_socket_leaves_out_other_servers_but_not_sessions_in_no_pane(fleet):
     assert {each["name"]: each["pane"] for each in found} == {"far": "%0", "loose": None}
 
 
-def test_status_puts_the_longest_wait_first_and_warns_of_it(fleet):
-    fleet.run("git init -qb main app; cd app; git -c user.name=a -c user.email=a@b commit -qm x"
-              " --allow-empty; git worktree add -qb feature/x ../x; mkdir ../x/src")  # fmt: skip
-    fleet.agent("idle", "-n", "idle", cwd="app")
-    fleet.agent("brief", "-n", "brief", STANDIN_SHOW="permission")
-    long = fleet.agent("long", "-n", "long", cwd="x/src", STANDIN_SHOW="permission")
-    assert codes(panelore.diagnose(fleet)["identity"], "warning") == []
-    edit_entry(fleet, long, statusUpdatedAt=(time.time() - 630) * 1000)
-    now = panelore.status(fleet)
-    assert [(each.name, each.branch, each.state, each.waiting_for) for each in now.agents] == [
-        ("long", "feature/x", "waiting", "permission"),
-        ("brief", None, "waiting", "permission"),
-        ("idle", "main", "idle", None),
-    ]
-    assert "10 min" in cli(fleet, "status").stdout
-    fleet.agent("new", STANDIN_SHOW="trust")
-    warned = codes(panelore.diagnose(fleet)["identity"], "warning")
-    assert sorted(warned) == ["identity.trust-dialog", "identity.waiting-for-permission"]
-
-
 def test_status_shows_no_prompt_and_keeps_names_inert(fleet):
     two_codex(fleet, f"{SECRET} is the key", "hello")
     for name in HOSTILE:
@@ -171,21 +148,6 @@ def test_status_shows_no_prompt_and_keeps_names_inert(fleet):
     now = panelore.status(fleet)
     assert SECRET not in every_form(now)
     assert "\x1b" not in str(now) and "<img" not in now._repr_html_()
-
-
-def test_watch_reports_each_change_until_ctrl_c(fleet):
-    words = [*PANELORE, "status", "--watch", "--json"]
-    with subprocess.Popen(words, env=fleet.env, stdout=subprocess.PIPE, text=True) as watcher:
-        assert json.loads(watcher.stdout.readline())["agents"] == []
-        pane = fleet.agent("api").pane
-        assert json.loads(watcher.stdout.readline())["agents"][0]["pane"] == pane
-        watcher.send_signal(signal.SIGINT)
-        watcher.stdout.read()
-    assert watcher.returncode == 130
-    screen = fleet.open("watch", "panelore status --watch")
-    lab.wait_for(lambda: "1 agent: 1 idle" in fleet.screen(screen))
-    fleet.agent("web")
-    lab.wait_for(lambda: fleet.screen(screen).startswith("2 agents: 2 idle"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,124 @@
+"""Each state, on each real agent that can reach it."""
+
+import json
+import os
+import signal
+import time
+from datetime import datetime
+
+import pytest
+
+import panelore
+from panelore.agents.census import take_census
+from panelore.host.terminals import until
+
+LINES = ["claude", "codex", "codex --no-daemon", "gemini --yolo", "opencode", "opencode2"]
+
+
+def becomes(real, expected, seconds=60):
+    """The one row, once it has this state and reason."""
+
+    def look():
+        rows = panelore.status(real).agents
+        return [f"{r.state} {r.reason or r.waiting_for or ''}".strip() for r in rows] == expected
+
+    expected = [expected] if expected else []
+    reached = until(look, seconds, longest_pause=0.5)
+    assert reached, (expected, panelore.status(real).agents, real.screen("%1"))
+    return next(iter(panelore.status(real).agents), None)
+
+
+def interrupt(real, pane):
+    """Press Esc until the turn is over, and clear the prompt that Claude Code then gives back."""
+
+    def press():
+        real.tmux("send-keys", "-t", pane, "Escape")
+        return until(
+            lambda: panelore.status(real).agents[0].state == "idle", patience, longest_pause=0.5
+        )
+
+    patience = 1 if panelore.status(real).agents[0].agent == "opencode" else 15  # it wants two
+    assert until(press, 60)
+    becomes(real, "idle interrupted")
+    real.tmux("send-keys", "-t", pane, *["C-u"] * 6)
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_each_state(real, line):
+    kind = line.split()[0]
+    pane = real.launch(*line.split())
+    becomes(real, "idle")
+    real.tell(pane, "SAY: The cart is mended.")
+    real.shows(pane, r"(?s)is mended.*is mended")
+    first = becomes(real, "idle")
+    assert first.session and first.model and first.memory > 10**7
+
+    real.tmux("select-pane", "-t", pane, "-T", "reviewer")
+    assert becomes(real, "idle").session == first.session
+
+    for why in ("other", "auth", "billing"):
+        real.tell(pane, f"FAIL: {why}")
+        becomes(real, f"failed {why}")
+    real.tell(pane, "FAIL: retry")
+    becomes(real, "working retrying")
+    interrupt(real, pane)
+
+    real.tmux("send-keys", "-t", pane, "C-z")
+    becomes(real, "suspended")
+    real.tmux("send-keys", "-t", pane, "C-u", "fg", "Enter")
+    assert becomes(real, "idle interrupted").session == first.session
+
+    real.tell(pane, "SLOW: 600")
+    becomes(real, "working")
+    for pid in take_census(real).agents[0].agent_pids:
+        os.kill(pid, signal.SIGKILL)
+    assert becomes(real, "crashed").session == first.session
+
+    real.model.hurry.set()  # a daemon would otherwise hold the turn open
+    (crash,) = [f for f in panelore.diagnose(real).findings if f.code == "fleet.crashed"] or [None]
+    if kind == "claude":
+        real.tmux("send-keys", "-t", pane, "C-u", f"clear; {crash.evidence['resume']}", "Enter")
+        assert until(lambda: panelore.status(real).agents[0].state == "idle", 60)
+        assert [row.session for row in panelore.status(real).agents] == [first.session]
+
+
+@pytest.mark.parametrize("line", ["claude", "codex", "gemini", "opencode2"])
+def test_a_usage_limit(real, line):
+    real.tell(real.launch(line), "FAIL: usage-limit")
+    row = becomes(real, "failed usage-limit")
+    if row.until:
+        assert 3000 < datetime.fromisoformat(row.until).timestamp() - time.time() <= 3600
+
+
+@pytest.mark.parametrize("line", ["claude", "codex", "gemini"])
+def test_a_full_context_and_then_a_clean_exit(real, line):
+    pane = real.launch(line)
+    real.tell(pane, "FAIL: context-full")
+    becomes(real, "failed context-full")
+    real.tell(pane, "SLOW: 600")
+    becomes(real, "working")
+
+    def quit_it():
+        real.tmux("send-keys", "-t", pane, "C-c")
+        return until(lambda: not take_census(real).agents, 0.4)
+
+    assert until(quit_it, 60)
+    assert panelore.status(real).agents == ()
+
+
+def test_claude_with_a_background_shell_is_idle(real):
+    call = {"command": "sleep 600", "description": "d", "run_in_background": True}
+    pane = real.launch("claude")
+    real.tell(pane, f"CALL: Bash {json.dumps(call)}")
+    real.shows(pane, "Noted")
+    becomes(real, "idle")
+
+
+def test_codex_waits_at_its_question(real):
+    options = [{"label": label, "description": label} for label in "ab"]
+    question = {"id": "q", "header": "h", "question": "Which?", "options": options}
+    pane = real.launch("codex")
+    real.tmux("send-keys", "-t", pane, "BTab")
+    real.shows(pane, "Plan")
+    real.tell(pane, f"CALL: request_user_input {json.dumps({'questions': [question]})}")
+    becomes(real, "waiting question")
