@@ -27,8 +27,8 @@ from .hops.path.blame import Blame as Blame
 from .hops.path.blame import blame_path as blame_path
 from .hops.path.environments import Comparison as Comparison
 from .hops.path.environments import compare_environments as compare_environments
-from .hops.spawn.triage import Triage as Triage
-from .hops.spawn.triage import triage_spawn as triage_spawn
+from .hops.spawn import Triage as Triage
+from .hops.spawn import triage_spawn as triage_spawn
 from .hops.tracing.tracer import Trace as Trace
 from .hops.tracing.tracer import trace as trace
 from .host.machine import Machine as Machine

@@ -5,17 +5,21 @@ import os
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from support import SECRET, codes, every_form
 
 from panelore import lab
-from panelore.agents.census import SANDBOXED, Census, take_census
+from panelore.agents.census import SANDBOXED, take_census
+from panelore.agents.context import agent_contexts
 from panelore.hops import checkup
+from panelore.host import processes
 from panelore.host.machine import Machine
 from panelore.lab import shims
 
 
-def look(machine):
-    (result,) = checkup.check(machine, take_census(machine))
+def look(machine, census=None):
+    census = census or take_census(machine)
+    (result,) = checkup.check(machine, census, agent_contexts(machine, census))
     return result
 
 
@@ -44,21 +48,22 @@ def test_a_healthy_stand_in_gets_no_warning(generation):
     assert result.agents == 1 and not codes(result, "warning", "error")
 
 
-def test_fifty_like_agents_cost_one_trace_a_command_and_give_one_finding(fleet, monkeypatch):
+@pytest.mark.parametrize("many", [5, pytest.param(50, marks=pytest.mark.slow)])
+def test_like_agents_cost_one_trace_a_command_and_give_one_finding(fleet, monkeypatch, many):
     claude = fleet.home / ".local/bin/claude"
     claude.unlink()
     shutil.copy(shutil.which("bash"), claude)  # far lighter than fifty stand-ins
     env = shims.launcher_env(fleet, "old", pinned=False)
     start = " ".join(f"{name}={value}" for name, value in env.items())
-    for number in range(50):
+    for number in range(many):
         fleet.open(str(number), f"{start} exec claude -c 'read line; :'")
-    lab.wait_for(lambda: len(take_census(fleet).agents) == 50)
-    looks, real = [], checkup.look
-    monkeypatch.setattr(checkup, "look", lambda *given: looks.append(given) or real(*given))
+    lab.wait_for(lambda: len(take_census(fleet).agents) == many)
+    looks, real = [], checkup.own_traces
+    monkeypatch.setattr(checkup, "own_traces", lambda *given: looks.append(given) or real(*given))
     result = look(fleet)
     assert len(looks) == 1
     (error,) = (each for each in result.findings if each.severity != "info")
-    assert len(error.evidence["pids"]) == 50 and "49 more agents" in error.message
+    assert len(error.evidence["pids"]) == many and f"{many - 1} more agents" in error.message
     fleet.run(error.fix)
     assert not codes(look(fleet), "warning", "error")
 
@@ -82,8 +87,8 @@ def test_an_agent_that_exits_after_the_census_is_left_out(fleet):
     gone, _ = fleet.agent("gone"), fleet.agent("stays")
     census = take_census(fleet)
     fleet.tmux("kill-pane", "-t", gone.pane)
-    lab.wait_for(lambda: not checkup.processes.process(gone.pid))
-    (result,) = checkup.check(fleet, census)
+    lab.wait_for(lambda: not processes.process(gone.pid))
+    result = look(fleet, census)
     assert result.agents == 1 and not codes(result, "warning", "error")
 
 
@@ -131,5 +136,5 @@ def test_another_product_s_shim_is_put_first_again(fleet, file):
 
 
 def test_agents_that_cannot_be_seen_are_not_called_absent(world):
-    (result,) = checkup.check(world, Census((), (), (SANDBOXED.found("Not permitted."),)))
+    result = look(world, replace(take_census(world), findings=(SANDBOXED.found("Forbidden."),)))
     assert result.summary().startswith("No agent could be seen. A sandbox")

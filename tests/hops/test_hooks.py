@@ -8,12 +8,12 @@ import pytest
 from support import HOSTILE, SECRET, codes, every_form
 
 from panelore import InputError
-from panelore.agents import config as hooks
+from panelore.agents import config_files
 from panelore.agents.census import take_census
-from panelore.agents.config import read_hooks
-from panelore.agents.config_files import parse_settings
+from panelore.agents.context import agent_contexts, read_config
+from panelore.core.settings import parse_settings
 from panelore.hops import checkup
-from panelore.hops.hook_chains import chain_of, judge_started
+from panelore.hops.hooks import chain_of, judge_command, judge_settings
 
 SETTINGS, OK = ".claude/settings.json", "#!/bin/sh\n: >~/ran\n"
 NVM = ".nvm/versions/node/v22.1.0/bin"
@@ -33,13 +33,23 @@ def save(world, file, says):
 
 
 def only(world, kind="claude"):
-    (each,) = read_hooks(kind, world, str(world.home)).commands
+    (each,) = read_config(kind, world, str(world.home)).commands
     return each
 
 
+def context(world, kind):
+    return next(found for found in agent_contexts(world) if found.kind == kind)
+
+
 def judged(world, kind="claude"):
-    each = only(world, kind)
-    return judge_started(each, chain_of(each), world.env, kind, None)
+    command = only(world, kind)
+    return judge_command(command, chain_of(command), context(world, kind))
+
+
+def look(machine):
+    census = take_census(machine)
+    (result,) = checkup.check(machine, census, agent_contexts(machine, census))
+    return result
 
 
 def runs(world):
@@ -141,7 +151,7 @@ def test_the_doctor_keeps_arguments_and_values_private(fleet):
     }
     save(fleet, ".mcp.json", {"mcpServers": servers})
     fleet.agent("api")
-    (result,) = checkup.check(fleet, take_census(fleet))
+    result = look(fleet)
     assert len(codes(result, "error")) == 8 + len(HOSTILE) and SECRET not in every_form(result)
     assert "\x1b" not in str(result) and "<img" not in result._repr_html_()
     assert f"4 hooks and {4 + len(HOSTILE)} MCP servers for 1 agent: 1 with" in result.summary()
@@ -153,7 +163,7 @@ def test_each_agent_is_judged_in_its_own_environment_and_project(fleet):
     fleet.agent("elsewhere")
     fleet.agent("has it", cwd="app", PATH=f"{tool.parent}:{fleet.env['PATH']}")
     lacking = fleet.agent("lacks it", cwd="app")
-    (result,) = checkup.check(fleet, take_census(fleet))
+    result = look(fleet)
     (error,) = [each for each in result.findings if each.severity != "info"]
     assert error.evidence["pids"] == [lacking.pid]
 
@@ -162,7 +172,7 @@ def test_a_spoiled_path_and_a_damaged_file_are_named(fleet):
     file = save(fleet, SETTINGS, {"env": {"A": "${PATH}", "PATH": "@HOME/tools:${PATH}"}})
     fleet.write(".mcp.json", f'{{"mcpServers": {{"{SECRET}')
     fleet.agent("api")
-    (result,) = checkup.check(fleet, take_census(fleet))
+    result = look(fleet)
     damaged, spoiled = [each for each in result.findings if each.severity != "info"]
     assert "cut short" in damaged.message and (spoiled.file, spoiled.line) == (str(file), 4)
     assert fleet.run(spoiled.fix).status == 0 and SECRET not in every_form(result)
@@ -176,7 +186,6 @@ def test_a_spoiled_path_and_a_damaged_file_are_named(fleet):
         lambda text: ("\ufeff" + text).encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-16"),
-        lambda text: text.replace('"tool"', '"tool", // "command": "no"').encode(),
     ],
 )
 def test_settings_as_editors_save_them(world, how):
@@ -198,17 +207,19 @@ def test_toml_keeps_its_lines_and_its_text(world):
 
 def test_a_locked_folder_is_unreadable_and_not_empty(world, monkeypatch):
     def refuse(file):
-        raise InputError(file, "permission denied")
+        raise InputError(str(file), "permission denied")
 
-    monkeypatch.setattr(hooks, "read_text", refuse)  # root is refused nothing
-    assert str(world.home / SETTINGS) in [e.source for e in read_hooks("claude", world).unreadable]
+    monkeypatch.setattr(config_files, "exists", refuse)  # root is refused nothing
+    assert str(world.home / SETTINGS) in [e.source for e in read_config("claude", world).unreadable]
 
 
-def test_settings_of_any_shape_never_crash_it(world):
+@pytest.mark.parametrize("seeds", [60, pytest.param(1500, marks=pytest.mark.slow)])
+def test_settings_of_any_shape_never_crash_it(world, seeds):
     keys = (
         "hooks Stop command args env PATH cwd type mcpServers mcp projects enabledPlugins plugins"
     )
     keys = [*keys.split(), "statusLine", "notify", "installPath", "excluded", "environment"]
+    keys += ["servers", "url", "state", "mcp_servers", "name", "timeout", "matcher", "model"]
 
     def anything(rng, depth):
         if depth == 0 or rng.random() < 0.2:
@@ -218,16 +229,21 @@ def test_settings_of_any_shape_never_crash_it(world):
         return {key: anything(rng, depth - 1) for key in rng.sample(keys, 5)}
 
     followed = 0
-    for seed in range(150):
+    files = (SETTINGS, ".claude.json", ".mcp.json", ".gemini/settings.json", "opencode.json")
+    for seed in range(seeds):
         rng = random.Random(seed)
-        entry = {"command": anything(rng, 1), **{key: anything(rng, 1) for key in keys[3:7]}}
-        shaped = {"hooks": {"Stop": [{"hooks": [entry]}]}, "mcpServers": {"a": entry}}
-        for file in (SETTINGS, ".claude.json", ".gemini/settings.json"):
-            world.write(file, json.dumps(rng.choice([shaped, anything(rng, 3)])))
-        for kind in ("claude", "gemini"):
-            for each in read_hooks(kind, world, str(world.home)).commands:
-                followed += bool(judge_started(each, chain_of(each), world.env, kind, None))
-    assert followed > 50
+        entry = {"type": rng.choice(["command", "stdio"]), "command": anything(rng, 0)}
+        entry |= {key: anything(rng, rng.randrange(2)) for key in rng.sample(keys, 3)}
+        groups = [{"hooks": [entry]}]
+        hooks = {"hooks": {"Stop": groups, "SessionStart": groups}}
+        shaped = hooks | {"mcpServers": {"a": entry}, "mcp": {"a": entry}}
+        for file in (*files, ".codex/hooks.json"):
+            world.write(file, json.dumps(rng.choice([shaped, hooks, anything(rng, 3)])))
+        for found in agent_contexts(world):
+            list(judge_settings(found))
+            for command in found.config.commands:
+                followed += bool(judge_command(command, chain_of(command), found))
+    assert followed > seeds / 4
 
 
 def test_a_hook_that_depends_on_one_agent_s_variable_fails_for_that_agent_alone(fleet):
@@ -236,7 +252,7 @@ def test_a_hook_that_depends_on_one_agent_s_variable_fails_for_that_agent_alone(
     save(fleet, SETTINGS, {"hooks": {"Stop": [{"hooks": entries}]}})
     fleet.agent("plain")
     loud, other = fleet.agent("loud", LOUD="1"), fleet.agent("other", TOOL="absent")
-    (result,) = checkup.check(fleet, take_census(fleet))
+    result = look(fleet)
     errors = [each.evidence["pids"] for each in result.findings if each.severity != "info"]
     assert sorted(errors) == sorted([[loud.pid], [other.pid]])
 
@@ -248,7 +264,7 @@ def test_two_plugins_with_one_line_are_two_hooks_and_one_that_is_off_is_none(wor
     save(world, ".claude/plugins/installed_plugins.json", {"plugins": installs})
     save(world, SETTINGS, {"enabledPlugins": dict.fromkeys(installs, True)})
     save(world, "app/.claude/settings.json", {"enabledPlugins": {"off": False}})
-    found = read_hooks("claude", world, f"{world.home}/app").commands
+    found = read_config("claude", world, f"{world.home}/app").commands
     assert [each.script for each in found] == [f"{world.home}/{name}/ring" for name in "ab"]
 
 

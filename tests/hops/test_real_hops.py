@@ -9,8 +9,8 @@ from support import SECRET, cli_json, codes, every_form
 
 from panelore import diagnose, lab, triage_spawn
 from panelore.agents.census import take_census
-from panelore.hops.spawn.teams import TEAMS
 
+TEAMS = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"
 NVM = ".nvm/versions/node/v22.1.0/bin"
 NO_PANE = "Could not determine current tmux pane/window"
 SERVER = """

@@ -10,10 +10,10 @@ from support import SECRET, codes, every_form
 
 from panelore import InputError, lab, triage_spawn
 from panelore.agents.census import take_census
-from panelore.hops.spawn.teams import TEAMS
 from panelore.host import processes
 from panelore.lab.shims import launch
 
+TEAMS = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"
 ON = {TEAMS: "1"}
 
 
@@ -65,7 +65,7 @@ def test_settings_count_and_the_nearest_wins(fleet):
     assert verdict(fleet) == "unknown"
     fleet.write(".claude/settings.json", '{"teammateMode": "Tmux"}')
     result = triage_spawn(fleet.agent("lead", **ON).pid, fleet)
-    assert "teammateMode is none of" in result.findings[0].message
+    assert "teammate mode is none of" in result.findings[0].message
 
 
 @pytest.mark.parametrize("show", ["permission", "trust"])

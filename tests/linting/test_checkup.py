@@ -63,7 +63,7 @@ def test_the_other_agents(world):
         ".codex/config.toml", 'model = "x"\nnotify = ["sh", "-c", "tmux display -p \'#D\'"]'
     )
     world.write(".codex/AGENTS.md", "Run `tmux display -p '#D'`.")
-    world.write(".gemini/settings.json", hooks("~/ring"))
+    world.write(".gemini/settings.json", hooks("~/ring").replace("Stop", "AfterAgent"))
     world.write("ring", BARE)
     world.write(".config/opencode/plugin/a.js", "await $`tmux display -p '#D'`")
     assert places(world) == [

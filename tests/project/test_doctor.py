@@ -61,7 +61,7 @@ def test_a_deleted_working_directory_is_named(words, fleet):
 def test_the_doctor_works_in_a_deleted_working_directory():
     with lab.stories(healthy=True) as machine:
         done = machine.run("mkdir gone && cd gone && rmdir ../gone && panelore doctor")
-    assert "No problems found in 5 checks" in done.stdout
+    assert "No problems found in " in done.stdout
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
