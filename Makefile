@@ -36,7 +36,7 @@ test-agents: agents
 agents: tools .venv/with-dev
 	$(call require,npm,install Node.js 20 or later)
 	npm install --prefix "$(AGENTS_AT)" --no-audit --no-fund --save-exact --loglevel=error \
-	  $$($(BIN)/python -c 'from panelore.lab.real.installs import packages; print(*packages("$(AGENTS)"))')
+	  $$($(BIN)/python -c 'from panelore.lab.real.fleets import packages; print(*packages("$(AGENTS)"))')
 
 test-mac: tools .venv/with-dev
 	$(IN_LAB) python tools/mac.py nbdev-test --n-workers 2 nbs --path-re '$(MAC_PAGES)'

@@ -54,8 +54,6 @@ def seen_by(pid: int, env: Environment, machine: Machine) -> Machine:
 # %% ../../nbs/host/machine.ipynb #f5c4e6e0
 HOME_VARIABLES = {
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "ZDOTDIR"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"),
-    *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_DB"),
     *("CMUX_AGENT_HOOK_STATE_DIR", "CMUX_CLAUDE_HOOK_STATE_PATH"),
 }
 
