@@ -33,8 +33,8 @@ from .hops.tracing.tracer import Trace as Trace
 from .hops.tracing.tracer import trace as trace
 from .host.machine import Machine as Machine
 from .identity.address import Address as Address
-from .identity.claims import PaneAudit as PaneAudit
-from .identity.claims import audit_panes as audit_panes
+from .identity.checkup import PaneAudit as PaneAudit
+from .identity.checkup import audit_panes as audit_panes
 from .identity.locate import Identity as Identity
 from .identity.locate import whoami as whoami
 from .linting.linter import Lint as Lint

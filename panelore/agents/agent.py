@@ -31,7 +31,7 @@ from ..multiplexers.interface import Capture, Pane
 
 if TYPE_CHECKING:
     from panelore.host import processes
-    from panelore.multiplexers import tmux
+    from panelore.multiplexers.interface import Pane
 
 # %% ../../nbs/agents/agent.ipynb #43e97336
 AgentState = Literal["working", "idle", "waiting", "failed", "suspended", "crashed", "unknown"]
@@ -61,18 +61,26 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
 
 # %% ../../nbs/agents/agent.ipynb #02b57d2f
 class PaneProcess(msgspec.Struct, frozen=True):
-    """A process in a tmux pane (`socket`, `pane`), on a cmux `surface`, or in neither."""
+    """A process, and the pane of tmux or cmux that it is in, if any."""
 
     process: "processes.Process"
     arguments: Arguments
     agent: str | None
     session: str | None  # the conversation's, else the one that its arguments name
-    socket: str | None = None
-    pane: "tmux.Pane | None" = None
-    surface: str | None = None
+    pane: "Pane | None" = None
     conversation: Conversation = Conversation()
     agent_pids: tuple[int, ...] = ()  # an agent's own pid, and those of the same program under it
     machine: Machine | None = None
+    tracked_session: str | None = None  # the conversation that its multiplexer's hooks last saw
+
+    @property
+    def socket(self) -> str | None:
+        """The socket of its pane's server."""
+        return self.pane.socket if self.pane else None
+
+    @property
+    def surface(self) -> str | None:
+        return self.pane.id if self.pane and self.pane.multiplexer.restores_itself else None
 
 # %% ../../nbs/agents/agent.ipynb #600fcb3b
 class Member(msgspec.Struct, frozen=True, kw_only=True):

@@ -24,7 +24,7 @@ from .toolkit.tables import Table, View, cell
 if TYPE_CHECKING:
     from panelore.fleet.attention import NextAgent
     from panelore.fleet.status import AgentStatus, FleetStatus
-    from panelore.identity.claims import Claim, PaneAudit
+    from panelore.identity.checkup import Claim, PaneAudit
     from panelore.identity.locate import Identity
     from panelore.views.toolkit.figures import Chart
 

@@ -15,8 +15,6 @@ import panelore
 from panelore import lab
 from panelore.core.errors import Hidden, Unavailable
 from panelore.host import processes
-from panelore.lab.surfaces import install_cmux
-from panelore.multiplexers.cmux.cli import pane_number
 
 MAC = [sys.executable, str(ROOT / "tools/mac.py")]
 on_a_mac = pytest.mark.skipif(not psutil.MACOS, reason="run by `make test-mac`")
@@ -83,43 +81,6 @@ def test_psutils_system_error_crashes_no_check(fleet, monkeypatch, method):
     with pytest.raises(Unavailable, match="unreadable"):
         read(agent.pid)
     assert "crashed" not in [check.status for check in panelore.diagnose(fleet).checks]
-
-
-@pytest.fixture
-def tab(world):
-    """Start a process on a terminal of its own, with no tmux above it."""
-    master, slave = os.openpty()
-    tty = os.ttyname(slave)
-    take = f"import fcntl, termios; fcntl.ioctl(open({tty!r}), termios.TIOCSCTTY); input()"
-
-    def start(**env):
-        pid = world.spawn(["python3", "-c", take], **env)
-        lab.wait_for(lambda: processes.process(pid).tty == tty)
-        return pid
-
-    yield tty, start
-    os.close(master)
-    os.close(slave)
-
-
-def whoami_under_cmux(world, pid):
-    machine = panelore.Machine(world.home, world.env, None, world.pid)
-    return panelore.whoami(machine, pid=pid)
-
-
-def test_a_moved_cmux_tab_is_placed_by_its_terminal(world, tab):
-    tty, start = tab
-    other, mine = install_cmux(world, ttys=["/dev/ttys900", tty])
-    pid = start(CMUX_SURFACE_ID=mine.surface_id, CMUX_WORKSPACE_ID=other.workspace_id)
-    me = whoami_under_cmux(world, pid)
-    assert (me.status, me.pane) == ("verified", pane_number(mine.pane_id))
-
-
-def test_a_surface_id_from_another_tab_is_not_verified(world, tab):
-    tty, start = tab
-    other, _ = install_cmux(world, ttys=["/dev/ttys900", tty])
-    pid = start(CMUX_SURFACE_ID=other.surface_id, CMUX_WORKSPACE_ID=other.workspace_id)
-    assert whoami_under_cmux(world, pid).pane != pane_number(other.pane_id)
 
 
 def test_under_cmux_ssh_the_relay_is_named_and_never_run(world):

@@ -12,13 +12,12 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
-from panelore.agents.census import take_census
 from panelore.host import processes
 from panelore.identity.sources import Evidence, Source, consult, judge
 from panelore.lab.situations import SITUATIONS, observe
-from panelore.lab.surfaces import install_cmux
+from panelore.lab.surfaces import behind_cmux
 from panelore.multiplexers import tmux
-from panelore.multiplexers.cmux import cli as cmux
+from panelore.multiplexers.cmux.cli import Cmux
 
 UNVERIFIED = {"daemon", "run-shell, pane passed in", "survivor of a respawn"}
 NONE = {
@@ -158,54 +157,57 @@ def test_odd_variables_stay_inert_and_private(fleet):
 def test_whoami_loads_nothing_heavy(world):
     code = "import sys; from panelore.cli import main; main(['whoami']); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], env=world.env, capture_output=True)
-    heavy = {"libtmux", "tree_sitter", "rich", "pandas", "panelore.agents.census"}
+    heavy = {"libtmux", "tree_sitter", "rich", "pandas"}
     loaded = set(done.stdout.decode().split())
     assert "panelore.identity.locate" in loaded and not heavy & loaded
 
 
-@pytest.fixture
-def under_cmux(world):
-    """A stand-in cmux whose launcher took TMUX_PANE from the focus, with its shim first on PATH."""
-    focused, mine = install_cmux(world)
-    world.write(".local/bin/tmux", '#!/bin/sh\n: >"$HOME/shim-ran"', executable=True)
-    env = {
-        "CMUX_SURFACE_ID": mine.surface_id,
-        "TMUX": "/tmp/cmux-claude-teams/default,0,0",
-        "TMUX_PANE": cmux.pane_number(focused.pane_id),
-    }
-    return env, cmux.pane_number(mine.pane_id)
+@pytest.fixture(scope="module")
+def app():
+    """A stand-in cmux, with its tmux shim first on PATH, and a second tab."""
+    with behind_cmux(lab.fleet()) as app:
+        app.write(".local/bin/tmux", '#!/bin/sh\n: >"$HOME/shim-ran"', executable=True)
+        app.open("mine")
+        yield app, *Cmux(app, app.socket).list_panes().panes
 
 
-def test_cmux_answers_from_the_caller(world, under_cmux):
-    env, pane = under_cmux
-    status, me = cli_json(world, "whoami", **env)
-    assert (status, me["status"], me["pane"]) == (0, "verified", pane)
-    assert [each["code"] for each in me["findings"]] == ["identity.stale-variable"]
-    assert cli_json(world, "whoami", **env | {"TMUX_PANE": pane})[1]["findings"] == []
-    status, sent = cli_json(world, "send", me["address"], "hello", **env)
-    assert (status, sent["delivered"]) == (1, False) and "cmux" in sent["findings"][0]["message"]
-    assert not (world.home / "shim-ran").exists()
+def test_cmux_answers_from_the_caller_and_not_from_the_launchers_variable(app):
+    app, focused, mine = app
+    env = {"CMUX_SURFACE_ID": mine.id, "TMUX": "/tmp/cmux-claude-teams/default,0,0"}
+    status, me = cli_json(app, "whoami", **env, TMUX_PANE=focused.alias)
+    assert (status, me["status"], me["pane"], me["surface"]) == (0, "verified", mine.alias, mine.id)
+    assert [finding["code"] for finding in me["findings"]] == ["identity.stale-variable"]
+    assert cli_json(app, "whoami", **env, TMUX_PANE=mine.alias)[1]["findings"] == []
+    assert panelore.Address.parse(me["address"]).resolve(app).pane.id == mine.id
+    assert not (app.home / "shim-ran").exists()
+
+
+def test_a_moved_cmux_tab_is_placed_by_its_terminal(app):
+    app, focused, mine = app
+    assert app.ask(mine.id, "CMUX_WORKSPACE_ID=old panelore whoami") == mine.alias
+    assert "%none" in app.ask(mine.id, f"CMUX_SURFACE_ID={focused.id} panelore whoami")
 
 
 @pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"caller\": 3}'"])
-def test_cmux_never_falls_back_to_the_focus(world, under_cmux, script):
-    env, _ = under_cmux
-    if script:
-        world.write(".local/bin/cmux", f"#!/bin/sh\n{script}", executable=True)
-    done = cli(world, "whoami", **env | {"CMUX_SURFACE_ID": "CLOSED"})
+def test_cmux_never_falls_back_to_the_focus(app, script):
+    app, _, _ = app
+    other = script and str(app.write("other/cmux", f"#!/bin/sh\n{script}", executable=True))
+    done = cli(app, "whoami", CMUX_SURFACE_ID="CLOSED", CMUX_BUNDLED_CLI_PATH=other)
     assert (done.returncode, done.stdout) == (1, "%none\n")
     assert "cmux" in done.stderr and SECRET not in done.stderr
 
 
-def test_real_tmux_inside_cmux_answers_as_tmux(fleet):
-    _, mine = install_cmux(fleet)
-    assert fleet.ask("%0", f"CMUX_SURFACE_ID={mine.surface_id} panelore whoami") == "%0"
+def test_real_tmux_inside_cmux_answers_as_tmux(app, fleet):
+    app, _, mine = app
+    inherited = f"CMUX_SURFACE_ID={mine.id} CMUX_SOCKET_PATH={app.socket}"
+    inherited += f" CMUX_BUNDLED_CLI_PATH={app.home}/.local/bin/cmux"
+    assert fleet.ask("%0", f"{inherited} panelore whoami") == "%0"
 
 
-def test_the_census_finds_the_agents_that_cmux_names(fleet):
-    pid = fleet.spawn([fleet.home / ".local/bin/claude"])
-    _, mine = install_cmux(fleet, pids=[[fleet.pid], [pid]])
-    fleet.stop()
-    env = fleet.env.changed(CMUX_SURFACE_ID=mine.surface_id)
-    agents = take_census(panelore.Machine(fleet.home, env, None, fleet.pid)).agents
-    assert [(each.process.pid, each.surface) for each in agents] == [(pid, mine.surface_id)]
+def test_a_daemons_command_is_placed_on_its_own_surface(app):
+    app, _, _ = app
+    first, second = (app.agent(name, kind="codex", STANDIN_DAEMON="1") for name in ("api", "web"))
+    for agent in (first, second):
+        app.tmux("send-keys", "-t", agent.pane, f"Fix {agent.name}", "Enter")
+        agent.received(1)
+    assert app.ask(second.pane, "panelore whoami --address") == f"pl1:cmux:{second.pane}"

@@ -1,11 +1,14 @@
 """One set of promises, held by every multiplexer."""
 
 import os
+from contextlib import suppress
 
 import pytest
 
 from panelore import Unavailable, lab
 from panelore.host import processes
+from panelore.lab.surfaces import behind_cmux
+from panelore.multiplexers.discovery import multiplexer_at
 from panelore.multiplexers.interface import ScreenGuard
 from panelore.multiplexers.tmux import Tmux, layout_size
 
@@ -20,14 +23,16 @@ with open(sys.argv[1], "ab", buffering=0) as log:
 AWKWARD = ["#(touch ran) #{pid} ## C#", "#[bold]x ##[y]", "ends;", "-x $work 100%s ", "café\\;"]
 
 
-@pytest.fixture(scope="module", params=["tmux", "other-tmux"])
+@pytest.fixture(scope="module", params=["tmux", "other-tmux", "stand-in cmux"])
 def bench(request):
     """A lab, and the multiplexer that holds its panes."""
     other = None
     if request.param == "other-tmux":
         other = os.environ.get("PANELORE_OTHER_TMUX") or pytest.skip("needs PANELORE_OTHER_TMUX")
     with lab.fleet(other) as fleet:
-        yield fleet, Tmux(fleet, fleet.socket)
+        if request.param == "stand-in cmux":
+            fleet = behind_cmux(fleet)
+        yield fleet, multiplexer_at(fleet, fleet.socket)
 
 
 def now(pane):
@@ -63,10 +68,9 @@ def test_a_screen_has_styles_and_a_cursor_that_guards_keys(bench):
     shown = multiplexer.read_screen(pane)
     row, column = shown.cursor
     assert column == 2 and "\x1b[2mfaint" in shown.text.split("\n")[row - 1]
-    for moved in (ScreenGuard((row, 3)), ScreenGuard((row, 2), word="ready", word_row=row + 5)):
+    for moved in (ScreenGuard((row, 3)), ScreenGuard((row, 2), shown.scrolled + 1)):
         assert not multiplexer.press(pane, "enter", only_if=moved)
-        assert not multiplexer.paste(pane, "no", only_if=moved)
-    still = ScreenGuard(shown.cursor, shown.scrolled, "ready", row)
+    still = ScreenGuard(shown.cursor, shown.scrolled)
     assert multiplexer.press(pane, "tab", only_if=still)
     assert received(b"\t") == b"\t"
 
@@ -118,12 +122,11 @@ def test_a_closed_pane_is_never_replaced_by_the_focused_one(bench):
     multiplexer.focus(focused)
     assert now(closed) is None
     for act in (lambda: multiplexer.paste(closed, "x"), lambda: multiplexer.press(closed, "enter")):
-        try:
+        with suppress(Unavailable):
             assert not act()
-        except Unavailable:
-            pass
     with pytest.raises(Unavailable):
         multiplexer.read_screen(closed)
+    assert multiplexer.read_screens([closed, focused]) == {focused.id: multiplexer.read_screen(focused)}
     multiplexer.press(focused, "tab")
     assert received(b"\t") == b"\t"
 

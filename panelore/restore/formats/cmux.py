@@ -160,7 +160,7 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPan
         auto_resume=automatic,
         agent_running=terminal.was_agent_running,
         remote=terminal.is_remote_terminal or holder.remote is not None,
-        own_config=bool(binding.environment.config_dir or launch.environment.config_dir),
+        own_config=bool({**binding.environment, **launch.environment}.get("CLAUDE_CONFIG_DIR")),
     )
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #66a06a9c
