@@ -54,7 +54,6 @@ def seen_by(pid: int, env: Environment, machine: Machine) -> Machine:
 # %% ../../nbs/host/machine.ipynb #f5c4e6e0
 HOME_VARIABLES = {
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "ZDOTDIR"),
-    *("CMUX_AGENT_HOOK_STATE_DIR", "CMUX_CLAUDE_HOOK_STATE_PATH"),
 }
 
 
