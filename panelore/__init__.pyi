@@ -40,6 +40,8 @@ from .identity.locate import whoami as whoami
 from .linting.linter import Lint as Lint
 from .linting.linter import Linted as Linted
 from .linting.linter import lint as lint
+from .restore.apply import AppliedRestore as AppliedRestore
+from .restore.apply import apply_restore as apply_restore
 from .restore.capture import snapshot as snapshot
 from .restore.diff import RestoreDiff as RestoreDiff
 from .restore.diff import diff_restore as diff_restore
@@ -47,7 +49,7 @@ from .restore.forecast import Forecast as Forecast
 from .restore.forecast import forecast_restore as forecast_restore
 from .restore.formats.detection import read_snapshot as read_snapshot
 from .restore.model import Snapshot as Snapshot
-from .restore.script import restore_script as restore_script
+from .restore.plan import restore_script as restore_script
 from .scanner.experiment import Experiment as Experiment
 from .scanner.experiment import goodhart as goodhart
 from .scanner.report import Scan as Scan

@@ -23,7 +23,7 @@ from .hops import stale
 from .host.machine import Machine, scope
 from .identity import checkup as identity
 from .linting import checkup as linting
-from .restore import checkup as restore
+from .restore import diff as restore
 from .scanner import checkup as scanner
 
 # %% ../nbs/doctor.ipynb #5b9c0a7a

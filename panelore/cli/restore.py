@@ -19,8 +19,10 @@ from panelore.cli.command import (
     switch,
     value,
 )
+from ..core import limits
 from ..core.errors import InputError
 from ..core.findings import Result
+from ..core.text import inert
 
 # %% ../../nbs/cli/restore.ipynb #cd654564
 def show_snapshot(taken: Result, given: Options) -> int:
@@ -28,21 +30,37 @@ def show_snapshot(taken: Result, given: Options) -> int:
     if given.output or given.keep or given.json:
         return show(taken, given)
     print(taken.to_json())
-    complain(each.message for each in taken.findings if each.severity != "info")
+    complain(found.message for found in taken.findings if found.severity != "info")
     return exit_status(taken)
 
 # %% ../../nbs/cli/restore.ipynb #40c9841d
 def restore(given: Options) -> Result | str:
-    """The diff, or the script."""
-    if not given.script:
-        return panelore.diff_restore(given.before, given.after, key=given.key, socket=given.socket)
-    if given.json or given.key:
-        raise InputError("--script", "not allowed with --json or --key")
-    return panelore.restore_script(given.before, given.after, socket=given.socket)
+    """The diff, the script, or what was applied."""
+    if given.script and (given.json or given.key or given.apply):
+        raise InputError("--script", "not allowed with --json, --key or --apply")
+    if given.apply and given.key:
+        raise InputError("--apply", "not allowed with --key")
+    before = given.before
+    if before == "-":
+        from panelore.restore.formats.detection import parse_snapshot
+
+        text = sys.stdin.buffer.read(limits.FILE_BYTES).decode("utf-8-sig", "surrogateescape")
+        before = parse_snapshot(text, "standard input")
+    if given.script:
+        return panelore.restore_script(before, given.after, socket=given.socket)
+    if given.apply:
+        stream = sys.stderr if given.json else sys.stdout
+
+        def progress(line: str) -> None:
+            if stream.isatty() or not given.json:
+                print(inert(line), file=stream, flush=True)
+
+        return panelore.apply_restore(before, given.after, socket=given.socket, progress=progress)
+    return panelore.diff_restore(before, given.after, key=given.key, socket=given.socket)
 
 
 def show_restore(answer: Result | str, given: Options) -> int:
-    """Print a diff as any result, and a script as UTF-8 whatever the locale."""
+    """Print a result as any other, and a script as UTF-8 whatever the locale."""
     if not isinstance(answer, str):
         return show(answer, given)
     sys.stdout.buffer.write(answer.encode())
@@ -68,15 +86,16 @@ COMMANDS = {
         lambda given: panelore.forecast_restore(given.file, socket=given.socket),
     ),
     "restore": Command(
-        "account for every pane across a restart",
-        "panelore restore before.json --script",
+        "account for every pane across a restart, and bring back what is missing",
+        "panelore restore before.json --apply",
         {
             "before": value(
                 "BEFORE", "the earlier snapshot (default: the last before the restart)", nargs="?"
             ),
             "after": value("AFTER", "the later snapshot (default: the present)", nargs="?"),
             "--key": value("KEY", "also compare workspaces on this key"),
-            "--script": switch("print a shell script that rebuilds what is missing"),
+            "--apply": switch("rebuild what is missing, and resume the agents"),
+            "--script": switch("print that plan as a shell script, and change nothing"),
             **SOCKET,
         },
         restore,

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['URGENCY', 'DRAWN_PANES', 'VIEWS', 'snapshot_tables', 'forecast_tables', 'ranked', 'restore_tables',
-           'before_and_after']
+           'before_and_after', 'applied_tables']
 
 # %% ../../nbs/views/restore.ipynb #92ba48be
 from functools import partial
@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ..restore.comparing.outcomes import PaneChange
 from ..restore.diff import RestoreDiff
 from ..restore.forecast import Forecast, PaneForecast
 from ..restore.model import Snapshot
+from ..restore.outcomes import PaneChange
 from .toolkit.tables import Table, View
 
 if TYPE_CHECKING:
+    from panelore.restore.apply import AppliedRestore
     from panelore.views.toolkit.figures import Chart
 
 # %% ../../nbs/views/restore.ipynb #dbc1faaf
@@ -58,13 +59,19 @@ def ranked(diff: RestoreDiff) -> list[PaneChange]:
 def restore_tables(diff: RestoreDiff) -> list[Table]:
     """Every pane in full for pandas, then in brief, then the ids and the files compared."""
     full = [msgspec.structs.astuple(pane) for pane in diff.panes]
+    if diff.pair is None:  # from the agents' records, newest first
+        lost = [(pane.title, pane.command or pane.session) for pane in diff.panes]
+        return [
+            Table("panes", PaneChange.__struct_fields__, full, shown=False),
+            Table("overview", ("last active", "command"), lost),
+        ]
     brief = [
         (pane.title, pane.before or pane.after, (pane.outcome, *pane.notes), pane.evidence)
         for pane in ranked(diff)
     ]
     ids = [
-        ("panel id" if key == "id" else key, each.before, each.after, each.shared, each.verdict)
-        for key, each in diff.ids.items()
+        ("panel id" if key == "id" else key, churn.before, churn.after, churn.shared, churn.verdict)
+        for key, churn in diff.ids.items()
     ]
     files = [(diff.before,), (diff.after,)] if diff.before and diff.after else []
     return [
@@ -129,9 +136,24 @@ def before_and_after(diff: RestoreDiff) -> "Chart":
         text(50, len(panes), f"and {hidden:,} more", ha="center")
     return chart
 
+# %% ../../nbs/views/restore.ipynb #2103799a
+def applied_tables(applied: "AppliedRestore") -> list[Table]:
+    """Every pane in full for pandas, and in brief for a display."""
+    from panelore.restore.apply import AppliedPane
+
+    full = [msgspec.structs.astuple(pane) for pane in applied.panes]
+    order = ("failed", "held", "changed", "restored")
+    panes = sorted(applied.panes, key=lambda pane: order.index(pane.outcome))
+    brief = [(pane.title, pane.place, pane.pane, pane.outcome, pane.reason) for pane in panes]
+    return [
+        Table("panes", AppliedPane.__struct_fields__, full, shown=False),
+        Table("overview", ("title", "place", "pane", "outcome", "reason"), brief),
+    ]
+
 # %% ../../nbs/views/restore.ipynb #16f7ac2a
 VIEWS = {
     "snapshot": View(snapshot_tables),
     "forecast": View(forecast_tables),
+    "applied": View(applied_tables),
     "restore": View(restore_tables, {"panes": before_and_after}),
 }

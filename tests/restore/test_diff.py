@@ -18,7 +18,7 @@ from panelore import (
 )
 from panelore.lab.restarts import GENERATIONS, Tab, plant_restart, session_file
 from panelore.multiplexers.cmux.sessions import APPLE_EPOCH
-from panelore.restore.checkup import check
+from panelore.restore.diff import check
 
 API = Tab("a", "api", "shop", "/srv/my shop", "af7a51b7")
 WEB = Tab("w", "web", "shop", "/srv/web", "4fbeaa03")

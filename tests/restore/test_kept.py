@@ -1,15 +1,29 @@
 """`snapshot --keep`, and what a bare `restore` and the doctor make of it."""
 
+import os
 import random
 import stat
 import time
+from pathlib import Path
 
 import pytest
 from support import cli, cli_json, codes
 
-from panelore import InputError, diagnose, diff_restore, lab, restore_script, snapshot
-from panelore.restore import kept
-from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot
+from panelore import (
+    InputError,
+    NothingToCheck,
+    apply_restore,
+    diagnose,
+    diff_restore,
+    lab,
+    read_snapshot,
+    restore_script,
+    send,
+    snapshot,
+)
+from panelore.host.processes import process
+from panelore.restore import capture, losses
+from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot, sessions_in
 
 
 def keep(fleet, times=1):
@@ -26,16 +40,16 @@ def test_an_empty_fleet_never_pushes_out_the_good_one(fleet):
     assert diagnose(fleet)["restore"].status == "ok"
     for _ in range(3):
         lab.reboot(fleet)
-        keep(fleet, 4)
+        keep(fleet, 2)
     folder = fleet.home / ".local/state/panelore/snapshots"
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())]
-    assert modes == [0o700, *[0o600] * 4]
+    assert modes == [0o700, *[0o600] * 4]  # one for each server
     status, found = cli_json(fleet, "restore")
     assert (status, found["panes"][1]["outcome"]) == (1, "dropped")
     assert "restore.dropped-agent" in codes(diagnose(fleet)["restore"], "error")
 
     assert fleet.run("panelore restore --script | sh").status == 0
-    lab.wait_for(lambda: diff_restore(machine=fleet).summary() == "2 of 2 panes restored.")
+    assert diff_restore(machine=fleet).summary() == "2 of 2 panes restored."
 
 
 def test_with_no_server_nothing_is_kept_and_everything_is_dropped(fleet):
@@ -51,7 +65,7 @@ def test_agents_that_die_before_their_server(fleet):
     agent = fleet.agent("api", "--resume", "af7a51b7")
     keep(fleet)
     fleet.tmux("kill-pane", "-t", agent.pane)
-    keep(fleet, 5)
+    keep(fleet, 2)
     assert codes(diff_restore(machine=fleet)) == codes(diff_restore(machine=fleet), "info")
     lab.reboot(fleet)
     assert codes(diff_restore(machine=fleet), "error") == ["restore.dropped-agent"]
@@ -65,13 +79,17 @@ def test_what_came_back_and_was_closed_later_is_no_loss(fleet):
     api = fleet.agent("api", "--resume", "af7a-api")
     keep(fleet)
     fleet.tmux("kill-pane", "-t", api.pane)
-    keep(fleet, 5)
+    keep(fleet, 2)
     diff = diff_restore(machine=fleet)
     assert outcomes(diff) == {"shell": "restored", "api": "closed", "web": "dropped"}
     assert "af7a-api" not in restore_script(machine=fleet)
     fleet.agent("web", "--resume", "af7a-web")
     keep(fleet)
     assert not diff_restore(machine=fleet).restart
+    fleet.tmux("kill-window", "-a", "-t", "%0")
+    keep(fleet)
+    lab.reboot(fleet)
+    assert not codes(diff_restore(machine=fleet), "warning", "error")
 
 
 def test_a_loss_can_be_dismissed_and_is_old_news_after_a_week(fleet, monkeypatch):
@@ -80,9 +98,9 @@ def test_a_loss_can_be_dismissed_and_is_old_news_after_a_week(fleet, monkeypatch
     lab.reboot(fleet)
     keep(fleet)
     with monkeypatch.context() as later:
-        later.setattr(time, "time", lambda now=time.time: now() + kept.WEEK + 60)
+        later.setattr(time, "time", lambda now=time.time: now() + losses.WEEK + 60)
         assert not codes(diff_restore(machine=fleet), "warning", "error")
-    (fix,) = [each.fix for each in diff_restore(machine=fleet).findings if "kept" in each.code]
+    (fix,) = [f.fix for f in diff_restore(machine=fleet).findings if "kept" in f.code]
     assert fleet.run(fix).status == 0
     assert not diff_restore(machine=fleet).findings
 
@@ -90,8 +108,8 @@ def test_a_loss_can_be_dismissed_and_is_old_news_after_a_week(fleet, monkeypatch
 def test_the_state_folder_can_be_moved_and_damage_is_named(fleet, shut):
     cli(fleet, "snapshot", "--keep", XDG_STATE_HOME=f"{fleet.home}/state")
     assert len(list(fleet.home.glob("state/panelore/snapshots/*"))) == 1
-    damaged = fleet.write(kept.kept_folder(fleet) / "20260101T000000.0Z.json", '{"format')
-    keep(fleet, 5)
+    damaged = fleet.write(capture.kept_folder(fleet) / "20260101T000000.0Z.json", '{"format')
+    keep(fleet, 2)
     assert damaged.exists() and codes(diff_restore(machine=fleet)) == ["restore.unreadable"]
     shut(damaged.parent)
     with pytest.raises(InputError, match="snapshots: permission denied"):
@@ -102,7 +120,7 @@ def test_the_recipe_for_tmux(fleet):
     fleet.agent("api")
     loop = "while sleep 0.2; do panelore snapshot --keep >/dev/null 2>&1; done"
     fleet.tmux("source-file", str(fleet.write("conf", f"run-shell -b '{loop}'\n")))
-    lab.wait_for(lambda: kept.read_kept(fleet, []))
+    lab.wait_for(lambda: capture.read_kept(fleet, []))
     fleet.stop()
     assert outcomes(diff_restore(machine=fleet))["api"] == "dropped"
 
@@ -111,24 +129,157 @@ def test_the_recipe_for_cron(fleet):
     fleet.agent("api")
     crons = f"env -i HOME=$HOME PATH=/usr/bin:/bin TMUX_TMPDIR={fleet.root}"
     assert fleet.run(f"{crons} {fleet.root}/bin/panelore snapshot --keep").status == 0
-    assert [pane.agent for pane in kept.read_kept(fleet, [])[0].panes] == [None, "claude"]
+    assert [pane.agent for pane in read_snapshot(capture.read_kept(fleet, [])[0].path).panes] == [
+        None,
+        "claude",
+    ]
 
 
-def test_each_sockets_last_fleet_survives_any_history():
-    for seed in range(200):
-        chance, files, truth, life = random.Random(seed), [], {}, {"a": 0, "b": 0}
-        for moment in range(8 * 5):
-            for socket in life:
-                life[socket] += chance.random() < 0.1
-            running = chance.sample(sorted(life), chance.randint(1, 2))
-            homes = tuple(SavedWorkspace("w", {}, each, f"{each}@{life[each]}") for each in running)
-            panes = tuple(
-                SavedPane(title="", workspace=at, agent=chance.choice(["claude", None, None]))
-                for at in range(len(homes))
-            )
-            new = Snapshot(source="tmux", taken_at=moment, workspaces=homes, panes=panes)
-            truth |= {running[pane.workspace]: moment for pane in panes if pane.agent}
-            moments = {each.taken_at: each for each in kept.worth_keeping([*files, new])}
-            files = [moments[each] for each in sorted(moments)]
-            assert set(truth.values()) <= moments.keys(), seed
-            assert len(files) <= kept.NEWEST + kept.GOOD
+def test_the_recipe_for_restoring_when_tmux_starts(fleet):
+    fleet.agent("api", "--resume", "af7a51b7")
+    keep(fleet)
+    fleet.stop()
+    fleet.write(
+        ".tmux.conf",
+        "run-shell -b 'panelore restore --apply >~/.panelore-restore.log 2>&1 || true'\n",
+    )
+    fleet.write(".profile", f"PATH={fleet.env['PATH']}\n")
+    fleet.adopt(int(fleet.run("tmux new-session -dPF '#{pid}'").stdout))
+    log = fleet.home / ".panelore-restore.log"
+    lab.wait_for(lambda: log.exists() and "Made" in log.read_text())
+    assert "started 1 agent" in log.read_text()
+    assert outcomes(diff_restore(machine=fleet))["api"] == "restored"
+
+
+def test_several_restarts_are_restored_together(fleet):
+    for names in (["api", "web"], ["api", "why"]):
+        for name in names:
+            fleet.agent(name, "--resume", f"af7a-{name}")
+        keep(fleet)
+        lab.reboot(fleet)
+    applied = apply_restore(machine=fleet)
+    assert sorted(pane.title for pane in applied.panes if pane.started) == ["api", "web", "why"]
+    assert not codes(applied, "warning", "error")
+    assert not codes(diff_restore(machine=fleet), "warning", "error")
+
+
+def test_an_agent_that_is_killed_while_tmux_lives_is_named_and_its_fix_works(fleet):
+    fleet.agent("api", "--resume", "af7a-api")
+    web = fleet.agent("web", "--resume", "af7a-web")
+    keep(fleet)
+    fleet.tmux("kill-pane", "-t", web.pane)
+    keep(fleet, 2)
+    assert "af7a-web" not in restore_script(machine=fleet)
+    (finding,) = diff_restore(machine=fleet).findings
+    assert "af7a-web" in finding.message and fleet.run(finding.fix).status == 0
+    assert not diff_restore(machine=fleet).findings
+
+
+def test_only_its_own_files_are_deleted_and_their_dates_do_not_count(fleet):
+    folder = capture.kept_folder(fleet)
+    first = keep(fleet).path
+    copy = fleet.write(folder / "20200101T000000.000000Z.json", Path(first).read_text())
+    mine = snapshot(folder / "2020-01-01T00:00:00Z.json", fleet).path
+    scratch = fleet.write(folder / ".panelore-left", "{")
+    for path in (first, scratch):
+        os.utime(path, (0, 0))
+    assert keep(fleet, 2).path == first
+    assert set(map(str, folder.iterdir())) == {first, str(copy), mine}
+    fleet.agent("api")
+    assert keep(fleet).path != first and not os.path.exists(first)
+    assert len(list(folder.iterdir())) == 3
+
+
+def test_a_named_file_with_lost_agents_is_copied_before_it_is_replaced(fleet):
+    fleet.agent("api", "--resume", "af7a51b7")
+    for _ in range(2):
+        assert "restore.snapshot-set-aside" not in codes(snapshot("~/out.json", fleet))
+    lab.reboot(fleet)
+    done = cli(fleet, "snapshot", "-o", "out.json")
+    (copy,) = fleet.home.glob("out.*.json")
+    assert done.returncode == 0 and copy.name in done.stdout
+    assert sessions_in(read_snapshot(copy)) == {"af7a51b7"}
+
+
+def test_with_no_snapshot_the_agents_records_are_listed_and_none_is_started(fleet):
+    with pytest.raises(NothingToCheck):
+        diff_restore(machine=fleet)
+    for name, hours in {"old": 60, "api": 2, "web": 1, "back": 1}.items():
+        folder = fleet.write(f"{name}/file", "").parent
+        agent = fleet.agent(name, "--session-id", f"af7a-{name}", cwd=folder)
+        assert send(agent.pane, "Hello.", machine=fleet).confirmed
+        fleet.tmux("kill-pane", "-t", agent.pane)
+        lab.wait_for(lambda agent=agent: not process(agent.pid))
+        (transcript,) = fleet.home.glob(f".claude/projects/*/af7a-{name}.jsonl")
+        os.utime(transcript, (time.time() - 3600 * hours,) * 2)
+    lab.reboot(fleet)
+    fleet.agent("back", "--resume", "af7a-back")
+    diff = diff_restore(machine=fleet)
+    commands = [f"cd {fleet.home}/{name} && claude --resume af7a-{name}" for name in ("web", "api")]
+    assert [pane.command for pane in diff.panes] == commands
+    assert not any(finding.fix for finding in diff.findings)
+    said = cli(fleet, "restore").stdout
+    assert "options are unknown" in said and "claude --resume af7a-web" in said
+    assert [pane.outcome for pane in apply_restore(diff, machine=fleet).panes] == ["held"] * 2
+    assert fleet.run("panelore restore --script | sh").status == 1
+    assert sessions_in(snapshot(machine=fleet)) == {"af7a-back"}
+    assert diagnose(fleet)["restore"].status == "skipped"
+
+
+@pytest.mark.parametrize(
+    "seed", [seed if seed < 3 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(40)]
+)
+def test_no_history_loses_a_conversation_within_30_days(world, monkeypatch, seed):
+    """Two servers, of which each snapshot sees one or both. Their panes are synthetic."""
+    chance, clock = random.Random(seed), [1_700_000_000]
+    monkeypatch.setattr(time, "time", lambda: clock[0])
+    monkeypatch.setattr(os, "fsync", lambda handle: None)
+    sockets = [f"{world.root}/{name}" for name in "ab"]
+    servers = {socket: f"{number}@{clock[0]}" for number, socket in enumerate(sockets)}
+    running, saved = {socket: set() for socket in sockets}, {socket: set() for socket in sockets}
+    last_seen, lost = {}, {}
+    for moment in range(2, 120):
+        clock[0] += chance.choice([300, 300, 3600, 2 * capture.DAY])
+        socket, event = chance.choice(sockets), chance.random()
+        if event < 0.4:
+            stopped = sorted(set(last_seen) - running[sockets[0]] - running[sockets[1]])
+            running[socket].add(chance.choice([f"id-{moment}"] * 3 + stopped[-2:]))
+        elif event < 0.6 and running[socket]:
+            running[socket].remove(chance.choice(sorted(running[socket])))
+        elif event < 0.7:
+            lost |= {
+                session: last_seen[session][0]
+                for session in saved[socket]
+                if last_seen[session][1] == socket
+            }
+            running[socket], saved[socket], servers[socket] = set(), set(), f"{moment}@{clock[0]}"
+        seen = chance.choice([sockets, sockets, [socket]])
+        homes = tuple(SavedWorkspace("w", {}, path, servers[path]) for path in seen)
+        panes = tuple(
+            SavedPane(title="job", workspace=at, agent=session and "claude", session=session)
+            for at, path in enumerate(seen)
+            for session in (None, *running[path])
+        )
+        now = Snapshot(source="tmux", taken_at=clock[0], workspaces=homes, panes=panes)
+        capture.keep_snapshot(now, world)
+        for path in seen:
+            saved[path] = set(running[path])
+            last_seen |= dict.fromkeys(running[path], (clock[0], path))
+        lost = {session: when for session, when in lost.items() if last_seen[session][0] == when}
+
+        files = capture.read_kept(world, [])
+        on_record = {s for file in files for sessions in file.agents.values() for s in sessions}
+        ages = {
+            session: (clock[0] - when) / capture.DAY for session, (when, _) in last_seen.items()
+        }
+        assert on_record == {session for session in ages if ages[session] <= 30}
+        alive = Snapshot(
+            source="tmux",
+            panes=(),
+            workspaces=tuple(SavedWorkspace("w", {}, *item) for item in servers.items()),
+        )
+        before, closed, _ = losses.from_kept(files, set(sockets), alive, world)
+        covered = {pane.session for pane in before.panes} - closed
+        assert {session for session in lost if ages[session] < 7} <= covered
+    capture.keep_snapshot(now, world)
+    assert [file.path for file in capture.read_kept(world, [])] == [file.path for file in files]

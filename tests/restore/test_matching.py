@@ -91,7 +91,7 @@ def test_a_look_alike_is_a_doubt_and_not_a_match(files):
 
 
 def test_titles_that_are_cut_alike_still_tell_panes_apart(files):
-    first, second = (Tab(name, f"vim {name}.py", "one", "/srv") for name in "ab")
+    first, second = (Tab(name, f"vim KEY={name}", "one", "/srv") for name in "ab")
     diff = files.diff([first, second], [second])
     assert [(fate.title, fate.outcome) for fate in diff.panes] == [
         ("vim …", "dropped"),

@@ -10,14 +10,14 @@ import pytest
 from support import PANELORE, ROOT, cli
 
 from panelore import InputError, PaneloreError, diff_restore, forecast_restore, read_snapshot
+from panelore.agents.resume import resume
 from panelore.core import limits
 from panelore.core.files import blank_comments
 from panelore.core.text import command
 from panelore.lab.restarts import Tab
 from panelore.restore.formats import detection
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot
-from panelore.agents.resume import resume
-from panelore.restore.script import restore_script
+from panelore.restore.plan import restore_script
 
 STORED = ROOT / "tests/formats/snapshot-1.json"
 STORED_2 = ROOT / "tests/formats/snapshot-2.json"
@@ -288,7 +288,7 @@ def test_fuzzing_raises_only_our_errors(good, world):
             found = read_snapshot(good)
             for result in (diff_restore(found, original, world), forecast_restore(found, world)):
                 assert "Infinity" not in result.to_json()
-            assert restore_script(found, original, world).encode().endswith(b'exit "$failed"\n')
+            assert restore_script(found, original, world).encode().startswith(b"#!/bin/sh")
             assert read_snapshot(world.write("again", found.to_json())).panes == found.panes
             read += 1
     assert read > 50

@@ -5,7 +5,7 @@ from support import SECRET, cli, cli_json, codes
 
 from panelore import lab, read_snapshot, snapshot
 from panelore.host import processes, terminals
-from panelore.lab.real.installs import INSTALLS
+from panelore.lab.real.fleets import INSTALLS
 
 
 def start_fleet(real, crew):

@@ -59,7 +59,8 @@ def test_every_agent_came_back_as_a_shell(live, fleet, saved_since):
     save(live, 1800, AGENTS, session="fleet")
     save(live, 900, AGENTS, session="fleet")
     panes = ["%0", fleet.open("job 1", cwd="/"), fleet.open("job 2", cwd="/")]
-    lab.wait_for(lambda: all("$" in fleet.screen(pane) for pane in panes))
+    fleet.tmux("send-keys", "-t", "%0", "cd /", "Enter")
+    lab.wait_for(lambda: all(fleet.screen(pane).endswith("$") for pane in panes))
     if saved_since:
         save(live, -30, SHELLS, session="fleet")
     assert codes(diagnose(fleet)["restore"], "warning").count("restore.changed-agent") >= 2

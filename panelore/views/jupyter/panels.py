@@ -15,8 +15,8 @@ from ...core.findings import Result
 from ...doctor import diagnose
 from ...hops.tracing.tracer import trace
 from ...identity.locate import whoami
-from ...restore.comparing.pairs import known_files
 from ...restore.diff import diff_restore
+from ...restore.pairs import known_files
 from ...scanner.report import Scan, scan
 from .widgets import Picker, QuestionBox, offer
 
