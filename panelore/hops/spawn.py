@@ -45,7 +45,7 @@ from .tracing.tracer import SHADOWED, Trace, made_up
 from ..host import processes
 from ..host.machine import Machine, scope
 from ..multiplexers.cmux import environment as cmux
-from ..multiplexers.cmux.sessions import hook_stores, read_hook_store
+from ..multiplexers.discovery import hook_stores, read_hook_store
 
 # %% ../../nbs/hops/spawn.ipynb #5476c407
 class SpawnFacts(msgspec.Struct, frozen=True):

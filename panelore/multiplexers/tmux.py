@@ -138,7 +138,7 @@ FORMATS = {
     "server_pid": "pid",
     "server_started": "start_time",
     "id": "pane_id",
-    "pid": "pane_pid",
+    "pid": "?pane_pid,#{pane_pid},0",  # from tmux 3.8, a dead pane has none
     "tty": "pane_tty",
     "session": "session_name",
     "session_id": "session_id",
@@ -195,7 +195,7 @@ def literal(text: str) -> str:
 # %% ../../nbs/multiplexers/tmux.ipynb #7fc07596
 def condition(pane: Pane, guard: ScreenGuard | None) -> str:
     """A format that is true while the pane is as it was seen."""
-    expected = {"?pane_dead,0,#{pane_pid}": pane.pid}
+    expected = {"pane_dead": 0, "pane_pid": pane.pid}
     if guard:
         expected["cursor_y"], expected["cursor_x"] = guard.cursor
         if guard.scrolled is not None:
@@ -318,10 +318,9 @@ class TmuxAccess(TmuxClient, PaneAccess):
         return bool(clients)
 
     def notify(self, pane: Pane, title: str, body: str) -> bool:
-        message = literal(inert(f"{title}: {body}")).replace("%", "%%").replace("#[", "# [")
-        clients = self.clients()
-        for client in clients:
-            self.call("display-message", "-d", "5000", "-c", client, "--", message)
+        drawn = inert(f"{title}: {body}").replace("#", "##")  # the status line reads styles
+        if clients := self.clients():
+            self.call("display-message", "-d", "5000", "--", literal(drawn).replace("%", "%%"))
         return bool(clients)
 
     def run_line(self, pane: Pane, line: str) -> bool:

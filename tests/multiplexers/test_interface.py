@@ -126,7 +126,9 @@ def test_a_closed_pane_is_never_replaced_by_the_focused_one(bench):
             assert not act()
     with pytest.raises(Unavailable):
         multiplexer.read_screen(closed)
-    assert multiplexer.read_screens([closed, focused]) == {focused.id: multiplexer.read_screen(focused)}
+    assert multiplexer.read_screens([closed, focused]) == {
+        focused.id: multiplexer.read_screen(focused)
+    }
     multiplexer.press(focused, "tab")
     assert received(b"\t") == b"\t"
 
@@ -162,3 +164,32 @@ def test_tmux_starts_a_server_and_remakes_names_numbers_and_layouts(tmux_bin):
             tmux.set_layout(first, "nonsense")
         tmux.group_session("zz view", first)
         assert now(first).grouped == ("zz view",)
+
+
+def test_tmux_lists_a_dead_pane_and_writes_to_neither_it_nor_its_successor(tmux_bin):
+    with lab.fleet(tmux_bin) as fleet:
+        fleet.tmux("set", "-g", "remain-on-exit", "on")
+        tmux, pane_id = Tmux(fleet, fleet.socket), fleet.open("short", "exec sleep 60")
+        pane = tmux.list_panes().pane(pane_id)
+        os.kill(pane.pid, 9)
+        dead = lab.wait_for(lambda: now(pane).dead and now(pane))
+        assert not tmux.paste(pane, "x") and not tmux.paste(dead, "x")
+        fleet.tmux("respawn-pane", "-t", pane_id, "sleep 60")
+        assert not tmux.press(pane, "enter")
+        assert fleet.tmux("list-buffers") == ""
+
+
+def test_tmux_shows_an_attached_user_the_pane_and_the_notice_as_text(tmux_bin):
+    with lab.fleet(tmux_bin) as fleet, lab.fleet() as outside:
+        tmux = Tmux(fleet, fleet.socket)
+        pane = tmux.new_session("other", str(fleet.home))
+        assert not tmux.focus(pane) and not tmux.notify(pane, "a", "b")
+        user = outside.open(
+            "user", f"TMUX= {fleet.root}/bin/tmux -S {fleet.socket} attach -t fleet"
+        )
+        lab.wait_for(tmux.clients)
+        assert not now(pane).attached
+        assert tmux.focus(pane) and now(pane).attached
+        text = "#(touch ran) #{pid} ## #[bold] 100%d;"
+        assert tmux.notify(pane, "-api", text)
+        lab.wait_for(lambda: f"-api: {text}" in outside.screen(user), "the notice")

@@ -6,7 +6,7 @@
 __all__ = ['BUNDLED', 'T', 'UUID', 'LONGEST_CALL', 'NEEDS', 'NEVER', 'is_namesake', 'binary', 'MethodFailed', 'explain_failure',
            'Capabilities', 'CmuxClient', 'TopSurface', 'TopPane', 'TopWorkspace', 'TopWindow', 'Top', 'as_pane',
            'read_app', 'GridStyle', 'GridSpan', 'GridCursor', 'Grid', 'capture', 'CmuxAccess', 'Cmux', 'SurfaceIds',
-           'Identified', 'app_of', 'identify']
+           'Identified', 'identify']
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #71d8c4dd
 import json
@@ -26,7 +26,7 @@ from ...core.items import group
 from ...host import processes
 from ...host.machine import Machine
 from ...host.programs import on_path, run
-from .environment import is_remote, pane_number
+from .environment import app_socket, is_remote, pane_number
 from panelore.multiplexers.interface import (
     Capture,
     Connection,
@@ -397,12 +397,6 @@ class Identified(msgspec.Struct, frozen=True):
     focused: SurfaceIds = SurfaceIds()
 
 
-def app_of(machine: Machine, variables: Mapping[str, str]) -> Cmux:
-    """The app that a process with these variables would reach."""
-    usual = machine.home / ".local/state/cmux/cmux.sock"
-    return Cmux(machine, variables.get("CMUX_SOCKET_PATH") or str(usual))
-
-
 def identify(machine: Machine, variables: Mapping[str, str], tty: str | None = None) -> Identified:
     """Where cmux places a process that has these variables and this terminal."""
     if is_remote(variables):
@@ -412,4 +406,4 @@ def identify(machine: Machine, variables: Mapping[str, str], tty: str | None = N
     told = {name: variables.get(name) for name in ("CMUX_SURFACE_ID", "CMUX_WORKSPACE_ID")}
     told |= dict.fromkeys(("CMUX_TTY_NAME", "TTY", "SSH_TTY"))  # ours, which it would try next
     told["CMUX_CLI_TTY_NAME"] = os.path.basename(tty) if tty else variables.get("CMUX_CLI_TTY_NAME")
-    return app_of(machine, variables).ask(Identified, "identify", **told)
+    return CmuxClient(machine, app_socket(machine, variables)).ask(Identified, "identify", **told)
