@@ -18,13 +18,13 @@ from functools import partial
 from typing import Any, NoReturn, TextIO, cast
 
 import panelore
-from . import doctor, hops, identity, linting, messaging, restore, scanner
+from . import doctor, hops, identity, linting, messaging, restore, scanner, selftest
 from .command import Command, Options, complain
 from ..core.errors import PaneloreError, Refused
 from ..core.findings import Result
 from ..core.text import inert
 
-MODULES = (doctor, identity, messaging, linting, hops, restore, scanner)
+MODULES = (doctor, identity, messaging, linting, hops, restore, scanner, selftest)
 COMMANDS = {name: command for module in MODULES for name, command in module.COMMANDS.items()}
 
 # %% ../../nbs/cli/parser.ipynb #e911a387
