@@ -73,7 +73,8 @@ def holds_of(saved: SavedAgent, machine: Machine) -> Iterator[Hold]:
         yield Hold("option", lost)
     if saved.wrappers:
         yield Hold("wrapper", saved.wrappers)
-    if saved.variables_hidden or (saved.own_config and not saved.config_home and not saved.started):
+    unknown_home = saved.own_config and not saved.config_home and saved.variables is None
+    if saved.variables_hidden or unknown_home:
         yield Hold("variables")
     if not machine.expand(saved.directory).is_absolute():
         yield Hold("no-folder")

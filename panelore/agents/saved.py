@@ -44,7 +44,7 @@ class SavedAgent(msgspec.Struct, frozen=True, kw_only=True):
     left_out: tuple[str, ...] = ()  # the names of those that could not be stored
     wrappers: tuple[str, ...] = ()  # the programs that it ran inside
     variables: dict[str, str] | None = None  # each one's check value; `None` if not looked at
-    variables_hidden: bool = False  # they were looked at, and could not be read
+    variables_hidden: bool = False  # it has some that could not be read
     config_home: str | None = None  # the value of its variable such as CLAUDE_CONFIG_DIR
     own_config: bool = False  # that value is not the user's usual one
     modes: dict[str, str] = {}  # those that its screen showed, where no record has them yet

@@ -6,13 +6,13 @@
 __all__ = ['check_values', 'differing', 'main']
 
 # %% ../../nbs/agents/variables.ipynb #ddc2f18c
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
 
 from ..core.privacy import digest
+from ..host.machine import Machine
 
 # %% ../../nbs/agents/variables.ipynb #0263c843
 def check_values(patterns: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
@@ -34,11 +34,11 @@ def main(arguments: Sequence[str]) -> int:
     agent, *pairs = arguments
     launch = import_module(f"panelore.agents.{agent}.launch").LAUNCH
     saved = {name: check for name, _, check in (pair.partition("=") for pair in pairs)}
-    names = differing(saved, launch.variables, os.environ)
+    names = differing(saved, launch.variables, Machine.here().env)
     if names:
         print(f"Not as {agent} had them:", *names)
     return 1 if names else 0
 
 # %% ../../nbs/agents/variables.ipynb #bb15df3c
-if __name__ == "__main__":
+if __name__ == "__main__" and "__file__" in globals():  # as a program, and not in a notebook
     sys.exit(main(sys.argv[1:]))

@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['with_agent', 'agent_among', 'live_pane', 'live_window', 'of_tmux', 'answering', 'default_socket', 'of_cmux',
-           'with_limits', 'present']
+           'with_processes', 'with_modes', 'subject', 'present']
 
 # %% ../../nbs/restore/live.ipynb #4ce90a7e
 import os
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
@@ -165,40 +164,66 @@ def of_cmux(machine: Machine) -> Snapshot | None:
     return read_snapshot(path, machine) if path else None
 
 
-def with_limits(snapshot: Snapshot, census: Census, machine: Machine) -> Snapshot:
-    """A snapshot, with those limits of its agents that only a closer look shows."""
-    agents = {(agent.agent, agent.session): agent for agent in census.agents if agent.session}
+def with_processes(file: Snapshot, census: Census, machine: Machine) -> Snapshot:
+    """The snapshot in cmux's file, with what each agent's process adds to it."""
+    processes = group(census.pane_processes, lambda running: running.pane and running.pane.id)
+    panes, new_titles = [], {}
+    for pane in file.panes:
+        agent = agent_among(processes.get(pane.id or "", []))
+        if agent and agent.agent not in AGENTS:
+            new_titles[pane.title] = agent.agent or ""
+            pane = replace(pane, title=agent.agent or "", agent=agent.agent)
+        elif agent and agent.agent == pane.agent:
+            running = save_agent(agent, machine)
+            if pane.options is not None:  # as they were before cmux's wrapper added its own
+                running = replace(running, options=pane.options, left_out=pane.left_out)
+            pane = replace(
+                pane, **asdict(replace(running, session=running.session or pane.session))
+            )
+        panes.append(pane)
+    # An unnamed workspace shows the title of one of its panes.
+    workspaces = [
+        replace(workspace, name=new_titles.get(workspace.name, workspace.name))
+        for workspace in file.workspaces
+    ]
+    return replace(file, panes=tuple(panes), workspaces=tuple(workspaces))
+
+# %% ../../nbs/restore/live.ipynb #47cd9df6
+def with_modes(snapshot: Snapshot, census: Census, machine: Machine) -> Snapshot:
+    """A snapshot, with the modes that only its agents' screens show."""
+    screens: dict[tuple[str | None, str | None], str] = {}
+    with_agents = [agent.pane for agent in census.agents if agent.pane]
+    for multiplexer, members in group(with_agents, lambda pane: pane.multiplexer).items():
+        socket = None if multiplexer.restores_itself else multiplexer.socket  # as it is saved
+        for pane_id, capture in multiplexer.read_screens(members).items():
+            screens[socket, pane_id] = capture.text
     panes = []
     for pane in snapshot.panes:
-        if pane.agent in AGENTS and (agent := agents.get((pane.agent, pane.session))):
-            if snapshot.can.resumes:
-                facts = asdict(save_agent(agent, machine))
-                if pane.options is not None:  # as they were before cmux's wrapper added its own
-                    del facts["options"], facts["left_out"]
-                pane = replace(pane, **facts)
-            if agent.pane and any(
-                switch.shown for switch in AGENTS[pane.agent or ""].launch.switches
-            ):
-                with suppress(Unavailable):
-                    screen = agent.pane.multiplexer.read_screen(agent.pane).text
-                    pane = replace(pane, modes=unrecorded_modes(pane, screen, machine))
+        screen = screens.get((snapshot.workspaces[pane.workspace].socket, pane.id))
+        if screen and pane.agent in AGENTS:
+            pane = replace(pane, modes=unrecorded_modes(pane, screen, machine))
         panes.append(pane)
     return replace(snapshot, panes=tuple(panes))
 
 # %% ../../nbs/restore/live.ipynb #31add35a
-def present(machine: Machine, only_tmux: bool = False) -> Snapshot:
-    """The panes as they are now."""
-    census = take_census(machine)
+def subject(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
+    """The panes of tmux or of cmux, whichever is meant."""
     in_tmux = only_tmux or (machine.env.get("TMUX") and not launcher(machine.env))
-    if "CMUX_SURFACE_ID" in machine.env and not in_tmux and (found := of_cmux(machine)):
-        return with_limits(found, census, machine)
+    if "CMUX_SURFACE_ID" in machine.env and not in_tmux and (file := of_cmux(machine)):
+        return with_processes(file, census, machine)
     now = of_tmux(machine, census=census)
     if now.panes:
-        return with_limits(answering(now, lives(now)), census, machine)
+        return answering(now, lives(now))
     answering(now)
-    if not only_tmux and (found := of_cmux(machine)):
-        return with_limits(found, census, machine)
+    if not only_tmux and (file := of_cmux(machine)):
+        return with_processes(file, census, machine)
     tmux.binary(machine)  # says so if tmux is missing
     if only_tmux:
         raise Unavailable(f"No tmux server is running on {machine.socket}.")
     raise NothingToCheck("No tmux server is running.")
+
+
+def present(machine: Machine, only_tmux: bool = False) -> Snapshot:
+    """The panes as they are now."""
+    census = take_census(machine)
+    return with_modes(subject(machine, census, only_tmux), census, machine)

@@ -281,3 +281,11 @@ def test_a_worktree_that_is_gone_is_made_again_at_its_place(fleet):
     echo_agents(fleet)
     assert f"started in {fleet.home}/tree: --resume af7a51b7" in fleet.run(plan.fix).stdout
     assert fleet.run("git -C tree branch --show-current").stdout == "cart\n"
+
+
+def test_a_mode_that_only_the_screen_shows_is_saved(fleet):
+    script = "#!/bin/sh\necho '  ⏸ plan mode on (shift+tab to cycle)'; read line\n"
+    fleet.write(".local/bin/claude", script, executable=True)
+    pane = fleet.open("api", f"claude {BYPASS}")
+    lab.wait_for(lambda: "plan mode" in fleet.screen(pane))
+    assert resume(snapshot(machine=fleet).panes[1], fleet).start == "claude --permission-mode plan"

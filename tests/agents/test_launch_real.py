@@ -7,7 +7,7 @@ import pytest
 
 from panelore import lab
 from panelore.agents.recognise import AGENTS, recognise
-from panelore.lab.real.installs import INSTALLS
+from panelore.lab.real.fleets import INSTALLS
 
 # The subcommands that open a conversation on a screen, and so have options that a resume meets.
 SCREENS = {"codex": ["resume", "fork"], "opencode": ["attach"], "opencode2": ["mini"]}

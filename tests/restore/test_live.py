@@ -1,5 +1,6 @@
 """Snapshots of real tmux servers, which are then really killed."""
 
+import json
 import os
 import signal
 import stat
@@ -9,7 +10,9 @@ from support import PANELORE, cli, cli_json, codes
 
 from panelore import NothingToCheck, Unavailable, diff_restore, lab, read_snapshot, snapshot
 from panelore.core.text import command
-from panelore.lab.restarts import plant_restart, reboot
+from panelore.lab.restarts import Tab, plant_restart, reboot, session_file
+from panelore.lab.surfaces import behind_cmux
+from panelore.multiplexers.cmux.sessions import state_folder
 
 
 def run_fix(fleet, title, fix):
@@ -162,3 +165,21 @@ def test_a_failed_write_leaves_the_old_file(fleet, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         snapshot(kept, fleet)
     assert list(kept.parent.iterdir()) == [kept] and kept.read_text() == "old"
+
+
+def test_a_snapshot_of_the_stand_in_cmux_has_what_its_file_lacks(fleet):
+    cmux = behind_cmux(fleet)
+    cmux.write(".local/bin/aider", "#!/bin/sh\necho ready; read line\n", executable=True)
+    api = cmux.agent("api", "--session-id", "af7a51b7", ANTHROPIC_BASE_URL="http://gateway.invalid")
+    other = cmux.open("other", "aider")
+    lab.wait_for(lambda: "ready" in cmux.screen(other))
+    home = str(cmux.home)
+    tabs = [Tab("a", "api", "shop", home, "af7a51b7"), Tab("b", "a private prompt", "shop", home)]
+    text = json.dumps(file := session_file(tabs, "0.64.21", launch=1))
+    panels = file["windows"][0]["tabManager"]["workspaces"][0]["panels"]
+    for panel, surface in zip(panels, (api.pane, other), strict=True):
+        text = text.replace(panel["id"], surface)
+    cmux.write(state_folder(cmux) / "session-com.cmuxterm.app.json", text)
+    taken = snapshot(machine=cmux)
+    assert list(taken.panes[0].variables) == ["ANTHROPIC_BASE_URL"]
+    assert taken.panes[1].agent == "aider" and "private" not in taken.to_json()

@@ -6,7 +6,7 @@ import random
 import string
 
 import pytest
-from support import HOSTILE, SECRET, every_form
+from support import HOSTILE, SECRET, codes, every_form
 
 from panelore import InputError, diff_restore, forecast_restore, lab, read_snapshot, snapshot
 from panelore.core.text import ACTIVE
@@ -172,3 +172,9 @@ def test_a_file_cannot_choose_the_program_or_its_options(files, world, record):
         files.cmux([API, WEB], 0, edit=edit), files.cmux([WEB]), world
     ).findings
     assert (finding.severity, finding.fix) == ("error", None)
+
+
+def test_a_list_that_has_lost_its_quotes_holds_its_agent(files, world):
+    line = "claude --dangerously-skip-permissions --disallowedTools Edit Bash(rm *)"
+    (pane,) = read_snapshot(files.save("a", (1, "t", world.home, line))).panes
+    assert pane.options == () and "restore.held" in codes(forecast_restore(world.home / "a", world))

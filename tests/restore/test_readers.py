@@ -306,3 +306,22 @@ def test_a_command_that_is_not_parsed_still_leaves_its_session(files, line):
 def test_comments_are_blanked_in_one_pass_over_awkward_text():
     for text in ('"' + "\\n" * 200_000, '"\\' * 200_000, "," + " " * 400_000 + "x", '"a//b"'):
         assert blank_comments(text) == text
+
+
+@pytest.mark.parametrize(
+    ("binding", "holds", "needs"),
+    [
+        ({"command": "claude --resume af7a51b7 --bare"}, [], ()),
+        ({"command": "firejail claude --resume af7a51b7"}, ["options"], ()),
+        ({"command": "cmux restore claude af7a51b7"}, ["options"], ()),
+        ({"command": "ANTHROPIC_BASE_URL=x claude --resume af7a51b7"}, ["variables"], ()),
+        ({"environment": {"ANTHROPIC_BASE_URL": "x"}}, [], ("ANTHROPIC_BASE_URL",)),
+    ],
+)
+def test_what_a_cmux_binding_holds_and_needs(files, world, binding, holds, needs):
+    def edit(workspaces):
+        workspaces[0]["panels"][0]["terminal"]["resumeBinding"].update(binding)
+
+    file = files.cmux([Tab("a", "api", "shop", str(world.home), "af7a51b7")], edit=edit)
+    plan = resume(read_snapshot(file).panes[0], world)
+    assert ([hold.kind for hold in plan.holds], plan.needs) == (holds, needs)

@@ -1,13 +1,13 @@
 """What a real agent was refused before a restore, it is still refused after it, or it is held."""
 
 import json
+from uuid import uuid4
 
 from support import cli, codes
 
 from panelore import lab, snapshot, status
 from panelore.host import processes, terminals
-from panelore.lab.real.fleets import LONG
-from panelore.lab.real.installs import INSTALLS
+from panelore.lab.real.fleets import INSTALLS, LONG
 
 BYPASS = "--dangerously-skip-permissions"
 
@@ -34,7 +34,7 @@ def press_until(real, pane, key, text):
 def restart(real, *panes):
     """Save, kill and restore. Returns the snapshot, the restore's run and each pane's place."""
     places = [real.tmux("display", "-p", "-t", pane, "fleet:#I.#P") for pane in panes]
-    terminals.until(lambda: sum(p.recorded for p in snapshot(machine=real).panes) == len(panes), 60)
+    lab.wait_for(lambda: sum(bool(agent.session) for agent in status(real).agents) == len(panes))
     taken = snapshot("~/before.json", real)
     pids = [agent.pid for agent in status(real).agents]
     real.stop()
@@ -86,10 +86,11 @@ def test_codex(real):
     assert [deletes(real, pane) for pane in (limited, switched)] == [False, True]
     real.shows(switched, "Worked for")
     real.tmux("send-keys", "-t", switched, "/permissions")
-    real.shows(switched, "/permissions")
-    press_until(real, switched, "Enter", "Read Only")
+    real.shows(switched, "/permissions  ")  # in the list of commands
+    real.tmux("send-keys", "-t", switched, "Enter")
+    real.shows(switched, "4. Read Only")
     real.tmux("send-keys", "-t", switched, "4")
-    real.shows(switched, "(?i)updated to read.only")
+    real.shows(switched, "(?i)permission.*: read.only")
 
     _, done, places = restart(real, limited, switched)
     assert done.returncode == 0, done.stdout
@@ -99,9 +100,10 @@ def test_codex(real):
 
 def test_gemini(real):
     rule = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"\npriority = 999\n'
-    limited = real.launch("gemini", "-y", "--policy", str(real.write("deny.toml", rule)))
+    policy = str(real.write("deny.toml", rule))
+    limited = real.launch("gemini", "-y", "--policy", policy, "--session-id", str(uuid4()))
     assert not deletes(real, limited)
-    switched = real.launch("gemini", "--yolo")
+    switched = real.launch("gemini", "--yolo", "--session-id", str(uuid4()))
     assert deletes(real, switched)
     press_until(real, switched, "BTab", "to manual")
 

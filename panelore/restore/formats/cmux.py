@@ -4,17 +4,18 @@
 
 # %% auto #0
 __all__ = ['SETTING_UP', 'LONGEST_COMMAND', 'PLAIN_WORDS', 'commands_in', 'directory_in', 'command_line', 'who_resumes',
-           'directory_of', 'title_of', 'options_of', 'pane_of', 'panes_of', 'read_cmux']
+           'directory_of', 'title_of', 'with_launch', 'pane_of', 'panes_of', 'read_cmux']
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #8f32b442
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import msgspec
+from msgspec.structs import replace
 
 from ...agents.launch import split_options
 from ...agents.recognise import AGENTS, from_program, recognise, session_id
+from ...agents.variables import check_values
 from ...core.errors import InputError
 from ...core.files import convert
 from ...multiplexers.cmux import sessions as saved
@@ -116,13 +117,25 @@ def title_of(panel: saved.PanelRecord) -> str:
     return panel.type
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #309c9a79
-def options_of(
-    agent: str | None, argv: Sequence[str], directory: str
-) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
-    """The options that an agent gets again, and the names of those that hold it."""
-    if agent not in AGENTS or recognise("", argv) != agent:
-        return None, ()
-    return split_options(AGENTS[agent].launch, from_program(argv)[1:], directory)
+def with_launch(
+    pane: SavedPane, binding: saved.BindingRecord, record: saved.LaunchRecord
+) -> SavedPane:
+    """A pane, with what cmux knows of its agent's options and variables."""
+    if not (agent := AGENTS.get(pane.agent or "")):
+        return pane
+    by_id_only = "cmux restore " in binding.command  # cmux then looks the options up elsewhere
+    argv = record.arguments or ([] if by_id_only else command_line(binding.command))
+    if recognise("", argv) == agent.name:
+        options, left_out = split_options(agent.launch, from_program(argv)[1:], pane.directory)
+        pane = replace(pane, options=options, left_out=left_out)
+    env = {name: str(value) for name, value in (binding.environment | record.environment).items()}
+    in_line = dict.fromkeys(re.findall(r"\b(\w+)=", binding.command), "set")
+    return replace(
+        pane,
+        variables=check_values(agent.launch.variables, env) or None,
+        variables_hidden=bool(check_values(agent.launch.variables, in_line).keys() - env.keys()),
+        own_config=agent.home[0] in env,
+    )
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #17e78ed1
 def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPane:
@@ -131,17 +144,14 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPan
     binding = (
         terminal.resume_binding or terminal.managed_agent_resume_binding or saved.BindingRecord()
     )
-    bound, launch = binding != saved.BindingRecord(), record.launch_command
     argv = command_line(binding.command)
     agent, session = who_resumes(binding, record, argv)
     is_terminal = panel.type == "terminal"
     directory, whole_title = directory_of(panel, binding, holder), title_of(panel)
-    by_id_only = "cmux restore " in binding.command  # cmux then looks the options up elsewhere
-    started_as = launch.arguments or ([] if by_id_only else argv)
-    options, left_out = options_of(agent, started_as, directory)
-    title = safe_title(whole_title, launch.arguments or argv, directory)
+    running = record.launch_command.arguments or argv or [agent or ""]
+    title = safe_title(whole_title, running, directory)
     automatic = bool(record.session_id) if binding.auto_resume is None else binding.auto_resume
-    return SavedPane(
+    pane = SavedPane(
         title=title,
         title_hash=hash_title(whole_title, title),
         workspace=0,
@@ -151,17 +161,15 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPan
         agent=agent,
         session=session,
         recorded=bool(binding.checkpoint_id or record.session_id),
-        options=options,
-        left_out=left_out,
         id=panel.id.upper() or None,
         stable_id=panel.stable_surface_id.upper() or None,
         terminal=is_terminal,
-        bound=bound,
+        bound=binding != saved.BindingRecord(),
         auto_resume=automatic,
         agent_running=terminal.was_agent_running,
         remote=terminal.is_remote_terminal or holder.remote is not None,
-        own_config=bool({**binding.environment, **launch.environment}.get("CLAUDE_CONFIG_DIR")),
     )
+    return with_launch(pane, binding, record.launch_command)
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #66a06a9c
 def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[SavedPane]:
@@ -172,7 +180,7 @@ def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[SavedPa
     for part in parts:
         known = any(key in (part.layout or {}) for key in ("pane", "split"))
         for at, panel in enumerate(part.panels):
-            yield msgspec.structs.replace(
+            yield replace(
                 pane_of(panel, holder),
                 workspace=number,
                 index=order.get(panel.id.upper(), len(order) + at),
