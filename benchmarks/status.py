@@ -10,9 +10,28 @@ from panelore import lab
 with lab.real_fleet() as fleet:
     for _ in range(6):
         fleet.tell(fleet.launch("claude"), "Hello")
-    listed = {each["sessionId"] for each in json.loads(fleet.run("claude agents --json").stdout)}
-    assert len(listed) == 6 and {each.session for each in panelore.status(fleet).agents} == listed
+    lab.wait_for(lambda: panelore.status(fleet).summary() == "6 agents: 6 idle.")
+    listed = {row["sessionId"] for row in json.loads(fleet.run("claude agents --json").stdout)}
+    assert {row.session for row in panelore.status(fleet).agents} == listed
+
     theirs = process(["claude", "agents", "--json"], fleet.env)
-    for words in (["status"], ["status", "--json"]):
-        ours = process([PANELORE, *words], fleet.env)
-        compare(f"panelore {' '.join(words)} / claude agents --json", ours, theirs, target=1.5)
+    for line, target in (("status", 1.2), ("status --json", 1.2), ("status --line", 1.0)):
+        ours = process([PANELORE, *line.split()], fleet.env)
+        compare(f"panelore {line} / claude agents --json", ours, theirs, target=target)
+
+    # One transcript grows to 200 MB and to 2 MB in turn, by a link.
+    transcript = next(fleet.home.glob(".claude/projects/*/*.jsonl"))
+    turn = transcript.read_bytes()
+
+    def status_with(megabytes):
+        grown = fleet.root / f"{megabytes}.jsonl"
+        grown.write_bytes(turn * (megabytes * 10**6 // len(turn)))
+
+        def job():
+            transcript.unlink()
+            transcript.hardlink_to(grown)
+            assert panelore.status(fleet).summary() == "6 agents: 6 idle."
+
+        return job
+
+    compare("status() with a transcript of 200 MB / of 2 MB", status_with(200), status_with(2), 1.2)

@@ -31,7 +31,6 @@ from ..multiplexers.interface import Capture, Pane
 
 if TYPE_CHECKING:
     from panelore.host import processes
-    from panelore.multiplexers.interface import Pane
 
 # %% ../../nbs/agents/agent.ipynb #43e97336
 AgentState = Literal["working", "idle", "waiting", "failed", "suspended", "crashed", "unknown"]
@@ -67,7 +66,7 @@ class PaneProcess(msgspec.Struct, frozen=True):
     arguments: Arguments
     agent: str | None
     session: str | None  # the conversation's, else the one that its arguments name
-    pane: "Pane | None" = None
+    pane: Pane | None = None
     conversation: Conversation = Conversation()
     agent_pids: tuple[int, ...] = ()  # an agent's own pid, and those of the same program under it
     machine: Machine | None = None

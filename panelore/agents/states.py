@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LAG_SECONDS', 'FOOT_ROWS', 'MOST_CANDIDATES', 'NO_PROCESS', 'transcript_of', 'last_step', 'weigh', 'from_records',
-           'from_screen', 'read_screens', 'with_state', 'current_state', 'after_exit', 'empty_panes', 'cut_off',
-           'crashed_agents', 'agents_with_states']
+           'from_screen', 'read_screens', 'needs_screen', 'with_state', 'current_state', 'after_exit', 'empty_panes',
+           'cut_off', 'crashed_agents', 'agents_with_states']
 
 # %% ../../nbs/agents/states.ipynb #acfd3b3e
 import re
@@ -59,8 +59,8 @@ def weigh(told: Conversation, step: Step | None, started: float) -> Conversation
         return replace(told, state="idle", since=told.since or since)
     if isinstance(step, TurnEnd):
         if step.outcome == "failed":
-            reason = step.reason or "other"
-            return replace(told, state="failed", reason=reason, since=since, until=step.until)
+            cause = step.reason or "other"
+            return replace(told, state="failed", reason=cause, since=since, until=step.until)
         if step.pending and told.state != "idle":  # its subagents are still at work
             return replace(told, state="working", since=since)
         interrupted = step.outcome == "interrupted"
@@ -112,12 +112,17 @@ def from_screen(agent: PaneProcess, step: Step | None, capture: Capture) -> Conv
 # %% ../../nbs/agents/states.ipynb #f098503b
 def read_screens(panes: Sequence[Pane]) -> dict[Pane, Capture]:
     """What each pane shows. One that cannot be read is left out."""
-    screens = {}
+    screens: dict[Pane, Capture] = {}
     for multiplexer, own in group(panes, lambda pane: pane.multiplexer).items():
         with suppress(Unavailable):
-            captures = {pane.id: multiplexer.read_screen(pane) for pane in own}
+            captures = multiplexer.read_screens(own)
             screens |= {pane: captures[pane.id] for pane in own if pane.id in captures}
     return screens
+
+
+def needs_screen(now: Conversation) -> bool:
+    """Whether a screen could add anything: a dialog, or a retry."""
+    return now.role != "headless" and (not now.knows_dialogs or now.state in ("working", "unknown"))
 
 
 def with_state(
@@ -126,10 +131,10 @@ def with_state(
     """An agent from a census, with its state. `screens` are those that were read already."""
     now, step = from_records(machine, agent)
     helpers = (processes.process(pid) for pid in agent.agent_pids[1:])
-    pane = agent.pane if now.role != "headless" else None
+    pane = agent.pane
     if any(process and process.stopped for process in (agent.process, *helpers)):
         now = replace(now, state="suspended", waiting_for=None, reason=None, until=None)
-    elif pane and (now.state == "working" or not now.knows_dialogs):
+    elif pane and needs_screen(now):
         shown = read_screens([pane]) if screens is None else screens
         if pane in shown:
             now = from_screen(replace(agent, conversation=now), step, shown[pane])
@@ -231,7 +236,9 @@ NO_PROCESS = processes.Process(0, 0, "", None, 0, 0)
 
 def agents_with_states(machine: Machine, census: Census) -> list[PaneProcess]:
     """Every agent of a census with its state, and those that have crashed."""
-    panes = [agent.pane for agent in census.agents if agent.pane]
+    panes = [
+        agent.pane for agent in census.agents if agent.pane and needs_screen(agent.conversation)
+    ]
     screens = read_screens([*panes, *empty_panes(census)])
     alive = [with_state(machine, agent, screens) for agent in census.agents]
     return [*alive, *crashed_agents(machine, census, screens)]

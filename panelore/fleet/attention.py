@@ -58,7 +58,7 @@ def status_line(now: FleetStatus) -> str:
 def after_focus(queue: Sequence[PaneProcess], attached: bool) -> PaneProcess | None:
     """The first of a queue, or the one after the agent that you are looking at, if any other."""
     for place, agent in enumerate(queue):
-        if agent.pane and agent.pane.focused and getattr(agent.pane, "attached", False) == attached:
+        if agent.pane and agent.pane.focused and agent.pane.attached == attached:
             others = [*queue[place + 1 :], *queue[:place]]
             return next((other for other in others if other.pane != agent.pane), None)
     return queue[0] if queue else None
@@ -113,12 +113,7 @@ def focus_next(
     """
     here = scope(machine, socket=socket, home=home)
     census = census_for(here, must_answer=socket is not None)
-    watched = {
-        pane.socket
-        for server in census.servers
-        for pane in server.panes
-        if getattr(pane, "attached", False)
-    }
+    watched = {pane.socket for server in census.servers for pane in server.panes if pane.attached}
     agents = [agent for agent in everyone_in(here, census) if agent.pane]
     agents = [agent for agent in agents if agent.socket in watched or not watched]
     chosen = choose_next(here, agents, attached=bool(watched))

@@ -4,10 +4,9 @@
 
 # %% auto #0
 __all__ = ['NEEDS_USER', 'ORDER', 'AT_TRUST', 'LONG_WAIT', 'FAILED', 'SUSPENDED', 'CRASHED', 'UNSETTLED', 'UNREAD',
-           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'address_of',
-           'status_row', 'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state', 'judge_unknowns',
-           'FleetStatus', 'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane', 'judge_daemon',
-           'check', 'status_of']
+           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'status_row',
+           'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state', 'judge_unknowns', 'FleetStatus',
+           'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane', 'judge_daemon', 'check']
 
 # %% ../../nbs/fleet/status.ipynb #332f618f
 import time
@@ -31,7 +30,7 @@ from ..core.text import count, listing
 from ..host import processes
 from ..host.git import branch_of
 from ..host.machine import Machine, scope
-from ..identity.address import Address
+from ..identity.address import address_of
 from ..multiplexers import tmux
 
 # %% ../../nbs/fleet/status.ipynb #174f6a60
@@ -88,11 +87,6 @@ def memory_of(pids: Sequence[int]) -> int | None:
         with suppress(Unavailable):
             total += processes.memory(pid)
     return total or None
-
-
-def address_of(agent: PaneProcess, census: Census) -> Address | None:
-    server = next((server for server in census.servers if server.socket == agent.socket), None)
-    return Address.at(server, agent.pane, agent.process) if server and agent.pane else None
 
 
 def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
@@ -354,7 +348,7 @@ def judge_daemon(machine: Machine, daemon: int, agents: Sequence[PaneProcess]) -
     """The finding for the agents whose commands one daemon signs wrongly."""
     from panelore.agents.resume import resume
     from panelore.agents.saved import save_agent
-    from panelore.identity.callers import SHARED_DAEMON
+    from panelore.identity.sources import SHARED_DAEMON
 
     first, claimed = agents[0], None
     with suppress(Unavailable):
@@ -384,7 +378,3 @@ def check(machine: Machine, census: Census) -> list[Result]:
     misled = group(filter(claims_other_pane, agents), lambda agent: agent.conversation.daemon or 0)
     shared = [judge_daemon(machine, daemon, alike) for daemon, alike in misled.items()]
     return [fleet_status(machine, census, agents, shared)]
-
-
-def status_of(machine: Machine, census: Census) -> Result:
-    return check(machine, census)[0]

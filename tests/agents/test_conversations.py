@@ -3,15 +3,19 @@
 import json
 import random
 import re
+import time
 
 import pytest
+from msgspec.structs import replace
 from support import HOSTILE, SECRET, cli_json, every_form
 
 import panelore
 from panelore import lab
 from panelore.agents.agent import Agent, Conversation, by_elimination
+from panelore.agents.config_files import ConfigFiles
 from panelore.agents.launch import Launch
 from panelore.agents.recognise import AGENTS, purpose
+from panelore.agents.records import Prompt, Reply, Session, TranscriptFormat, TurnEnd
 
 DETACHED = (
     "python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:], start_new_session=True)'"
@@ -180,20 +184,62 @@ def test_elimination_never_gives_a_process_anothers_session():
     assert answered > 2000
 
 
-def test_a_fifth_agent_is_added_in_one_place(fleet, monkeypatch):
-    def conversations(machine, agents):
-        return {
-            a.process.pid: Conversation(session="s-42", name="quill", state="idle") for a in agents
-        }
+def read_diary(transcript, start, size):
+    """The reader of a made-up agent, whose transcript has one failed turn to a line."""
+    for number, line in enumerate(transcript.path.read_text().splitlines(), 1):
+        yield Prompt(time.time(), number, line)
+        yield Reply(time.time(), number, f"r{number}", model="quill-1", input=40, output=2)
+        yield TurnEnd(time.time(), number, "failed", reason="billing")
+    yield Session(0, 0, transcript.path.stem, "/code")
 
-    fifth = Agent(name="scribe", launch=Launch(resume=("--again",)), conversations=conversations)
-    monkeypatch.setitem(AGENTS, "scribe", fifth)
+
+def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
+    def folder(machine):
+        return machine.folder("SCRIBE_HOME", ".scribe")
+
+    def conversations(machine, agents):
+        found = Conversation(
+            session="s-42", name="quill", transcript=folder(machine) / "s-42.diary"
+        )
+        return {agent.process.pid: found for agent in agents}
+
+    scribe = Agent(
+        name="scribe",
+        home=("SCRIBE_HOME", ".scribe"),
+        launch=Launch(resume=("--again",)),
+        config=ConfigFiles(settings=("${SCRIBE_HOME:-~/.scribe}/settings.json",)),
+        transcripts=TranscriptFormat(
+            folders=lambda machine: [folder(machine)],
+            main=("{}.diary",),
+            files=r"\.diary$",
+            usual=r"\.diary$",
+            read=read_diary,
+        ),
+        conversations=conversations,
+    )
+    monkeypatch.setitem(AGENTS, "scribe", scribe)
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "no-such-tool"}]}]}
+    fleet.write(".scribe/settings.json", json.dumps({"hooks": hooks}))
+    fleet.write(".scribe/s-42.diary", "Hello\n")
     fleet.script(".local/bin/scribe", "from panelore.lab.standin import main\nmain()")
-    fleet.agent("notes", kind="scribe")
+    notes = fleet.agent("notes", kind="scribe")
+
     (row,) = panelore.status(fleet).agents
-    assert (row.agent, row.name, row.session) == ("scribe", "quill", "s-42")
+    assert (row.agent, row.name, row.session, row.model) == ("scribe", "quill", "s-42", "quill-1")
+    assert (row.state, row.reason) == ("failed", "billing")
+    assert panelore.focus_next(fleet).pane == notes.pane
+    assert panelore.whoami(fleet, pid=notes.pid).session == "s-42"
+    assert "scribe" in [claim.agent for claim in panelore.audit_panes(fleet).processes]
     saved = [(p.agent, p.session) for p in panelore.snapshot(machine=fleet).panes if p.agent]
     assert saved == [("scribe", "s-42")]
+    assert "no-such-tool" in str(panelore.diagnose(fleet))
+
+    # Its variable leads to its records, unless another home is named.
+    mine = replace(fleet, env=fleet.env.changed(SCRIBE_HOME=str(fleet.home / ".scribe")))
+    assert panelore.scan(machine=mine, days=None).to_dict()["tokens"]["input"] == 40
+    other = fleet.write("robot/.scribe/s-7.diary", "One\nTwo\n").parents[1]
+    assert panelore.scan(machine=mine, home=other, days=None).to_dict()["tokens"]["input"] == 80
+    assert "SCRIBE_HOME" in mine.env.public()
 
     call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "scribe 'Go on'"}}
     record = {

@@ -22,6 +22,7 @@ from panelore.agents.states import current_state
 from panelore.core.text import command
 from panelore.fleet.attention import TMUX_CONF, watch
 from panelore.fleet.status import ORDER, AgentStatus, FleetStatus
+from panelore.lab.surfaces import behind_cmux
 from panelore.views.identity import status_text
 
 KINDS = ("claude", "codex", "gemini", "opencode")
@@ -348,3 +349,17 @@ def test_watch_rings_and_survives_a_restart_until_ctrl_c(fleet):
             watcher.stdout.read()
     assert watcher.returncode == 130
     lab.wait_for(lambda: fleet.screen(screen).startswith("1 agent: 1 waiting"))
+
+
+def test_states_next_and_notices_behind_the_stand_in_cmux(fleet):
+    cmux = behind_cmux(fleet)
+    agents = [cmux.agent(kind, kind=kind, STANDIN_DAEMON="1") for kind in KINDS]
+    looks = watch(cmux, seconds=0)
+    assert [row.state for row in next(looks)[0].agents] == ["idle"] * 4
+    for agent in agents:
+        say(cmux, agent, "FAIL: auth")
+    now, fresh = next(looks)
+    assert [(row.pane, row.reason) for row in fresh] == [(agent.pane, "auth") for agent in agents]
+    assert len(cmux.notifications()) == 4 and all(row.address for row in now.agents)
+    assert [panelore.focus_next(cmux).pane for _ in "ab"] == [agent.pane for agent in agents[:2]]
+    assert max(map(len, status_text(now, 45, colour=False).splitlines())) <= 45

@@ -11,11 +11,12 @@ import pytest
 import panelore
 from panelore.agents.census import take_census
 from panelore.host.terminals import until
+from panelore.lab.real.fleets import KEY
 
 LINES = ["claude", "codex", "codex --no-daemon", "gemini --yolo", "opencode", "opencode2"]
 
 
-def becomes(real, expected, seconds=60):
+def becomes(real, expected, seconds=30):
     """The one row, once it has this state and reason."""
 
     def look():
@@ -24,7 +25,7 @@ def becomes(real, expected, seconds=60):
 
     expected = [expected] if expected else []
     reached = until(look, seconds, longest_pause=0.5)
-    assert reached, (expected, panelore.status(real).agents, real.screen("%1"))
+    assert reached, f"{panelore.status(real).agents}\n{real.screen('%1')}"
     return next(iter(panelore.status(real).agents), None)
 
 
@@ -74,19 +75,23 @@ def test_each_state(real, line):
         os.kill(pid, signal.SIGKILL)
     assert becomes(real, "crashed").session == first.session
 
-    real.model.hurry.set()  # a daemon would otherwise hold the turn open
-    (crash,) = [f for f in panelore.diagnose(real).findings if f.code == "fleet.crashed"] or [None]
-    if kind == "claude":
-        real.tmux("send-keys", "-t", pane, "C-u", f"clear; {crash.evidence['resume']}", "Enter")
-        assert until(lambda: panelore.status(real).agents[0].state == "idle", 60)
-        assert [row.session for row in panelore.status(real).agents] == [first.session]
+    (crash,) = [f for f in panelore.diagnose(real).findings if f.code == "fleet.crashed"]
+    real.model.hurry.set()
+    resume = crash.evidence["resume"].replace("&& opencode", f"&& {kind}")
+    real.tmux("send-keys", "-t", pane, "C-u", f"reset; {resume}", "Enter")
+
+    def resumed():
+        return [(row.state, row.session) for row in panelore.status(real).agents]
+
+    assert until(lambda: resumed() == [("idle", first.session)], 90), (resumed(), real.screen(pane))
 
 
 @pytest.mark.parametrize("line", ["claude", "codex", "gemini", "opencode2"])
 def test_a_usage_limit(real, line):
-    real.tell(real.launch(line), "FAIL: usage-limit")
+    subscriber = {"ANTHROPIC_AUTH_TOKEN": "", "CLAUDE_CODE_OAUTH_TOKEN": KEY}  # is told the time
+    real.tell(real.launch(line, **subscriber), "FAIL: usage-limit")
     row = becomes(real, "failed usage-limit")
-    if row.until:
+    if line != "gemini":  # which records nothing of it
         assert 3000 < datetime.fromisoformat(row.until).timestamp() - time.time() <= 3600
 
 
@@ -99,10 +104,11 @@ def test_a_full_context_and_then_a_clean_exit(real, line):
     becomes(real, "working")
 
     def quit_it():
-        real.tmux("send-keys", "-t", pane, "C-c")
+        asks = "3. Exit" in real.screen(pane)  # Codex offers to leave its turn running
+        real.tmux("send-keys", "-t", pane, "3" if asks else "C-c")
         return until(lambda: not take_census(real).agents, 0.4)
 
-    assert until(quit_it, 60)
+    assert until(quit_it, 30), real.screen(pane)
     assert panelore.status(real).agents == ()
 
 
@@ -118,7 +124,9 @@ def test_codex_waits_at_its_question(real):
     options = [{"label": label, "description": label} for label in "ab"]
     question = {"id": "q", "header": "h", "question": "Which?", "options": options}
     pane = real.launch("codex")
+    real.tell(pane, "Hello")
+    real.shows(pane, "Worked for")
     real.tmux("send-keys", "-t", pane, "BTab")
-    real.shows(pane, "Plan")
+    real.shows(pane, "Plan mode")
     real.tell(pane, f"CALL: request_user_input {json.dumps({'questions': [question]})}")
     becomes(real, "waiting question")
