@@ -204,19 +204,28 @@ def match(before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = ()) -
     waiting = pair_by(closing, BY_LOOKS, waiting)
     waiting = pair_by(back, BY_RESEMBLANCE, waiting)
     suspects = list(candidates(back, MatchRule(("directory", "program")), waiting))
+    hidden = any(pane.agent and not pane.session for pane in after.panes)
     return Matching(
         back.pairs,
         back.evidence | closing.evidence,
         frozenset(closing.pairs),
-        tuple(_doubts(back, {*waiting, *certain}, suspects)),
+        tuple(_doubts(back, {*waiting, *certain}, suspects, hidden)),
         _moved(before, after, back.pairs, homes),
     )
 
 # %% ../../nbs/restore/matching.ipynb #216e4233
-def _doubts(back: Pairing, lost: set[int], suspects: list[Candidates]) -> Iterator[Doubt]:
-    """Ties that were never made up, and lost panes with a look-alike, merged where they overlap."""
-    groups = [(olds, 0) for olds in back.ties if lost.intersection(olds)]
+def _doubts(
+    back: Pairing, lost: set[int], suspects: list[Candidates], hidden: bool
+) -> Iterator[Doubt]:
+    """Ties that were never made up, and lost panes with a look-alike, merged where they overlap.
+
+    A known conversation is in doubt only if it may be `hidden`, in an agent that names none.
+    """
+    groups = [(olds, 0) for olds in back.ties]
     groups += [(olds, free) for olds, news in suspects if (free := len(set(news) - back.taken))]
+    if not hidden:
+        groups = [([o for o in olds if not back.before[o]["session id"]], n) for olds, n in groups]
+    groups = [(olds, free) for olds, free in groups if lost.intersection(olds)]
     leader: dict[int, int] = {}
     spare: Counter[int] = Counter()
     for at, (olds, free) in enumerate(groups):

@@ -28,7 +28,7 @@ AGENT, SHELL = (1, "api", "/srv", "claude -r af7a51b7"), (2, "logs", "/var/log",
 
 
 def outcomes(diff):
-    return {fate.title: (fate.outcome, *fate.notes) for fate in diff.panes}
+    return {change.title: (change.outcome, *change.notes) for change in diff.panes}
 
 
 def test_the_story():
@@ -48,10 +48,10 @@ def test_each_generation_is_measured_and_gets_no_warning(release):
     with lab.restart(release, trusted=True) as mac:
         (diff,), forecast = check(mac), forecast_restore(machine=mac)
     assert not codes(diff, "warning", "error") and not forecast.findings
-    measured = {key: each.verdict for key, each in diff.ids.items() if each.verdict != "absent"}
+    measured = {key: ids.verdict for key, ids in diff.ids.items() if ids.verdict != "absent"}
     assert measured == GENERATIONS[release]
     strongest = {"0.64.17": "panel id", "0.64.18": "stable id", "0.64.21": "stable id"}
-    assert {fate.evidence for fate in diff.panes} == {strongest.get(release, "session id")}
+    assert {change.evidence for change in diff.panes} == {strongest.get(release, "session id")}
 
 
 def test_keying_workspaces(files):
@@ -152,7 +152,7 @@ def test_a_dropped_agent_is_an_error_with_its_command(files, world):
 def test_many_losses_stay_short_and_keep_every_fix(files):
     tabs = [Tab(str(n), f"t{n}", "one", "/srv", f"session-{n}") for n in range(200)]
     diff = files.diff(tabs, [LOGS])
-    assert len(diff.findings) == 11 and len({fate.fix for fate in diff.panes[:200]}) == 200
+    assert len(diff.findings) == 11 and len({change.fix for change in diff.panes[:200]}) == 200
     assert diff.plot().get_figheight() < 12
 
 
@@ -183,7 +183,7 @@ def test_closed_by_the_user(files, world, kind, launch):
         return files.diff([API, WEB, LOGS], [WEB])
 
     diff = close([API, LOGS], 60)
-    assert [fate.outcome for fate in diff.panes] == ["closed", "restored", "closed"]
+    assert [change.outcome for change in diff.panes] == ["closed", "restored", "closed"]
     assert not diff.findings
     assert outcomes(close([API, LOGS], 86_400))["api"] == ("dropped",)
     assert outcomes(close([replace(API, name="x", session="0ther")], 60))["api"] == ("dropped",)
@@ -224,7 +224,7 @@ def test_the_real_saves_in_the_doctor(samples, world):
         world.write(f".tmux/resurrect/tmux_resurrect_20260101T{stamp}.txt", text)
     result = diagnose(world)["restore"]
     assert result.status == "info"
-    agents = [fate.outcome for fate in result.results[0].panes if fate.agent]
+    agents = [change.outcome for change in result.results[0].panes if change.agent]
     assert sorted(agents) == ["dropped"] * 3 + ["restored"] * 2
 
 

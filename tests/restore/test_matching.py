@@ -25,10 +25,14 @@ def fleet_of(chance, numbers):
     return tabs
 
 
+SEEDS = [range(15), pytest.param(range(15, 150), marks=pytest.mark.slow)]
+
+
+@pytest.mark.parametrize("seeds", SEEDS, ids=["few", "many"])
 @pytest.mark.parametrize("release", GENERATIONS)
-def test_shuffle_rename_drop_add_and_twins(release, world):
+def test_shuffle_rename_drop_add_and_twins(release, seeds, world):
     ids_kept = GENERATIONS[release]["id"] == "kept"
-    for seed in range(150):
+    for seed in seeds:
         chance = random.Random(seed)
         before = fleet_of(chance, range(chance.randint(2, 20)))
         before.sort(key=lambda tab: tab.workspace)  # the order in which a file lists them
@@ -47,17 +51,18 @@ def test_shuffle_rename_drop_add_and_twins(release, world):
 
         assert len(diff.panes) == len(before) + len(added), seed
         lost, total = (Counter((t.directory, t.workspace) for t in ts) for ts in (gone, before))
-        for tab, fate in zip(before, diff.panes, strict=False):
+        for tab, change in zip(before, diff.panes, strict=False):
             expected = "dropped" if tab in gone else "restored"
             alike = tab.directory, tab.workspace
             if tab.title == "twin" and not ids_kept and 0 < lost[alike] < total[alike]:
                 expected = "ambiguous"
-            assert (fate.title, fate.outcome) == (tab.title, expected), seed
+            assert (change.title, change.outcome) == (tab.title, expected), seed
 
 
-def test_tmux_panes_without_sessions(files):
+@pytest.mark.parametrize("seeds", SEEDS, ids=["few", "many"])
+def test_tmux_panes_without_sessions(files, seeds):
     """Titles are reset and some windows are lost; the window number decides among twins."""
-    for seed in range(100):
+    for seed in seeds:
         chance = random.Random(seed)
         before = [
             (n, f"title {n}", f"/repo/{chance.randrange(2)}", chance.choice(["claude", "zsh"]))
@@ -67,12 +72,12 @@ def test_tmux_panes_without_sessions(files):
         after = [(n, "host", folder, line) for n, _, folder, line in kept]
         diff = diff_restore(files.save("a", *before), files.save("b", *after), files.world)
         expected = ["restored" if pane in kept else "dropped" for pane in before]
-        assert [fate.outcome for fate in diff.panes] == expected, seed
+        assert [change.outcome for change in diff.panes] == expected, seed
 
 
 def test_thousands_of_twins(files):
     twins = [Tab(str(n), "zsh", "one", "/srv") for n in range(3000)]
-    assert {fate.outcome for fate in files.diff(twins, twins).panes} == {"restored"}
+    assert {change.outcome for change in files.diff(twins, twins).panes} == {"restored"}
     (finding,) = files.diff(twins, twins[2:]).findings
     assert finding.message.startswith("2 of 3,000 look-alike panes did not come back")
 
@@ -81,19 +86,19 @@ def test_twins_that_all_return_elsewhere_or_renamed(files):
     twins = [Tab(name, "zsh", "one", "/srv") for name in "abc"]
     for change in ({"workspace": "two"}, {"title": "other"}):
         diff = files.diff(twins, [*twins[:2], replace(twins[2], **change)])
-        assert {fate.outcome for fate in diff.panes} == {"restored"}
+        assert {change.outcome for change in diff.panes} == {"restored"}
 
 
 def test_a_look_alike_is_a_doubt_and_not_a_match(files):
     keep, logs = Tab("a", "keep", "one", "/srv"), Tab("b", "logs", "one", "/srv")
     diff = files.diff([keep, logs], [Tab("c", "scratch", "one", "/srv"), keep])
-    assert [fate.outcome for fate in diff.panes] == ["restored", "ambiguous", "new"]
+    assert [change.outcome for change in diff.panes] == ["restored", "ambiguous", "new"]
 
 
 def test_titles_that_are_cut_alike_still_tell_panes_apart(files):
     first, second = (Tab(name, f"vim KEY={name}", "one", "/srv") for name in "ab")
     diff = files.diff([first, second], [second])
-    assert [(fate.title, fate.outcome) for fate in diff.panes] == [
+    assert [(change.title, change.outcome) for change in diff.panes] == [
         ("vim …", "dropped"),
         ("vim …", "restored"),
     ]
@@ -110,7 +115,15 @@ def test_browsers_with_new_ids_and_titles(files):
 
     def pages(*later):
         diff = diff_restore(saved(0, "Docs", "Mail"), saved(1, *later), files.world)
-        return {fate.title: fate.outcome for fate in diff.panes[1:]}
+        return {change.title: change.outcome for change in diff.panes[1:]}
 
     assert pages("Mail") == {"Docs": "dropped", "Mail": "restored"}
     assert pages("Mail", "Sign in") == {"Docs": "restored", "Mail": "restored"}
+
+
+def test_agents_with_known_conversations_are_not_confused_with_one_shell(files):
+    agents = [(n, "host", "/srv", f"claude -r af7a-{n}") for n in range(3)]
+    before = files.save("a", *agents, first_id=9)
+    diff = diff_restore(before, files.save("b", (7, "host", "/srv", "zsh")), files.world)
+    assert sorted(pane.outcome for pane in diff.panes) == ["changed", "dropped", "dropped"]
+    assert all(pane.command for pane in diff.panes)

@@ -1,10 +1,10 @@
 """A fleet of the real agents is saved, killed and rebuilt. The scripted model is the witness."""
 
 from msgspec.structs import replace
-from support import SECRET, cli, cli_json, codes
+from support import SECRET, cli_json, codes
 
-from panelore import lab, read_snapshot, snapshot
-from panelore.host import processes, terminals
+from panelore import apply_restore, lab, read_snapshot, snapshot
+from panelore.host import processes, programs, terminals
 from panelore.lab.real.fleets import INSTALLS
 
 
@@ -16,9 +16,9 @@ def start_fleet(real, crew):
         talks[name] = server, pane, kind, server.tell(pane, f"I-am-{name}-now")
 
     real.write("app/mcp.json", '{"mcpServers": {}}')
-    private = ("--settings", f'{{"env": {{"KEY": "{SECRET}"}}}}', "--mcp-config", "mcp.json")
+    limits = ("--mcp-config", "mcp.json", "--disallowedTools", "Bash(rm *)")
     talk("plain", real, plain := real.launch("claude"))
-    cleared = real.launch("claude", "--model", "claude-haiku-4-5", *private, beside=plain)
+    cleared = real.launch("claude", "--model", "claude-haiku-4-5", *limits, beside=plain)
     discarded = real.tell(cleared, "I-am-discarded-now").session
     real.tmux("send-keys", "-t", cleared, "/clear")
     real.shows(cleared, "/clear")
@@ -47,7 +47,26 @@ def settled(real):
     return sum(pane.recorded for pane in taken.panes) == 7 and not codes(taken, "warning")
 
 
-def test_each_agent_goes_on_with_its_own_history_and_model(real):
+def crash(*servers):
+    pids = [row["pid"] for row in cli_json(servers[0], "status")[1]["agents"]]
+    for server in servers:
+        server.stop()
+    lab.wait_for(lambda: not any(map(processes.process, pids)), "the agents to end")
+
+
+def rebuild(line, *servers):
+    """Run a restore, and return what it prints. The servers that it starts end with the lab."""
+    try:
+        done = programs.run(
+            ["/bin/sh", "-c", line], servers[0].env, cwd=servers[0].home, seconds=300
+        )
+    finally:
+        for server in servers:
+            server.adopt(int(server.tmux("display", "-p", "#{pid}")))
+    return done.status, done.stdout + done.stderr
+
+
+def test_each_agent_goes_on_with_its_own_history_limits_and_layout(real):
     crew = replace(real, socket=real.socket.replace("default", "crew"))
     crew.start()
     talks = start_fleet(real, crew)
@@ -61,34 +80,50 @@ def test_each_agent_goes_on_with_its_own_history_and_model(real):
     _, taken = cli_json(real, "snapshot", "-o", "before.json")
     assert [f["message"] for f in taken["findings"] if f["severity"] != "info"] == []
     before = read_snapshot(real.home / "before.json")
-    assert "cart" in [pane.name for pane in before.panes]
-    pids = [row["pid"] for row in cli_json(real, "status")[1]["agents"]]
-    real.stop(), crew.stop()
-    lab.wait_for(lambda: not any(map(processes.process, pids)), "the agents to end")
-    assert {p["outcome"] for p in cli_json(real, "restore", "before.json")[1]["panes"]} == {
-        "dropped"
-    }
+    options = {pane.session: pane.options for pane in before.panes}
 
-    script = cli(real, "restore", "before.json", "--script").stdout
-    assert SECRET not in script + (real.home / "before.json").read_text()
-    real.write("rebuild.sh", script)
-    try:
-        runs = [real.run("sh rebuild.sh") for _ in range(2)]
-    finally:
-        for server in (real, crew):
-            real.adopt(int(server.tmux("display", "-p", "#{pid}")))
-    assert [(run.status, run.stderr) for run in runs] == [(0, "")] * 2
-    assert [server.tmux(*shape) for server in (real, crew)] == shapes
-    for name, (server, _, kind, earlier) in talks.items():
-        server.shows(spots[name], f"I-am-{name}-now")
-        server.shows(spots[name], INSTALLS[kind].ready if kind != "opencode" else "ctrl")
-        later = server.tell(spots[name], "go on")
-        remembered = {
-            each for each in (*talks, "discarded") if f"I-am-{each}-now" in str(later.history)
-        }
-        assert remembered == ({"fork", "plain"} if name == "fork" else {name})
-        assert (later.session, later.answer.model) == (earlier.session, earlier.answer.model)
-    assert "plan mode" in real.screen(spots["worktree"])
-    status, found = cli_json(real, "restore", "before.json")
-    assert (status, [pane for pane in found["panes"] if pane["outcome"] != "restored"]) == (0, [])
-    assert "cart" in [pane.name for pane in snapshot(machine=real).panes]
+    script = "panelore restore before.json --script >rebuild.sh && sh rebuild.sh"
+    for line in ("panelore restore before.json --apply", script):
+        crash(real, crew)
+        recalled = {pane["session"] for pane in cli_json(real, "restore")[1]["panes"]}
+        assert recalled >= options.keys() - {None}  # by their own records, as nothing is kept
+        status, said = rebuild(line, real, crew)
+        assert status == 0 and "started 7 agents" in said, said
+        status, said = rebuild(line, real, crew)
+        assert status == 0 and "Starting" not in said, said
+        assert [server.tmux(*shape) for server in (real, crew)] == shapes
+        for name, (server, _, kind, earlier) in talks.items():
+            server.shows(spots[name], f"I-am-{name}-now")
+            server.shows(spots[name], INSTALLS[kind].ready if kind != "opencode" else "ctrl")
+            later = server.tell(spots[name], f"go on, {len(line)}")
+            history = str(later.history)
+            remembered = {who for who in (*talks, "discarded") if f"I-am-{who}-now" in history}
+            assert remembered == ({"fork", "plain"} if name == "fork" else {name})
+            assert (later.session, later.answer.model) == (earlier.session, earlier.answer.model)
+        assert "plan mode" in real.screen(spots["worktree"])
+        status, found = cli_json(real, "restore", "before.json")
+        assert (status, [p for p in found["panes"] if p["outcome"] != "restored"]) == (0, [])
+        now = snapshot(machine=replace(real, socket=None))
+        assert {pane.session: pane.options for pane in now.panes} == options
+    assert "cart" in [pane.name for pane in now.panes]
+    assert SECRET not in (real.home / "rebuild.sh").read_text() + before.to_json()
+
+
+def test_an_agent_that_cannot_find_its_conversation_is_not_called_restored(real):
+    (shell,) = (taken := snapshot(machine=real)).panes
+    session = "af7a51b7-0000-4000-8000-000000000001"
+    agent = {"directory": str(real.home / "app"), "options": (), "at_prompt": False}
+    panes = [
+        replace(
+            shell,
+            title=kind,
+            id=kind,
+            window=at,
+            agent=kind,
+            session=f"{session[:-1]}{at}",
+            **agent,
+        )
+        for at, kind in enumerate(("claude", "codex", "gemini"), 1)
+    ]
+    applied = apply_restore(replace(taken, panes=tuple(panes)), machine=real)
+    assert [pane.outcome for pane in applied.panes] == ["failed"] * 3, applied.panes
