@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['USUAL_PLACES', 'MAGIC', 'PEER_PID', 'FORMATS', 'KEYS', 'is_real', 'binary', 'listener', 'server_binary', 'call',
-           'TmuxClient', 'describe', 'read_server', 'literal', 'condition', 'paste_buffer', 'layout_size',
-           'name_argument', 'create', 'renumber', 'capture', 'TmuxAccess', 'Tmux', 'is_visible', 'named_server',
-           'is_tmux', 'ancestor_sockets', 'socket_folder', 'find_sockets']
+           'describe', 'read_server', 'literal', 'condition', 'paste_buffer', 'layout_size', 'name_argument', 'create',
+           'fit_window', 'capture', 'Tmux', 'is_visible', 'named_server', 'is_tmux', 'ancestor_sockets',
+           'socket_folder', 'find_sockets']
 
 # %% ../../nbs/multiplexers/tmux.ipynb #1e427d30
 import os
@@ -32,11 +32,9 @@ from ..host.machine import Machine
 from ..host.programs import on_path, run
 from panelore.multiplexers.interface import (
     Capture,
-    Connection,
     Key,
     Multiplexer,
     Pane,
-    PaneAccess,
     ScreenGuard,
     Server,
     Size,
@@ -112,27 +110,6 @@ def call(
         raise explain_silence(socket, f"tmux: {complaint}")
     return output.stdout
 
-# %% ../../nbs/multiplexers/tmux.ipynb #71c78172
-class TmuxClient(Connection):
-    """Calls to one tmux server."""
-
-    name = "tmux"
-
-    def call(self, *words: str, stdin: bytes = b"", may_start: bool = False) -> str:
-        """What a tmux command prints."""
-        return call(self.machine, self.socket, *words, stdin=stdin, may_start=may_start)
-
-    @cached_property
-    def exact_flag(self) -> str:
-        """`S` if this server needs that flag to paste bytes as they are."""
-        usage = self.call("list-commands", "-F", "#{command_list_usage}", "paste-buffer")
-        return "S" if re.match(r"\[-\w*S", usage) else ""
-
-    def clients(self) -> list[str]:
-        """The terminals that show this server to someone, the last used first."""
-        listed = self.call("list-clients", "-F", "#{client_activity} #{client_name}")
-        return [line.partition(" ")[2] for line in sorted(listed.splitlines(), reverse=True)]
-
 # %% ../../nbs/multiplexers/tmux.ipynb #eeddeaa6
 FORMATS = {
     "server_pid": "pid",
@@ -184,7 +161,7 @@ def describe(tmux: "Tmux", *words: str, may_start: bool = False) -> Server:
 
 def read_server(machine: Machine, socket: str) -> Server:
     """Every pane of one server."""
-    return describe(Tmux(machine, socket), "list-panes", "-a")
+    return Tmux(machine, socket).list_panes()
 
 # %% ../../nbs/multiplexers/tmux.ipynb #98c7cd0d
 def literal(text: str) -> str:
@@ -205,7 +182,7 @@ def condition(pane: Pane, guard: ScreenGuard | None) -> str:
 
 
 def paste_buffer(
-    tmux: TmuxClient, pane: Pane, data: bytes, flags: str, guard: ScreenGuard | None = None
+    tmux: "Tmux", pane: Pane, data: bytes, flags: str, guard: ScreenGuard | None = None
 ) -> bool:
     """Paste `data`, out of copy mode, if the pane is as it was seen."""
     if not data:
@@ -244,12 +221,15 @@ def create(tmux: "Tmux", directory: str, verb: str, *words: str) -> Pane:
     return describe(tmux, *options, may_start=verb == "new-session").panes[0]
 
 
-def renumber(tmux: "Tmux", pane: Pane, window: int | None) -> Pane:
-    """The pane, with its window moved to this number if that is free."""
+def fit_window(tmux: "Tmux", pane: Pane, window: int | None, size: Size | None) -> Pane:
+    """The pane, once its window has this size, and this number if that is free."""
+    if size and size != layout_size(pane.layout):  # until a client shows it at its own size
+        resize = ("resize-window", "-t", pane.id, "-x", str(size[0]), "-y", str(size[1]))
+        tmux.call(*resize, ";", "set-option", "-wu", "-t", pane.id, "window-size")
     if window is not None and window != pane.window:
         with suppress(Unavailable):
             tmux.call("move-window", "-d", "-s", pane.id, "-t", f"{pane.session_id}:{window}")
-            return describe(tmux, "display", "-p", "-t", pane.id).panes[0]
+            return msgspec.structs.replace(pane, window=window)
     return pane
 
 # %% ../../nbs/multiplexers/tmux.ipynb #8d6310c4
@@ -266,7 +246,7 @@ KEYS: dict[Key, bytes] = {
 }
 
 
-def capture(tmux: TmuxClient, panes: Sequence[Pane]) -> dict[str, Capture]:
+def capture(tmux: "Tmux", panes: Sequence[Pane]) -> dict[str, Capture]:
     """Each pane's screen and cursor, in one call. It fails if any pane is gone."""
     mark = os.urandom(6).hex()
     where = f"{mark} #{{cursor_y}} #{{cursor_x}} #{{pane_width}} #{{history_size}}"
@@ -282,11 +262,28 @@ def capture(tmux: TmuxClient, panes: Sequence[Pane]) -> dict[str, Capture]:
     }
 
 # %% ../../nbs/multiplexers/tmux.ipynb #05b3901d
-class TmuxAccess(TmuxClient, PaneAccess):
-    """Looking and typing, on one tmux server."""
+class Tmux(Multiplexer):
+    """One tmux server."""
+
+    name = "tmux"
+
+    def call(self, *words: str, stdin: bytes = b"", may_start: bool = False) -> str:
+        """What a tmux command prints."""
+        return call(self.machine, self.socket, *words, stdin=stdin, may_start=may_start)
+
+    @cached_property
+    def exact_flag(self) -> str:
+        """`S` if this server needs that flag to paste bytes as they are."""
+        usage = self.call("list-commands", "-F", "#{command_list_usage}", "paste-buffer")
+        return "S" if re.match(r"\[-\w*S", usage) else ""
+
+    def clients(self) -> list[str]:
+        """The terminals that show this server to someone, the last used first."""
+        listed = self.call("list-clients", "-F", "#{client_activity} #{client_name}")
+        return [line.partition(" ")[2] for line in sorted(listed.splitlines(), reverse=True)]
 
     def list_panes(self) -> Server:
-        return read_server(self.machine, self.socket)
+        return describe(self, "list-panes", "-a")
 
     def read_screen(self, pane: Pane) -> Capture:
         return capture(self, [pane])[pane.id]
@@ -326,27 +323,19 @@ class TmuxAccess(TmuxClient, PaneAccess):
     def run_line(self, pane: Pane, line: str) -> bool:
         return self.write(pane, KEYS["ctrl+e"] + KEYS["ctrl+u"] + os.fsencode(line) + KEYS["enter"])
 
-# %% ../../nbs/multiplexers/tmux.ipynb #af445ff8
-class Tmux(TmuxAccess, Multiplexer):
-    """One tmux server."""
-
     def new_session(
         self, name: str, directory: str, *, window: int | None = None, size: Size | None = None
     ) -> Pane:
         with suppress(OSError):  # tmux will say what is wrong
             os.makedirs(os.path.dirname(self.socket), mode=0o700, exist_ok=True)
-        columns, rows = size or (80, 24)
-        options = ("-s", name_argument(name), "-x", str(columns), "-y", str(rows))
-        return renumber(self, create(self, directory, "new-session", *options), window)
+        pane = create(self, directory, "new-session", "-s", name_argument(name))
+        return fit_window(self, pane, window, size)
 
     def new_window(
         self, beside: Pane, directory: str, *, window: int | None = None, size: Size | None = None
     ) -> Pane:
         pane = create(self, directory, "new-window", "-t", f"{beside.session_id}:")
-        if size:  # until a client shows it, and gives it its own size
-            resize = ("resize-window", "-t", pane.id, "-x", str(size[0]), "-y", str(size[1]))
-            self.call(*resize, ";", "set-option", "-wu", "-t", pane.id, "window-size")
-        return renumber(self, pane, window)
+        return fit_window(self, pane, window, size)
 
     def split(self, beside: Pane, directory: str, *, before: bool = False) -> Pane:
         words = ("split-window", "-vb" if before else "-v", "-t", beside.id)

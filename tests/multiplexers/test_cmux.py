@@ -16,7 +16,7 @@ from panelore.core import limits
 from panelore.lab.surfaces import CAPABILITY, behind_cmux
 from panelore.multiplexers import trial
 from panelore.multiplexers.cmux import cli as cmux_cli
-from panelore.multiplexers.cmux.cli import Cmux, CmuxAccess, binary
+from panelore.multiplexers.cmux.cli import Cmux, binary
 from panelore.multiplexers.discovery import multiplexer_at
 from panelore.multiplexers.interface import Unsupported
 from panelore.multiplexers.tmux import listener
@@ -159,7 +159,7 @@ def test_selftest_catches_a_paste_that_presses_return_and_puts_the_focus_back(ap
     def careless(self, pane, text):
         return self.give(pane, "terminal.paste", text=text)
 
-    monkeypatch.setattr(CmuxAccess, "paste", careless)
+    monkeypatch.setattr(Cmux, "paste", careless)
     before = multiplexer_at(app, app.socket).list_panes().panes
     result = trial.selftest(app)
     (finding,) = result.findings

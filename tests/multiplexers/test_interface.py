@@ -141,18 +141,19 @@ def test_tmux_starts_a_server_and_remakes_names_numbers_and_layouts(tmux_bin):
             escaped = escaped.removesuffix(";") + "\\;" * name.endswith(";")
             pane = fleet.tmux("new-session", "-dPF", "#{pane_id}", "-s", escaped)
             fleet.tmux("rename-window", "-t", pane, "--", escaped)
-        window = fleet.tmux("new-session", "-dP", "-s", "wide", "-x", "120", "-y", "40")
+        window = fleet.tmux("new-session", "-dP", "-s", "wide")
+        fleet.tmux("resize-window", "-t", window, "-x", "120", "-y", "40")
         fleet.tmux("split-window", "-ht", window, ";", "split-window", "-t", window, "-l", "5")
         old = Tmux(fleet, fleet.socket).list_panes()
         fleet.stop()
 
         tmux = Tmux(fleet, fleet.socket)
         for pane in old.panes[:-3]:
-            new = tmux.new_session(pane.session, home, window=4)
+            new = tmux.new_session(pane.session, home, window=4, size=(100, 30))
             tmux.label(new, window_name=pane.window_name, mark="m1")
             new = now(new)
             assert (new.session, new.window_name) == (pane.session, pane.window_name)
-            assert (new.window, new.mark) == (4, "m1")
+            assert (new.window, new.mark, layout_size(new.layout)) == (4, "m1", (100, 30))
         layout = old.find("wide")[0].layout
         first = tmux.new_window(new, home, window=4, size=layout_size(layout))
         assert first.window != 4

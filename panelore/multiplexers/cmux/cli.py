@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['BUNDLED', 'T', 'UUID', 'LONGEST_CALL', 'NEEDS', 'NEVER', 'is_namesake', 'binary', 'MethodFailed', 'explain_failure',
            'Capabilities', 'CmuxClient', 'TopSurface', 'TopPane', 'TopWorkspace', 'TopWindow', 'Top', 'as_pane',
-           'read_app', 'GridStyle', 'GridSpan', 'GridCursor', 'Grid', 'capture', 'CmuxAccess', 'Cmux', 'SurfaceIds',
-           'Identified', 'identify']
+           'read_app', 'GridStyle', 'GridSpan', 'GridCursor', 'Grid', 'capture', 'Cmux', 'SurfaceIds', 'Identified',
+           'identify']
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #71d8c4dd
 import json
@@ -29,12 +29,10 @@ from ...host.programs import on_path, run
 from .environment import app_socket, is_remote, pane_number
 from panelore.multiplexers.interface import (
     Capture,
-    Connection,
     Denied,
     Key,
     Multiplexer,
     Pane,
-    PaneAccess,
     ScreenGuard,
     Server,
     Size,
@@ -92,10 +90,11 @@ class Capabilities(msgspec.Struct):
     methods: frozenset[str]
 
 
-class CmuxClient(Connection):
+class CmuxClient:
     """Calls to the cmux app."""
 
-    name, restores_itself, titles_stick = "cmux", True, True
+    def __init__(self, machine: Machine, socket: str) -> None:
+        self.machine, self.socket = machine, socket
 
     def ask(self, shape: type[T], *words: str, **variables: str | None) -> T:
         """The answer to one command, with UUIDs, as the record `shape`."""
@@ -207,7 +206,7 @@ def as_pane(cmux: "Cmux", workspace: TopWorkspace, holder: TopPane, surface: Top
 
 def read_app(cmux: "Cmux") -> Server:
     """Every terminal of the app."""
-    terminals = list(cmux.ask(Top, "top", "--all").terminals())
+    terminals = list(cmux.client.ask(Top, "top", "--all").terminals())
     panes = tuple(as_pane(cmux, *terminal) for terminal in terminals)
     listed = sum(bool(surface.top_level_pids) for _, _, surface in terminals)
     if listed > 1 and all(pane.dead for pane in panes):
@@ -270,12 +269,12 @@ class Grid(msgspec.Struct):
         return Capture("\n".join(lines), cursor, self.columns, self.history_rows or 0)
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #660b6151
-def capture(cmux: CmuxClient, pane: Pane) -> Capture:
+def capture(client: CmuxClient, pane: Pane) -> Capture:
     """What a surface shows."""
     with suppress(Unsupported, msgspec.ValidationError):
-        answer = cmux.act(pane, "terminal.replay", anchor="screen", max_scrollback_rows=0)
+        answer = client.act(pane, "terminal.replay", anchor="screen", max_scrollback_rows=0)
         return msgspec.convert(answer.get("render_grid"), Grid).capture()
-    text = str(cmux.act(pane, "surface.read_text").get("text", ""))
+    text = str(client.act(pane, "surface.read_text").get("text", ""))
     return Capture(text, None, max(map(len, text.split("\n"))))
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #d2ca38ba
@@ -299,26 +298,32 @@ NEVER = {
 }
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #cc1f6fa3
-class CmuxAccess(CmuxClient, PaneAccess):
-    """Looking and typing, in the cmux app."""
+class Cmux(Multiplexer):
+    """The cmux app."""
+
+    name, restores_itself, titles_stick = "cmux", True, True
+
+    def __init__(self, machine: Machine, socket: str) -> None:
+        super().__init__(machine, socket)
+        self.client = CmuxClient(machine, socket)
 
     def lacks(self) -> Mapping[str, str]:
         reasons = dict(NEVER)
         for name, needed in NEEDS.items():
-            if missing := [method for method in needed if method not in self.methods]:
+            if missing := [method for method in needed if method not in self.client.methods]:
                 reasons[name] = f"this cmux has no `{missing[0]}`; upgrade it"
         return reasons
 
     def list_panes(self) -> Server:
-        return read_app(Cmux(self.machine, self.socket))
+        return read_app(self)
 
     def read_screen(self, pane: Pane) -> Capture:
-        return capture(self, pane)
+        return capture(self.client, pane)
 
     def give(self, pane: Pane, method: str, **parameters: object) -> bool:
         """Call a method that gives input. False if the surface or its program is gone."""
         try:
-            self.act(pane, method, **parameters)
+            self.client.act(pane, method, **parameters)
         except MethodFailed as error:
             if error.code in ("not_found", "process_exited"):
                 return False
@@ -340,16 +345,12 @@ class CmuxAccess(CmuxClient, PaneAccess):
         return cleared and self.give(pane, "surface.send_text", text=f"{line}\r")
 
     def focus(self, pane: Pane) -> bool:
-        self.act(pane, "surface.focus")
+        self.client.act(pane, "surface.focus")
         return True
 
     def notify(self, pane: Pane, title: str, body: str) -> bool:
-        self.act(pane, "notification.create", title=title, body=body)
+        self.client.act(pane, "notification.create", title=title, body=body)
         return True
-
-# %% ../../../nbs/multiplexers/cmux/cli.ipynb #173519ca
-class Cmux(CmuxAccess, Multiplexer):
-    """The cmux app."""
 
     def created(self, answer: Mapping[str, Any]) -> Pane:
         """The surface that a method has just made."""
@@ -360,27 +361,29 @@ class Cmux(CmuxAccess, Multiplexer):
     def new_session(
         self, name: str, directory: str, *, window: int | None = None, size: Size | None = None
     ) -> Pane:
-        return self.created(self.rpc("workspace.create", title=name, cwd=directory, focus=False))
+        return self.created(
+            self.client.rpc("workspace.create", title=name, cwd=directory, focus=False)
+        )
 
     def new_window(
         self, beside: Pane, directory: str, *, window: int | None = None, size: Size | None = None
     ) -> Pane:
-        for _, holder, surface in self.ask(Top, "top", "--all").terminals():
+        for _, holder, surface in self.client.ask(Top, "top", "--all").terminals():
             if surface.id.upper() == beside.id and UUID.fullmatch(holder.id):
                 where = {"pane_id": holder.id, "working_directory": directory}
-                return self.created(self.rpc("surface.create", **where, focus=False))
+                return self.created(self.client.rpc("surface.create", **where, focus=False))
         raise Unavailable(f"{beside.short_id} was closed")
 
     def split(self, beside: Pane, directory: str, *, before: bool = False) -> Pane:
         where = {"direction": "left" if before else "right", "working_directory": directory}
-        return self.created(self.act(beside, "surface.split", **where, focus=False))
+        return self.created(self.client.act(beside, "surface.split", **where, focus=False))
 
     def label(self, pane: Pane, *, title: str = "", window_name: str = "", mark: str = "") -> None:
         if title:
-            self.act(pane, "tab.action", action="rename", title=title)
+            self.client.act(pane, "tab.action", action="rename", title=title)
 
     def close(self, pane: Pane) -> None:
-        self.act(pane, "surface.close")
+        self.client.act(pane, "surface.close")
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #ad07fe4b
 class SurfaceIds(msgspec.Struct, frozen=True):
