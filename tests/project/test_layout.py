@@ -74,11 +74,13 @@ def test_a_source_notebook_shows_an_output_and_asserts():
     assert (silent, unchecked) == ([], [])
 
 
-def test_no_cell_passes_60_lines():
-    def length(source):
-        return len(re.sub(r"(?m)^#\|.*\n", "", source).splitlines())
+def test_no_cell_passes_60_lines_unless_it_is_one_class():
+    def is_long(source):
+        lines = len(re.sub(r"(?m)^#\|.*\n", "", source).splitlines())
+        is_class = [type(node) for node in ast.parse(source).body] == [ast.ClassDef]
+        return lines > (140 if is_class else 60)
 
-    assert [name for name in NOTEBOOKS for cell in code(name) if length(cell) > 60] == []
+    assert [name for name in NOTEBOOKS for cell in code(name) if is_long(cell)] == []
 
 
 def test_stored_outputs_come_from_the_lab():

@@ -1,6 +1,8 @@
 """The diagnose notebook's controls, driven from Python. test_browser.py drives them by mouse."""
 
 import json
+import os
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -51,9 +53,9 @@ def test_each_control_changes_the_answer(machines):
     identity, hops, restore, scanner = (
         make(picker) for make in (panels.identity, panels.hops, panels.restore, panels.scanner)
     )
-    choose(identity.controls["pid"], "reviewer")
+    choose(identity.controls["pid"], "%2")
     assert "identity.stale-variable" in identity.answer.value
-    choose(hops.controls["pid"], "second-lead")
+    choose(hops.controls["pid"], "%4")
     assert "hops.missing-dependency" in hops.answer.value
     older, newer = restore.controls["before"].options
     restore.controls["before"].value, restore.controls["after"].value = newer, older
@@ -70,9 +72,9 @@ def test_the_monitor_follows_the_focus_and_stops(machines, end):
     fleet.tmux("select-window", "-t", "%0")
     monitor = Monitor(Picker(fleet), seconds=0.02)
     monitor.start()
-    assert lab.wait_for(lambda: "They agree" in monitor.line.value)
+    assert lab.wait_for(lambda: "They agree" in monitor.answer.value)
     fleet.tmux("select-window", "-t", "%1")
-    assert lab.wait_for(lambda: "would be wrong" in monitor.line.value)
+    assert lab.wait_for(lambda: "would be wrong" in monitor.answer.value)
     end(monitor)
     assert lab.wait_for(lambda: not monitor.thread.is_alive())
     assert monitor.note.value == "Stopped."
@@ -121,7 +123,7 @@ def test_looking_again_finds_a_new_server_and_keeps_every_choice():
     with lab.stories() as fleet:
         picker = Picker(msgspec.structs.replace(fleet, socket=None))
         hops, restore = panels.hops(picker), panels.restore(picker)
-        choose(hops.controls["pid"], "reviewer")
+        choose(hops.controls["pid"], "%2")
         older, newer = restore.controls["before"].options[-2:]
         restore.controls["before"].value, restore.controls["after"].value = older, newer
         shown = []
@@ -130,7 +132,7 @@ def test_looking_again_finds_a_new_server_and_keeps_every_choice():
         fleet.run("tmux -L second new-session -d /bin/sh")
         picker.again.click()
     assert [Path(path).name for _, path in picker.server.options] == ["", "default", "second"]
-    assert "reviewer" in hops.controls["pid"].label and "/" not in older
+    assert "%2" in hops.controls["pid"].label and "/" not in older
     assert [box.value for box in restore.controls.values()] == [older, newer]
     firsts = [text.split()[0] for text, _ in hops.controls["pid"].options if "%0" in text]
     assert firsts == ["default:", "second:"]
@@ -229,3 +231,85 @@ def test_running_the_diagnose_notebook_again_leaves_one_lab_and_no_stray_thread(
     assert [home.exists() for home in homes] == [False, False, True]
     assert counts[0] > 0 and counts == counts[:1] * 3
     assert kernel.run(f"picker.close(); {threads}") == "0\n" and not homes[-1].exists()
+
+
+def test_running_the_first_cell_again_keeps_every_control_on_the_picker(kernel):
+    first = code_cells("diagnose")[0]
+    kernel.run(first)
+    kernel.run("live = jupyter.status(picker); panel = jupyter.hops(picker)")
+    kernel.run(first)
+    kernel.run("assert live.picker is picker and 'deployer' in live.answer.value")
+    kernel.run("picker.name.value = 'healthy lab'; live.stop(); live.refresh()")
+    kernel.run("assert 'deployer' not in live.answer.value and len(picker.followers) == 2")
+
+
+def test_an_interrupted_cell_says_that_its_lab_still_runs(kernel):
+    root = kernel.run("from panelore import lab; world = lab.world(); print(world.root)").strip()
+    said = []
+    kernel.client.execute_interactive(
+        "raise KeyboardInterrupt", timeout=60, output_hook=said.append
+    )
+    assert f"{root} is still running" in "".join(m["content"].get("text", "") for m in said)
+
+
+def interrupt(**_):
+    raise KeyboardInterrupt
+
+
+def test_an_interrupt_leaves_the_true_name_and_no_panel_looking(world):
+    picker = Picker({"mine": lambda: world, "lab": interrupt})
+    made = [panels.doctor(picker), panels.hops(picker)]
+    with pytest.raises(KeyboardInterrupt):
+        picker.name.value = "lab"
+    assert picker.name.value == "mine" and picker.machine.home == world.home
+    made[0].ask = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        picker.refresh()
+    assert all(panel.answer.value.startswith("Stopped") for panel in made)
+
+
+def test_the_command_box_takes_a_whole_line(world):
+    panel = panels.hops(Picker(world))
+    panel.controls["name"].value = "git status"
+    assert "bin/git" in panel.answer.value and "not on" not in panel.answer.value
+
+
+def test_the_monitor_tells_a_stuck_server_and_two_servers_apart(fleet):
+    fleet.run("tmux -L second new-session -d /bin/sh")
+    shell, server = map(int, fleet.tmux("display", "-pt", "%0", "#{pane_pid} #{pid}").split())
+    machine = msgspec.structs.replace(fleet, socket=None, pid=shell)
+    monitor, env = Monitor(Picker(machine)), dict(fleet.env.changed(TERM="xterm"))
+    with pexpect.spawn(f"{fleet.root}/bin/tmux", ["-L", "second", "attach"], env=env):
+        lab.wait_for(lambda: monitor.refresh() or "server second" in monitor.answer.value)
+    assert "They agree" not in monitor.answer.value
+    os.kill(server, signal.SIGSTOP)
+    monitor.refresh()
+    assert "stopped or stuck" in monitor.answer.value
+
+
+def test_menus_use_the_names_of_status_and_drop_the_dead(fleet):
+    fleet.agent("a first prompt", "--name", "api")
+    gone = fleet.agent("web", "--name", "web")
+    picker = Picker(fleet)
+    os.kill(gone.pid, signal.SIGKILL)
+    lab.wait_for(lambda: not process(gone.pid))
+    labels = " ".join(label for label, _ in panels.process_menu(picker))
+    assert "%1 api (claude" in labels and "web" not in labels and "prompt" not in labels
+
+
+def test_snapshots_are_offered_by_date_and_pane_count(machines):
+    older, newer = panels.snapshot_menu(machines["lab"]())
+    assert older.endswith(", 7 panes, cmux") and newer.endswith(", 6 panes, cmux") and older < newer
+
+
+def test_the_live_table_leaves_its_folds_alone_and_offers_to_stop(fleet):
+    fleet.agent("asking", STANDIN_SHOW="trust")
+    live, redrawn = jupyter.status(Picker(fleet), seconds=0.05), []
+    live.details.observe(redrawn.append, "value")
+    live.start()
+    fleet.agent("later", "--name", "later")
+    lab.wait_for(lambda: "later" in live.answer.value)
+    assert live.button.description == "Stop"
+    live.stop()
+    assert "<details>" in live.details.value and "<details>" not in live.answer.value
+    assert not redrawn and live.button.description == "Watch the status"
