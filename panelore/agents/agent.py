@@ -77,10 +77,6 @@ class PaneProcess(msgspec.Struct, frozen=True):
         """The socket of its pane's server."""
         return self.pane.socket if self.pane else None
 
-    @property
-    def surface(self) -> str | None:
-        return self.pane.id if self.pane and self.pane.multiplexer.restores_itself else None
-
 # %% ../../nbs/agents/agent.ipynb #600fcb3b
 class Member(msgspec.Struct, frozen=True, kw_only=True):
     """One agent of a team."""
