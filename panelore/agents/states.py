@@ -138,6 +138,8 @@ def with_state(
         shown = read_screens([pane]) if screens is None else screens
         if pane in shown:
             now = from_screen(replace(agent, conversation=now), step, shown[pane])
+        elif now.state == "idle" and not now.knows_dialogs:  # it may be at a dialog
+            now = replace(now, state="unknown", reason=None)
     return replace(agent, conversation=now)
 
 # %% ../../nbs/agents/states.ipynb #99998375

@@ -26,6 +26,7 @@ from ..agents.states import agents_with_states
 from ..core.errors import NothingToCheck, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
+from ..core.privacy import plain_start
 from ..core.text import count, listing
 from ..host import processes
 from ..host.git import branch_of
@@ -54,7 +55,7 @@ class AgentStatus(msgspec.Struct, frozen=True):
     address: str | None  # for `send`
     role: str  # main, teammate, background or headless
     window: str | None = None  # the pane's window, as in `work:2`
-    window_name: str | None = None
+    window_name: str | None = None  # if it was given one
     reason: Reason | None = None  # why it failed; or retrying, or interrupted
     until: str | None = None  # when a usage limit ends, in ISO 8601
     model: str | None = None  # the one that it used last
@@ -108,7 +109,7 @@ def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
         address=str(address) if address else None,
         role=now.role,
         window=f"{pane.session}:{pane.window}" if pane else None,
-        window_name=pane.window_name if pane else None,
+        window_name=plain_start(pane.window_name) if pane and not pane.auto_named else None,
         reason=now.reason,
         until=iso_time(now.until),
         model=now.model,
@@ -189,7 +190,7 @@ UNSETTLED = Code(
 UNREAD = Code(
     "fleet.unknown-state",
     "info",
-    "An agent's transcript is missing or cannot be read, so its state is unknown.",
+    "An agent's transcript or screen cannot be read, so its state is unknown.",
     "Look at its pane.",
 )
 NOT_SUPPORTED = Code(
@@ -263,7 +264,9 @@ def judge_unknowns(rows: Sequence[AgentStatus]) -> Iterator[Finding]:
             names = listing(map(called, unsettled))
             yield UNSETTLED.found(f"The session of {names} is unknown. {AGENTS[kind].unsettled}")
         if unread := [row for row in alike if row.session and row.state == "unknown"]:
-            yield UNREAD.found(f"No transcript of {listing(map(called, unread))} could be read.")
+            yield UNREAD.found(
+                f"The transcript or the screen of {listing(map(called, unread))} is unreadable."
+            )
 
 # %% ../../nbs/fleet/status.ipynb #d7afdd08
 class FleetStatus(Result, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from support import HOSTILE, SECRET, cli_json, every_form
 import panelore
 from panelore import lab
 from panelore.agents.agent import Agent, Conversation, by_elimination
-from panelore.agents.config_files import ConfigFiles
+from panelore.agents.config_files import ConfigFiles, Syntax
 from panelore.agents.launch import Launch
 from panelore.agents.recognise import AGENTS, purpose
 from panelore.agents.records import Prompt, Reply, Session, TranscriptFormat, TurnEnd
@@ -207,7 +207,9 @@ def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
         name="scribe",
         home=("SCRIBE_HOME", ".scribe"),
         launch=Launch(resume=("--again",)),
-        config=ConfigFiles(settings=("${SCRIBE_HOME:-~/.scribe}/settings.json",)),
+        config=ConfigFiles(
+            read=lambda reading: reading.load(folder(reading.machine) / "a.json", Syntax())
+        ),
         transcripts=TranscriptFormat(
             folders=lambda machine: [folder(machine)],
             main=("{}.diary",),
@@ -218,8 +220,7 @@ def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
         conversations=conversations,
     )
     monkeypatch.setitem(AGENTS, "scribe", scribe)
-    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "no-such-tool"}]}]}
-    fleet.write(".scribe/settings.json", json.dumps({"hooks": hooks}))
+    fleet.write(".scribe/a.json", "{cut sh")
     fleet.write(".scribe/s-42.diary", "Hello\n")
     fleet.script(".local/bin/scribe", "from panelore.lab.standin import main\nmain()")
     notes = fleet.agent("notes", kind="scribe")
@@ -232,7 +233,7 @@ def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
     assert "scribe" in [claim.agent for claim in panelore.audit_panes(fleet).processes]
     saved = [(p.agent, p.session) for p in panelore.snapshot(machine=fleet).panes if p.agent]
     assert saved == [("scribe", "s-42")]
-    assert "no-such-tool" in str(panelore.diagnose(fleet))
+    assert "a.json" in str(panelore.diagnose(fleet))
 
     # Its variable leads to its records, unless another home is named.
     mine = replace(fleet, env=fleet.env.changed(SCRIBE_HOME=str(fleet.home / ".scribe")))

@@ -158,6 +158,19 @@ def test_idle_is_earned(fleet):
     assert codes(panelore.status(fleet)) == ["fleet.unknown-state"]
 
 
+def test_a_screen_that_cannot_be_read_is_not_idle(fleet, monkeypatch):
+    say(fleet, fleet.agent("web", kind="codex"), "Hello")
+    becomes(fleet, "idle")
+    monkeypatch.setattr("panelore.multiplexers.tmux.Tmux.read_screens", lambda self, panes: {})
+    becomes(fleet, "unknown")
+
+
+def test_a_windows_name_is_shown_only_as_far_as_it_is_plain(fleet):
+    fleet.tmux("rename-window", "-t", fleet.agent("api").pane, "deploy TOKEN=sk-Zq81xLp0aa77Qm")
+    now = panelore.status(fleet)
+    assert "deploy" in str(now) and "Zq81" not in every_form(now)
+
+
 def test_only_the_end_of_a_transcript_is_read(fleet, monkeypatch):
     api = fleet.agent("api", "--model", "big")
     say(fleet, api, "Hello")

@@ -163,7 +163,7 @@ AGENT = Agent(
     transcripts=TRANSCRIPTS,
     prompt=PROMPT,
     signs=ScreenSigns(
-        retrying=r"\(Attempt \d+/\d+\)",
+        retrying=r"\(Attempt \d+/\d+\)|we're still on it",
         limited="Usage limit reached for",
         killed=r"\A[✦⏲✋] |\(esc to cancel, \d",
     ),
