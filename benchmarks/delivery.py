@@ -1,55 +1,100 @@
-"""How long a dialog can open unseen before an Enter: `python delivery.py [TRIES]`.
+"""Sending and waiting, on stand-ins: `python delivery.py [TRIES]`."""
 
-A stand-in opens a dialog at a random moment after each paste, spread evenly over a span. The
-share of tries in which the Enter answers it, times the span, is the width of the window.
-"""
-
+import json
+import random
+import statistics
 import sys
-from collections import Counter
+import time
+from contextlib import suppress
+from datetime import datetime
+
+import psutil
 
 import panelore
 from panelore import lab
-from panelore.core import limits
-from panelore.fleet import handover
 
-SPAN = 0.15  # seconds
-STANDIN = rf"""
+# It opens a permission dialog at a random moment of each turn, and closes it at Esc.
+RACING = r"""
 import os, random, signal
 from panelore.lab import standin
-press, rng = standin.Prompt.press, random.Random(13)
-def ask(self):
-    self.dialog = standin.DIALOGS["permission"]
-    os.write(1, ("\x1b[H\x1b[J" + standin.draw(self, "claude", 200)).encode())
-def timed(self, key):
-    if key == "\x1b[201~":
-        signal.signal(signal.SIGALRM, lambda *_: ask(self))
-        signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-4, {SPAN}))
+act, rng, prompts = standin.act, random.Random(13), []
+def ask(*_):
+    prompts[0].dialog = standin.DIALOGS["permission"]
+    os.write(1, ("\x1b[H\x1b[J" + standin.draw(prompts[0], 200)).encode())
+def racing(message, records):
+    act(message, records)
+    if message.startswith("SLOW"):
+        signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-4, 0.3))
+def press(self, key, press=standin.Prompt.press):
+    prompts[:] = [self]
     if key == "\x15":
         signal.setitimer(signal.ITIMER_REAL, 0)
         self.dialog = None
     return press(self, key)
-standin.Prompt.press = timed
+signal.signal(signal.SIGALRM, ask)
+standin.act, standin.Prompt.press = racing, press
 standin.main()
 """
 
 
+def race(fleet, tries):
+    fleet.script(".local/bin/claude", RACING)
+    agent, delivered = fleet.agent("racing"), 0
+    for _ in range(tries):
+        fleet.tmux("send-keys", "-t", agent.pane, "C-u", "SLOW: 600", "Enter")
+        with suppress(panelore.Refused):
+            delivered += panelore.send(agent.pane, "hello", machine=fleet).confirmed
+    answered = agent.received().count("(approved)")
+    print(f"{tries} dialogs racing a message: {delivered} delivered, {answered} answered")
+    assert not answered
+
+
+def typing(fleet):
+    fleet.tmux("send-keys", "-t", "%0", "claude", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    for lines in (1, 100):
+        start = time.monotonic()
+        panelore.send("%0", "a line\n" * (lines - 1) + "the end", machine=fleet)
+        print(f"send, {lines} lines, a shell behind the agent: {time.monotonic() - start:.2f} s")
+
+
+def processor_seconds():
+    return sum(psutil.Process().cpu_times()[:4])  # with tmux's clients
+
+
+def waiting(fleet, megabytes):
+    agent, rng, delays = fleet.agent("worker"), random.Random(1), []
+    panelore.send(agent.pane, "Hello.", machine=fleet)
+    (row,) = [row for row in panelore.status(fleet).agents if row.pane == agent.pane]
+    (path,) = fleet.home.glob(f".claude/projects/*/{row.session}.jsonl")
+    turn = path.read_bytes()
+    with path.open("ab") as file:
+        file.write(turn * (megabytes * 10**6 // len(turn)))
+    for _ in range(5):
+        panelore.send(row, f"Go.\nSLOW: {1 + rng.random():.2f}", machine=fleet)
+        assert not panelore.wait(row, answer=True, machine=fleet).findings
+        returned = time.time()
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 4096, 0))
+            written = json.loads(file.read().splitlines()[-1])["timestamp"]
+        delays.append(returned - datetime.fromisoformat(written).timestamp())
+    panelore.send(row, "Go.\nSLOW: 600", machine=fleet)
+    before = processor_seconds()
+    panelore.wait(row, timeout=20, machine=fleet)
+    share = (processor_seconds() - before) / 20
+    print(
+        f"wait, {megabytes} MB transcript: returns {statistics.median(delays):.2f} s after the"
+        f" record (worst {max(delays):.2f}, target 1), uses {share:.1%} of a core (target 2%)"
+    )
+
+
 def main(tries):
-    limits.CONFIRM_SECONDS, outcomes = 2, Counter()
     with lab.fleet() as fleet:
-        fleet.script(".local/bin/claude", STANDIN)
-        agent = fleet.agent("api")
-        for _ in range(tries):
-            try:
-                panelore.send(agent.pane, "hello", machine=fleet, wait=10)
-                outcomes["delivered first"] += 1
-            except panelore.Refused as refusal:
-                outcomes["told of it" if handover.ASTRAY in str(refusal) else "refused"] += 1
-            fleet.tmux("send-keys", "-t", agent.pane, "C-u")
-        answered = agent.received().count("(approved)")
-    print(f"{tries} dialogs within {SPAN * 1000:.0f} ms of a paste: {dict(outcomes)}")
-    print(f"the Enter answered {answered}: a window of {answered / tries * SPAN * 1000:.1f} ms")
-    assert outcomes["told of it"] >= answered, "an answered dialog went unreported"
+        typing(fleet)
+        waiting(fleet, 0)
+        waiting(fleet, 200)
+        race(fleet, tries)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 300)
+    main(int(sys.argv[1]) if sys.argv[1:] else 100)

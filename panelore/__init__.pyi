@@ -15,13 +15,17 @@ from .doctor import Report as Report
 from .doctor import diagnose as diagnose
 from .fleet.attention import NextAgent as NextAgent
 from .fleet.attention import focus_next as focus_next
+from .fleet.delivery import Answer as Answer
 from .fleet.delivery import Delivery as Delivery
+from .fleet.delivery import ask as ask
 from .fleet.delivery import reply as reply
 from .fleet.delivery import send as send
 from .fleet.messages import MessageAudit as MessageAudit
 from .fleet.messages import audit_messages as audit_messages
 from .fleet.status import FleetStatus as FleetStatus
 from .fleet.status import status as status
+from .fleet.turns import WaitResult as WaitResult
+from .fleet.turns import wait as wait
 from .hops.checkup import Routes as Routes
 from .hops.path.blame import Blame as Blame
 from .hops.path.blame import blame_path as blame_path

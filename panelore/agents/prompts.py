@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ..multiplexers.interface import Key
+
 if TYPE_CHECKING:
     from panelore.agents.agent import PaneProcess
 
@@ -29,13 +31,15 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     edge: str = NEVER  # ends where the box does, if something can stand beside it
     elsewhere: str = NEVER  # in or under a box that leads to another conversation
     completion: str = NEVER  # the last row of a list of completions, over the box
-    busy: str = NEVER  # near the box, while a typed message would disturb it or go unrecorded
+    busy: str = NEVER  # just over or under the box, during a turn
     pause: float = 0  # seconds after a paste in which it may drop an Enter, or break the line
+    submit: Key = "enter"  # sends what is in the box
+    draft_holds_keyboard: bool = False  # no dialog takes a key while the box holds text
     # Whether the box leads to a subagent, where only the records tell. It gets the rows under it.
     shows_subagent: Callable[["PaneProcess", str], bool] = lambda agent, footer: False
     # Where a backslash keeps it from acting on a text.
     mentions: Callable[["PaneProcess", str], Iterable[int]] = lambda agent, text: ()
-    # The user's messages, in its current conversation or its queue, that hold some words.
-    heard: Callable[["PaneProcess", str], Iterable[object]] = lambda agent, words: ()
-    # The command that hands it a message without keys, if there is one.
-    queue: Callable[["PaneProcess", str], list[str] | None] = lambda agent, text: None
+    # The command that puts a message in its queue without keys, if there is one.
+    queue_command: Callable[["PaneProcess", str], list[str] | None] = lambda agent, text: None
+    # The messages in that queue.
+    queued: Callable[["PaneProcess"], list[str]] = lambda agent: []

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 
 import msgspec
-import psutil
 import pytest
 from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
@@ -21,7 +20,7 @@ import panelore
 from panelore import lab
 from panelore.agents.recognise import is_repl
 from panelore.core import limits
-from panelore.fleet import delivery, keys
+from panelore.fleet import delivery, handover
 from panelore.host import processes
 from panelore.identity.address import Address
 
@@ -95,7 +94,7 @@ def test_any_text_arrives_whole(tmux_bin):
 @pytest.mark.parametrize(
     ("line", "before", "after"),
     [
-        ("receiver raw brackets", "\x1b[200~", "\x1b[201~\r"),
+        ("exec receiver raw brackets", "\x1b[200~", "\x1b[201~\r"),
         ("receiver raw", "", "\r"),
         ("exec receiver", "", "\n"),
         ("sh -c 'receiver raw; :'", "", "\r"),
@@ -114,14 +113,15 @@ def test_plain_programs_get_their_message(fleet, line, before, after):
     )
 
 
-@pytest.mark.skipif(not psutil.LINUX, reason="only Linux shows that a program is waiting to read")
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Ctrl-D can end a script's input")
 def test_a_shell_script_can_receive(fleet):
-    loop = 'panelore whoami --address >address\nwhile read -r line; do echo "$line" >>got; done'
+    loop = 'panelore whoami --address >address\nwhile IFS= read -r line; do echo "$line" >>got; done'
     fleet.write("inbox.sh", loop)
     address = start(fleet, "sh inbox.sh")
     panelore.send(address, "hello", machine=fleet)
     assert got(fleet, b"] hello\n")
-    assert refusal(fleet, address, "x" * 5000).code == "identity.unfit-text"
+    panelore.send(address, f"{'é' * 5000}\n\n \nend", machine=fleet)  # more than a line may hold
+    assert got(fleet, f"] {'é' * 5000}\n\n \nend\n".encode())
 
 
 LISTENERS = {
@@ -132,19 +132,21 @@ LISTENERS = {
 }
 
 
-@pytest.mark.skipif(not psutil.LINUX, reason="only Linux shows that a program is waiting to read")
 @pytest.mark.parametrize(
     ("waits", "from_prompt", "delivered"),
     [
         ("epoll", True, True),
         ("select", False, True),
+        ("select", True, True),
         ("epoll, for something else", True, False),
         ("select, for something else", True, False),
         ("select, for something else", False, False),
     ],
 )
 def test_an_event_loop_can_receive(fleet, monkeypatch, waits, from_prompt, delivered):
-    monkeypatch.setattr(keys, "PATIENCE", 10 if delivered else 0.2)
+    if sys.platform != "linux" and not from_prompt:
+        pytest.skip("elsewhere Ctrl-D can end a script's input")
+    monkeypatch.setattr(handover, "PATIENCE", 10 if delivered else 0.2)
     fleet.script("loop", f"print('up')\n{LISTENERS[waits]}\nprint(input(), file=open('got', 'a'))")
     line = "panelore whoami --address >address; ./loop"
     address = start(fleet, line if from_prompt else f"exec sh -c '{line}; exec sh'")
@@ -260,9 +262,52 @@ def test_a_name_or_a_pane_must_mean_one_agent(fleet):
     assert [twin.received() for twin in twins] == [[], []]
     outside = fleet.spawn([fleet.home / ".local/bin/claude", "--name", "nightly"])
     lab.wait_for((fleet.home / f".claude/sessions/{outside}.json").exists)
-    assert "no tmux pane" in refusal(fleet, "nightly").message
+    assert "in no pane" in refusal(fleet, "nightly").message
     with pytest.raises(panelore.InputError, match=f"api in {api.pane}"):
         panelore.send("apo", "hello", machine=fleet)
+
+
+def test_every_kind_of_target(fleet):
+    api, web = fleet.agent("reviewer"), fleet.agent("web", "--name", "web", beside="%0")
+    fleet.tmux("rename-window", "-t", api.pane, "back end")
+    fleet.tmux("select-pane", "-t", "%0", "-T", "reviewer")  # no agent, so it does not count
+    row = next(row for row in panelore.status(fleet).agents if row.pane == api.pane)
+    window = fleet.tmux("display", "-p", "-t", api.pane, "#{window_id}")
+    targets = ["reviewer", "back end", "fleet:1", "fleet:1.0", "=fleet:back end", window, row]
+    for target in [*targets, row.address, Address.parse(row.address)]:
+        assert panelore.send(target, "hello", machine=fleet).pane == api.pane, target
+    assert panelore.send("fleet:0", "hello", machine=fleet).pane == web.pane  # not the focused %0
+    assert refusal(fleet, "fleet:0.0").code == "identity.shell-prompt"
+    assert refusal(fleet, "fleet").code == "identity.ambiguous-target"
+    for nobody in ("fleet:7", "fleet:1.4", ":", "{last}", "review"):
+        with pytest.raises(panelore.InputError):
+            panelore.send(nobody, "hello", machine=fleet)
+    assert (len(api.received(9)), len(web.received(1))) == (9, 1)
+
+
+def test_the_sender_is_told_of_a_recipient_that_cannot_answer(fleet):
+    agent = fleet.agent("api", STANDIN_SHOW="failed")
+    sent = panelore.send("api", "hello", machine=fleet)
+    assert sent.confirmed and codes(sent) == ["identity.cannot-answer"]
+    assert "usage-limit, until 20" in sent.findings[0].message
+    assert panelore.send("api", "hello", machine=fleet).findings == ()
+    fleet.tmux("send-keys", "-t", "%0", "claude --name web", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    fleet.tmux("send-keys", "-t", "%0", "C-z")
+    in_front(fleet, "%0", "sh")
+    assert "suspended" in refusal(fleet, "web").message and len(agent.received(2)) == 2
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode"])
+def test_only_claude_is_typed_to_during_a_turn(fleet, monkeypatch, kind):
+    monkeypatch.setattr(handover, "PATIENCE", 0.1)
+    agent = fleet.agent("api", kind=kind, STANDIN_SHOW="working")
+    if kind == "claude":
+        assert panelore.send("api", "hello", machine=fleet).queued
+    else:
+        assert refusal(fleet, kind).code == "identity.busy" and agent.received() == []
+    fleet.tmux("send-keys", "-t", agent.pane, "Escape")
+    assert not panelore.send(kind, "again", wait=60, machine=fleet).queued
 
 
 def test_a_pane_id_is_read_on_the_senders_own_server(fleet):
@@ -277,16 +322,16 @@ def test_a_pane_id_is_read_on_the_senders_own_server(fleet):
 
 
 def test_waiting_ends_when_the_dialog_is_answered_or_the_time_is_up(fleet, monkeypatch):
-    agent, attempt, tries = fleet.agent("api", STANDIN_SHOW="permission"), delivery.attempt, []
+    agent, attempt, tries = fleet.agent("api", STANDIN_SHOW="permission"), delivery.try_once, []
     assert refusal(fleet, agent.pane, wait=0.5).code == "identity.dialog"
 
-    def answered_after_the_first(*arguments):
+    def answered_after_the_first(*arguments, **options):
         if len(tries) == 1:
             fleet.tmux("send-keys", "-t", agent.pane, "Enter")
         tries.append(arguments)
-        return attempt(*arguments)
+        return attempt(*arguments, **options)
 
-    monkeypatch.setattr(delivery, "attempt", answered_after_the_first)
+    monkeypatch.setattr(delivery, "try_once", answered_after_the_first)
     assert panelore.send(agent.pane, "hello", wait=60, machine=fleet).confirmed
     assert len(tries) > 1 and agent.received(2)[0] == "(approved)"
 
@@ -299,7 +344,7 @@ def test_the_records_can_overrule_a_healthy_screen(fleet):
 
 
 def test_an_agent_in_a_layout_of_next_year_gets_no_key(fleet, monkeypatch):
-    monkeypatch.setattr(keys, "PATIENCE", 0.2)
+    monkeypatch.setattr(handover, "PATIENCE", 0.2)
     fleet.script(".local/bin/codex", "print('stand-in\\n>> ', end='')" + RECEIVER)
     fleet.write("got", "")
     agent = fleet.agent("new", "raw", kind="codex")
@@ -366,7 +411,7 @@ def test_stale_addresses_are_refused(tmux_bin):
     "shell", ["sh", "bash --norc", pytest.param("zsh -f", marks=pytest.mark.needs("zsh"))]
 )
 def test_a_shell_is_refused_however_it_got_the_pane(fleet, shell, monkeypatch):
-    monkeypatch.setattr(keys, "PATIENCE", 0.2)
+    monkeypatch.setattr(handover, "PATIENCE", 0.2)
     pane, text = fleet.open("shell", f"exec {shell}"), "`touch ran`\ntouch ran"
     own = fleet.ask(pane, "exec panelore whoami --address")
     in_front(fleet, pane, shell.split()[0])
@@ -523,10 +568,11 @@ for question in panelore.lab.wait_for(questions):
 """
 
 
-def test_eight_agents_exchange_a_thousand_messages_while_the_focus_moves(fleet):
+@pytest.mark.parametrize("total", [40, pytest.param(1000, marks=pytest.mark.slow)])
+def test_eight_agents_exchange_messages_while_the_focus_moves(fleet, total):
     agents = [fleet.agent(f"agent {number}") for number in range(8)]
     addresses = [address_of(fleet, agent) for agent in agents]
-    questions = [(n % 8, (n + 1 + n // 8 % 7) % 8, f"{n} {TEXTS[n % 9]}") for n in range(500)]
+    questions = [(n % 8, (n + 1 + n // 8 % 7) % 8, f"{n} {TEXTS[n % 9]}") for n in range(total // 2)]
     work = fleet.script("work", AGENT_AT_WORK)
     finished = threading.Event()
 
@@ -550,7 +596,7 @@ def test_eight_agents_exchange_a_thousand_messages_while_the_focus_moves(fleet):
             fleet.tmux("send-keys", "-t", agent.pane, line, "Enter")
         errors, log = fleet.write("errors", ""), fleet.write("log", "")
         fleet.write("go", "")
-        for goal in range(20, 1001, 20):
+        for goal in range(20, total + 1, 20):
             lab.wait_for(lambda n=goal: log.read_text().count("\n") >= n or errors.read_text())
         assert errors.read_text() == ""
     finally:
@@ -564,4 +610,4 @@ def test_eight_agents_exchange_a_thousand_messages_while_the_focus_moves(fleet):
         signed = [(delivery.SIGNATURE.match(m)[2], m.partition("] ")[2]) for m in received]
         assert sorted(signed) == sorted(expected)
     audit = panelore.audit_messages(log)
-    assert (len(audit.messages), audit.findings) == (1000, ())
+    assert (len(audit.messages), audit.findings) == (total, ())

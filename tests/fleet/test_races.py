@@ -1,5 +1,6 @@
 """What can happen between the first look and the Enter. The receivers are stand-ins."""
 
+import json
 import os
 import random
 import signal
@@ -11,7 +12,7 @@ from support import PANELORE, codes
 import panelore
 from panelore import lab
 from panelore.core import limits
-from panelore.fleet import handover, keys
+from panelore.fleet import handover
 
 QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
 
@@ -22,7 +23,7 @@ from panelore.lab import standin
 press, seen = standin.Prompt.press, []
 def ask(self):
     self.dialog = standin.DIALOGS["permission"]
-    os.write(1, ("\x1b[H\x1b[J" + standin.draw(self, "claude", 200)).encode())
+    os.write(1, ("\x1b[H\x1b[J" + standin.draw(self, 200)).encode())
 def quirk(self, key):
     seen.append(key)
     pasted, first_enter = key == "\x1b[201~", key == "\r" and seen.count(key) == 1
@@ -43,25 +44,28 @@ with open("got", "ab", buffering=0) as got:
     while True:
         got.write(os.read(0, 65536))
 """
-# It draws the stand-in's prompt, reads `argv[1]` keys, and exits a second after the next arrives.
+# It draws the stand-in's prompt, reads `argv[1]` bytes, and exits `argv[2]` seconds after the next.
 LEAVES = r"""
 import os, select, termios, time, tty
 from panelore.lab import standin
 cooked = termios.tcgetattr(0)
-tty.setraw(0)
-os.write(1, ("\x1b[H\x1b[J" + standin.draw(standin.Prompt(), "claude", 200)).encode())
+if "lines" not in sys.argv:
+    tty.setraw(0)
+os.write(1, ("\x1b[H\x1b[J" + standin.draw(standin.Prompt(), 200)).encode())
 for _ in range(int(sys.argv[1])):
     os.read(0, 1)
 select.select([0], [], [])
-time.sleep(1)
+time.sleep(float(sys.argv[2]))
+if "killed" in sys.argv:
+    os.kill(os.getpid(), 9)
 termios.tcsetattr(0, termios.TCSANOW, cooked)
 os.write(1, b"\x1b[H\x1b[J")
 """
 
 
-def quirky(fleet, line):
-    fleet.script(".local/bin/claude", QUIRKY.replace("{}", line))
-    return fleet.agent("api")
+def quirky(fleet, line, kind="claude"):
+    fleet.script(f".local/bin/{kind}", QUIRKY.replace("{}", line))
+    return fleet.agent("api", kind=kind)
 
 
 def refused(fleet, pane, text):
@@ -72,18 +76,18 @@ def refused(fleet, pane, text):
 
 def before_the_enter(monkeypatch, act):
     """Call `act` once, after the last look and before tmux is asked for the Enter."""
-    paste, pending = handover.paste, [act]
+    enter, pending = handover.DeliveryAttempt.enter, [act]
 
-    def late(typist, data, *stage, **options):
-        if data == b"\r" and pending:
+    def late(*arguments):
+        if pending:
             pending.pop()()
-        return paste(typist, data, *stage, **options)
+        return enter(*arguments)
 
-    monkeypatch.setattr(handover, "paste", late)
+    monkeypatch.setattr(handover.DeliveryAttempt, "enter", late)
 
 
 def test_an_agents_dialog_is_not_taken_for_the_message_that_quotes_it(fleet):
-    agent = quirky(fleet, "if pasted: ask(self)")
+    agent = quirky(fleet, "if pasted: ask(self)", "gemini")
     said, sent = refused(fleet, agent.pane, QUOTE)
     assert said.startswith("Typed, but not submitted") and codes(sent) == ["identity.dialog"]
     assert agent.received() == [] and "2. No" in fleet.screen(agent.pane)
@@ -103,7 +107,7 @@ def test_nor_is_another_programs(fleet, monkeypatch, echo):
 
 def test_a_dialog_that_is_drawn_after_the_last_look_gets_no_enter(tmux_bin, monkeypatch):
     with lab.fleet(tmux_bin) as fleet:
-        agent = quirky(fleet, "signal.signal(signal.SIGUSR1, lambda *_: ask(self))")
+        agent = quirky(fleet, "signal.signal(signal.SIGUSR1, lambda *_: ask(self))", "gemini")
 
         def open_dialog():
             os.kill(agent.pid, signal.SIGUSR1)
@@ -114,60 +118,72 @@ def test_a_dialog_that_is_drawn_after_the_last_look_gets_no_enter(tmux_bin, monk
         assert agent.received() == []
 
 
-def test_a_dialog_that_was_not_yet_drawn_is_detected_afterwards(fleet, monkeypatch):
-    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 1)
-    agent = quirky(fleet, "if first_enter: ask(self)")
-    said, sent = refused(fleet, agent.pane, "hello")
-    assert "that Enter has answered it" in said and codes(sent) == ["identity.unconfirmed"]
-    assert agent.received(1) == ["(approved)"]
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_a_dialog_that_opens_with_the_last_key_is_not_answered(fleet, monkeypatch, kind):
+    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0.1 if kind == "codex" else 15)
+    agent = quirky(fleet, 'if key in "\\r\\t": ask(self)', kind)
+    if kind == "claude":
+        assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
+    else:
+        assert codes(refused(fleet, agent.pane, "hello")[1]) == ["identity.unconfirmed"]
+    lab.wait_for(lambda: "2. No" in fleet.screen(agent.pane))
+    assert "(approved)" not in agent.received()
 
 
-def test_whenever_a_dialog_opens_the_sender_is_told_the_truth(fleet, monkeypatch):
-    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 3)
+@pytest.mark.parametrize("tries", [3, pytest.param(30, marks=pytest.mark.slow)])
+def test_whenever_a_dialog_opens_the_sender_is_told_the_truth(fleet, tries):
     rng = random.Random(13)
     timer = "signal.signal(signal.SIGALRM, lambda *_: ask(self)); signal.setitimer(0, {})"
-    for _ in range(12):
-        agent = quirky(fleet, "if pasted: " + timer.format(rng.uniform(0.01, 0.2)))
-        try:
-            said = panelore.send(agent.pane, "hello", machine=fleet).summary()
-        except panelore.Refused as refusal:
-            said = str(refusal)
-        got = agent.received(1 if "and confirmed" in said else 0)
-        assert ("and confirmed" in said) == any(each.endswith("] hello") for each in got)
-        assert "(approved)" not in got or "that Enter has answered it" in said
-        assert not said.startswith("Not sent")
+    for _ in range(tries):
+        agent = quirky(fleet, "if pasted: " + timer.format(rng.uniform(0.001, 0.1)))
+        assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
+        assert [each.partition("] ")[2] for each in agent.received(1)] == ["hello"]
         fleet.tmux("kill-pane", "-t", agent.pane)
 
 
+NO_BRACKETS = "env INPUTRC=inputrc bash --norc"
+
+
 @pytest.mark.parametrize(
-    ("name", "reads", "shell"),
+    ("line", "shell"),
     [
-        ("claude", 0, "sh"),
-        ("claude", 1, "sh"),
-        ("claude", 1, "bash --norc --noediting"),
-        ("inbox", 0, "sh"),
-        ("inbox", 0, "env INPUTRC=inputrc bash --norc"),
+        ("claude 0 0", "sh"),
+        ("claude 1 0.5", "sh"),
+        ("claude 0 0 killed", "sh"),
+        ("claude 50 0", "bash --norc --noediting"),
+        ("claude 0 0", "bash --norc"),
+        ("claude 60 0", NO_BRACKETS),
+        ("inbox 0 0", "sh"),
+        ("inbox 0 0.5", NO_BRACKETS),
+        ("inbox 0 0 lines", "sh"),
+        ("inbox 0 0 lines", NO_BRACKETS),
+        ("inbox 50 0 lines", "sh"),
     ],
 )
-def test_nothing_runs_when_the_recipient_exits_without_reading(fleet, name, reads, shell):
+def test_nothing_runs_when_the_recipient_exits_without_reading(fleet, line, shell):
     fleet.write("inputrc", "set enable-bracketed-paste off\n")
-    fleet.script(f".local/bin/{name}", LEAVES)
+    fleet.script(f".local/bin/{line.split()[0]}", LEAVES)
     pane = fleet.open("shell", f"exec {shell}")
-    fleet.tmux("send-keys", "-t", pane, f"{name} {reads}", "Enter")
+    fleet.tmux("send-keys", "-t", pane, line, "Enter")
     lab.wait_for(lambda: "calls no model" in fleet.screen(pane))
-    said, sent = refused(fleet, pane, "; touch ran\ntouch ran\n")
+    said, sent = refused(fleet, pane, "; touch ran" + "\ntouch ran" * 5)
     assert said.startswith("Not sent") and not sent.typed
-    fleet.tmux("send-keys", "-t", pane, "Enter", "touch done", "Enter")
+    fleet.tmux("send-keys", "-t", pane, "C-j", "touch done", "C-j")
     lab.wait_for((fleet.home / "done").exists)
     assert not (fleet.home / "ran").exists()
 
 
-def test_an_agent_that_is_only_slow_gets_the_whole_message(fleet):
-    fleet.script(".local/bin/claude", QUIRKY.replace("{}", "if len(seen) == 1: time.sleep(1.5)"))
-    fleet.tmux("send-keys", "-t", "%0", "STANDIN_INBOX=inbox claude", "Enter")
-    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
-    text = "".join(f"línea {n}\n" for n in range(2000))
-    assert panelore.send("%0", text, machine=fleet).confirmed
+def test_an_agent_that_is_only_slow_gets_the_whole_message_as_one_paste(tmux_bin):
+    quirk = "time.sleep(0.5 if len(seen) == 1 else 0); assert seen.count('\\x1b[200~') < 2"
+    with lab.fleet(tmux_bin) as fleet:
+        fleet.script(".local/bin/claude", QUIRKY.replace("{}", quirk))
+        fleet.tmux("send-keys", "-t", "%0", "STANDIN_INBOX=inbox claude", "Enter")
+        lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+        text = "".join(f"\tlínea {n} \\\n\n" for n in range(20)) + "漢字🙂" * 400
+        assert panelore.send("%0", text, machine=fleet).confirmed
+        inbox = fleet.home / "inbox"
+        lab.wait_for(lambda: inbox.exists() and inbox.read_text().endswith("\n"))
+        assert json.loads(inbox.read_text()).endswith(f"] {text}")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -191,27 +207,26 @@ def test_an_interrupted_delivery_is_taken_back_and_the_user_is_told(fleet, numbe
 
 
 def test_an_interrupt_never_erases_a_persons_draft(fleet, monkeypatch):
-    agent, press = fleet.agent("api"), handover.press
+    agent = fleet.agent("api")
 
-    def overtaken(typist, who, data, stage, *message):
-        if stage == "typed":
-            fleet.tmux("send-keys", "-t", agent.pane, "my own words")
-            raise KeyboardInterrupt
-        return press(typist, who, data, stage, *message)
+    def overtaken(*_, **__):
+        fleet.tmux("send-keys", "-t", agent.pane, "my own words")
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(handover, "press", overtaken)
+    monkeypatch.setattr(handover, "paste_text", overtaken)
     with pytest.raises(KeyboardInterrupt) as caught:
         panelore.send(agent.pane, "hello", machine=fleet)
     fleet.tmux("send-keys", "-t", agent.pane, "Enter")
     assert (caught.value.__notes__, agent.received(1)) == (["Not sent."], ["my own words"])
 
 
-def test_text_that_the_prompt_changes_is_taken_back(fleet, monkeypatch):
-    monkeypatch.setattr(keys, "SHOW_SECONDS", 0.3)
-    agent = quirky(fleet, "key = key.replace(':80', '8')")
-    said, sent = refused(fleet, agent.pane, "listens on :80")
-    assert said.startswith("Not sent: the text was taken back") and not sent.typed
-    assert agent.received() == [] and "listens" not in fleet.screen(agent.pane)
+def test_text_that_the_prompt_changes_is_taken_back(tmux_bin, monkeypatch):
+    monkeypatch.setattr(handover, "SHOW_SECONDS", 0.5)
+    with lab.fleet(tmux_bin) as fleet:
+        agent = quirky(fleet, "key = key.replace(':80', '8')")
+        said, sent = refused(fleet, agent.pane, "listens on :80")
+        assert said.startswith("Not sent: the text was taken back") and not sent.typed
+        assert agent.received() == [] and "listens" not in fleet.screen(agent.pane)
 
 
 def test_text_that_changes_after_the_enter_is_not_confirmed(fleet):
@@ -221,8 +236,7 @@ def test_text_that_changes_after_the_enter_is_not_confirmed(fleet):
 
 
 def test_an_enter_that_gemini_drops_is_pressed_again(fleet):
-    fleet.script(".local/bin/gemini", QUIRKY.replace("{}", "if first_enter: return None"))
-    agent = fleet.agent("api", kind="gemini")
+    agent = quirky(fleet, "if first_enter: return None", "gemini")
     assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
     assert len(agent.received(1)) == 1
 

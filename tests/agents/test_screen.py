@@ -5,8 +5,7 @@ import random
 import pytest
 
 from panelore.agents.recognise import AGENTS, shell_role
-from panelore.agents.screen import find_dialog, has_draft, parse_screen, read_prompt
-from panelore.fleet.handover import without_echo
+from panelore.agents.screen import find_dialog, has_draft, parse_screen, read_prompt, without_echo
 
 RULE, SIGN, CODEX = "─" * 30, "\u276f", "\u203a"
 
@@ -24,6 +23,15 @@ def gemini(text, sign=">"):
 
 
 MENU = f"Do you want to proceed?\n{SIGN} 1. Yes\n  2. No"
+QUESTION = f"  Question 1/1\n  Do you want to ship?\n\n  {CODEX} 1. Push\n    2. Merge"
+HOOKS = f"""  Hooks need review
+  Hooks can run outside the sandbox after you trust them.
+
+{CODEX} 1. Review hooks
+  2. Trust all and continue
+  3. Continue without trusting
+
+  enter confirm · esc skip"""
 SCREENS = [
     ("", "idle"),
     ("ready", "idle"),
@@ -75,6 +83,8 @@ SCREENS = [
     (f"Which one?\n{SIGN} 1. Postgres\n     the default\n  2. SQLite", "question"),
     ("Settings\n  Theme  dark\n\n↓ to navigate · esc to go back", "menu"),
     (f"● Do you trust the cache?\n{RULE}\n  git trust\n{MENU}", "permission"),
+    (HOOKS, "trust"),
+    (f"{CODEX} plan\n\n{QUESTION}\n\n  tab to add notes | enter to submit answer", "question"),
     ("Overwrite config.json? [Y/n] ", "question"),
     ("[sudo] password for dev: ", "question"),
 ]
@@ -84,6 +94,29 @@ SCREENS = [
 def test_verdict(text, expected):
     screen = parse_screen(text)
     assert (find_dialog(screen) or ("draft" if has_draft(screen) else "idle")) == expected
+
+
+def test_the_notes_of_a_question_are_no_prompt():
+    text = f"{QUESTION}\n  {RULE}\n  {CODEX} Add notes\n  {RULE}\n  enter to submit answer"
+    screen = parse_screen(text, cursor=(6, 4))
+    assert find_dialog(screen) == "question" and not read_prompt(screen, AGENTS["codex"].prompt)
+
+
+@pytest.mark.parametrize(
+    ("drawn", "holds"),
+    [
+        ("listens on :80", True),
+        ("on :80", True),
+        ("[Pasted text #1 +9 lines]", True),
+        ("it [Pasted text #1][Pasted text #2] :80", True),
+        ("listens on :8ball:", False),
+        ("mine [Pasted text #1]", False),
+        ("", False),
+    ],
+)
+def test_which_drafts_are_the_message(drawn, holds):
+    box = read_prompt(parse_screen(claude(drawn), (3, 2 + len(drawn))), AGENTS["claude"].prompt)
+    assert box.holds("it listens\non :80") is holds
 
 
 def test_a_wrapped_draft_is_found_from_its_tail():

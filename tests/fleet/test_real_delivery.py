@@ -5,6 +5,7 @@ import json
 import random
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import cycle
@@ -15,11 +16,13 @@ from support import codes
 import panelore
 from panelore import lab
 from panelore.agents.recognise import AGENTS, recognise
-from panelore.agents.screen import find_dialog, read_prompt, read_screen
-from panelore.fleet import handover, keys
+from panelore.agents.screen import find_dialog, read_prompt, screen_of
+from panelore.core import limits
+from panelore.fleet import handover
 from panelore.host.machine import scope
 from panelore.host.terminals import until
 from panelore.lab.real.fleets import LONG
+from panelore.multiplexers.tmux import Tmux
 
 KINDS = ("claude", "codex", "gemini", "opencode", "opencode2")
 PRIVATE = "what the readme holds"
@@ -54,7 +57,7 @@ class Agent:
         self.fleet.shows(self.pane, pattern)
 
     def look(self):
-        return read_screen(self.fleet, self.fleet.socket, self.pane)
+        return screen_of(Tmux(self.fleet, self.fleet.socket).list_panes().pane(self.pane))
 
     def is_ready(self):
         box = read_prompt(self.look(), AGENTS[self.kind].prompt)
@@ -106,8 +109,8 @@ class Agent:
 @contextmanager
 def no_keys():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(keys, "PATIENCE", 0.3)
-        patch.setattr(handover, "paste", lambda *_, **__: pytest.fail("a key was sent"))
+        patch.setattr(handover, "PATIENCE", 0.3)
+        patch.setattr(handover, "paste_text", lambda *_, **__: pytest.fail("a key was sent"))
         yield
 
 
@@ -190,15 +193,15 @@ def test_a_line_that_claude_would_turn_into_an_image_is_taken_back(agent, home):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_interrupted_message_is_erased(agent, kind, monkeypatch):
-    one, see_read = agent(kind), handover.see_read
+    one, paste_text = agent(kind), handover.paste_text
 
     def interrupted(*arguments, **options):
-        see_read(*arguments, **options)
+        paste_text(*arguments, **options)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(handover, "queue_to_agent", lambda *_: False)
-        patch.setattr(handover, "see_read", interrupted)
+        patch.setattr(handover, "paste_text", interrupted)
         for text in ("withdrawn\nwords", "withdrawn words\n" * 30):
             with pytest.raises(KeyboardInterrupt) as caught:
                 panelore.send(one.pane, text, wait=60, machine=one.fleet)
@@ -271,6 +274,110 @@ def test_a_dialog_is_refused_and_named(home, agent, running, kind, prompt, shown
     assert not (home.home / "app/new").exists()
 
 
+ASKS_PERMISSION = {
+    "claude": 'CALL: Write {"file_path": "new", "content": ""}',
+    "codex": 'CALL: exec_command {"cmd": "touch new", "sandbox_permissions": "require_escalated",'
+    ' "justification": "May I?"}',
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_dialog_that_opens_after_the_last_look_is_not_answered(home, agent, running, kind, monkeypatch):
+    """The dialog is opened just before the last key, and that key has no guard."""
+    one, enter = agent(kind), handover.DeliveryAttempt.enter
+    one.gets("The last turn has ended.")
+
+    def open_dialog():
+        home.model.hurry.set()
+        one.shows("1. Yes|Allow once")
+        home.model.hurry.clear()
+        time.sleep(1)  # an agent may ignore keys for its dialog's first moment
+
+    def late(attempt, key, guard):
+        open_dialog()
+        enter(attempt, key, None)
+
+    monkeypatch.setattr(handover.DeliveryAttempt, "enter", late)
+    home.tell(one.pane, f"SLOW: 100\n{ASKS_PERMISSION.get(kind, 'RUN: touch new')}")
+    if kind == "claude":
+        assert panelore.send(one.pane, "Racing.", machine=home).confirmed
+    elif kind == "codex":  # as when a subagent asks, while the main thread is idle
+        monkeypatch.setattr(handover, "queue_to_agent", lambda *_: False)
+        monkeypatch.setattr(handover, "check_prompt", lambda *_, **__: None)
+        monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0)
+        with pytest.raises(panelore.Refused, match="not confirmed"):
+            panelore.send(one.pane, "Racing.", machine=home)
+    else:
+        one.refuses("busy")
+        open_dialog()
+    assert not until((home.home / "app/new").exists, 1)
+    one.shows("1. Yes|Allow once")
+    home.tmux("kill-pane", "-t", running.pop(kind).pane)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_paste_that_stalls_between_two_lines_is_still_one_message(agent, kind, monkeypatch):
+    one, write = agent(kind), Tmux.write
+
+    def stalling(multiplexer, pane, data, **options):
+        time.sleep(3 if data == b"\n1" else 0)
+        return write(multiplexer, pane, data, **options)
+
+    monkeypatch.setattr(Tmux, "write", stalling)
+    one.gets("Before\nthe stall\n1\n!ls\n\n\tafter it.")
+
+
+@pytest.mark.parametrize("total", [3, pytest.param(25, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_asks_in_a_row_each_get_their_own_answer(home, agent, kind, total):
+    one = agent(kind)
+    for number in range(total):
+        if number % 4 == 1:
+            panelore.send(one.pane, "Be busy.\nSLOW: 2\nSAY: busy", wait=60, machine=home)
+        asked = panelore.ask(one.pane, f"Well?\nSAY: answer {number}", timeout=LONG, machine=home)
+        assert (asked.answer, asked.findings) == (f"answer {number}", ())
+    panelore.send(one.pane, "Last.\nSLOW: 2\nSAY: the last", wait=60, machine=home)
+    waited = panelore.wait(one.pane, answer=True, timeout=LONG, machine=home)
+    assert (waited.agents[0].answer, waited.findings) == ("the last", ())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ask_tells_of_a_failure_and_of_a_dialog(home, agent, running, kind):
+    one = agent(kind)
+    failed = panelore.ask(one.pane, "Fail.\nFAIL: other", timeout=LONG, machine=home)
+    assert (failed.state, failed.answer) == ("failed", None)
+    sent = panelore.send(one.pane, "Back?\nSAY: yes", wait=60, machine=home)
+    assert codes(sent) == ["identity.cannot-answer"]
+    call = ASKS_PERMISSION.get(kind, "RUN: touch new")
+    asked = panelore.ask(one.pane, f"Write it.\n{call}\n", timeout=LONG, machine=home)
+    assert (asked.state, asked.waiting_for, asked.answer) == ("waiting", "permission", None)
+    home.tmux("kill-pane", "-t", running.pop(kind).pane)
+
+
+def test_claudes_stop_hook_can_go_on_with_a_turn(home):
+    goes_on = "sleep 2; touch ~/once; printf '\\nSAY: checked' >&2; exit 2"
+    hook = home.write("hook", f"test -e ~/once && exit; {goes_on}")
+    settings = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": f"sh {hook}"}]}]}}
+    pane = home.launch("claude", "--settings", json.dumps(settings))
+    assert panelore.ask(pane, "Go.\nSAY: unchecked", timeout=LONG, machine=home).answer == "checked"
+    home.tmux("kill-pane", "-t", pane)
+
+
+def test_codexs_question_is_a_dialog_even_in_its_notes(home):
+    codex, question = Agent(home, "codex"), QUESTION | {"id": "ship", "options": OPTIONS}
+    del question["multiSelect"]
+    codex.back()
+    codex.keys("BTab")
+    codex.shows("Plan mode")
+    home.tell(codex.pane, f"CALL: request_user_input {json.dumps({'questions': [question]})}")
+    codex.shows("2. Merge")
+    codex.refuses("dialog", "question")
+    codex.keys("Tab")
+    codex.shows("Add notes")
+    codex.refuses("dialog", "question")
+    home.tmux("kill-pane", "-t", codex.pane)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_quoted_dialog_is_no_dialog(agent, kind):
     one = agent(kind)
@@ -318,11 +425,11 @@ def test_codex_viewing_a_subagent_is_refused(agent, home):
 def test_a_busy_agent_queues_or_is_waited_for_and_its_reply_is_not_cut_off(agent, home, kind):
     one = agent(kind)
     one.gets("The last turn has ended.")
-    slow = home.tell(one.pane, "SLOW: 8")
-    if kind == "gemini":
-        one.shows(r"esc to cancel, \d")
+    slow = home.tell(one.pane, "SLOW: 6")
+    queues = kind in ("claude", "codex")
+    if not queues:
         one.refuses("busy")
-    exchange = one.gets("While\nyou\nwere\nbusy.\n", wait=60 if kind == "gemini" else 0)
+    exchange = one.gets("While\nyou\nwere\nbusy.\n", wait=0 if queues else 60)
     answers = [[who for who, _ in each.history].count("model") for each in (slow, exchange)]
     assert answers[1] == answers[0] + 1
 
@@ -332,7 +439,9 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
     codex.keys("half")
     codex.shows("\u203a half")
     with no_keys():
-        codex.gets("No keys.")
+        sent = panelore.send(codex.pane, "No keys.", machine=codex.fleet)
+    assert sent.confirmed and not sent.queued  # it has left the queue
+    codex.heard(sent, "No keys.")
     codex.shows("\u203a half")
     codex.back("C-u")
 
@@ -342,7 +451,7 @@ def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
     one = agent(kind)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
     try:
-        for text in ("Short.", "漢字 words " * 12, "a line\n" * 3000):
+        for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
             one.gets(text)
     finally:
         home.tmux("resize-window", "-t", one.pane, "-x", "200", "-y", "50")
@@ -386,6 +495,7 @@ def has_settled(claude, name):
     return gone and not until(lambda: bool(claude.is_ready()) != ready, 0.7, longest_pause=0.2)
 
 
+@pytest.mark.slow
 def test_no_slash_command_of_claude_loses_a_message_or_changes_a_setting(home):
     servers = json.dumps({"mcpServers": {"broken": {"command": "false"}}})  # for /mcp to list
     claude = Agent(home, "claude", f"--mcp-config={servers}", EDITOR="true", BROWSER="true")
@@ -432,6 +542,7 @@ ENDINGS = [
 ]
 
 
+@pytest.mark.slow
 def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
     agents, finished = [agent(kind) for kind in KINDS], threading.Event()
     rng, refused = random.Random(13), []

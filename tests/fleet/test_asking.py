@@ -1,0 +1,182 @@
+"""`ask` and `wait`, on stand-ins whose turns each message scripts."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import SECRET, cli, cli_json, codes, every_form
+
+import panelore
+from panelore import lab
+from panelore.core import limits
+from panelore.fleet import turns
+
+KINDS = ["claude", "codex", "gemini", "opencode"]
+
+
+@pytest.fixture(autouse=True)
+def quick_looks(monkeypatch):
+    monkeypatch.setattr(turns, "LOOK_SECONDS", 0.3)
+
+
+def asking(pool, fleet, agent, text="Go.\nSLOW: 600"):
+    """An `ask` in a thread, once the agent has its message."""
+    before = len(agent.received())
+    future = pool.submit(panelore.ask, agent.pane, text, timeout=60, machine=fleet)
+    agent.received(before + 1)
+    return future
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_answer_is_that_of_its_own_turn(fleet, kind):
+    fleet.agent("api", kind=kind)
+    assert panelore.ask(kind, "First.\nSAY: one", machine=fleet).answer == "one"
+    panelore.send(kind, "Earlier.\nSLOW: 1\nSAY: earlier", machine=fleet)
+    asked = panelore.ask(kind, "Later.\nSLOW: 0.5\nSAY: later", machine=fleet)
+    assert (asked.state, asked.reason, asked.answer, asked.findings) == ("idle", None, "later", ())
+    failed = panelore.ask(kind, "Again.\nFAIL: auth", machine=fleet)
+    assert (failed.state, failed.reason, failed.answer) == ("failed", "auth", None)
+    assert codes(failed) == ["identity.unfinished-turn"]
+    mended = panelore.ask(kind, "Once more.\nSAY: back", machine=fleet)
+    assert (mended.answer, mended.findings) == ("back", ())
+
+
+def test_a_turn_that_follows_at_once_does_not_hide_the_answer(fleet):
+    agent = fleet.agent("api")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent, "Mine.\nSLOW: 1\nSAY: mine")
+        fleet.tmux("send-keys", "-t", agent.pane, "SLOW: 600", "Enter")
+        assert future.result().answer == "mine"
+
+
+def test_threads_ask_rows_of_status_at_once(fleet):
+    fleet.agent("api"), fleet.agent("web", kind="opencode")
+    rows = panelore.status(fleet).agents * 3
+
+    def ask(number):
+        return panelore.ask(rows[number], f"Go.\nSLOW: 0.2\nSAY: {number}", machine=fleet).answer
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(ask, range(6))) == list("012345")
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_no_success_and_no_hang_when_the_turn_is_cut_short(fleet, kind):
+    agent = fleet.agent("api", kind=kind)
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        fleet.tmux("send-keys", "-t", agent.pane, "Escape")
+        stopped = future.result()
+        future = asking(pool, fleet, agent)
+        os.kill(agent.pid, signal.SIGKILL)
+        crashed = future.result()
+    assert (stopped.state, stopped.reason, stopped.answer) == ("idle", "interrupted", None)
+    assert (crashed.state, crashed.answer) == ("crashed", None)
+    assert codes(stopped, "error") and codes(crashed, "error")
+
+
+def test_a_dialog_ends_the_wait_and_is_not_answered(fleet):
+    agent = fleet.agent("api")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        entry = fleet.home / f".claude/sessions/{agent.pid}.json"
+        waiting = {"status": "waiting", "waitingFor": "permission prompt"}
+        fleet.write("entry", json.dumps(json.loads(entry.read_text()) | waiting)).replace(entry)
+        asked = future.result()
+    assert (asked.state, asked.waiting_for, asked.answer) == ("waiting", "permission", None)
+    status, refused = cli_json(fleet, "ask", "api", "And now?")
+    assert (status, refused["state"], refused["answer"]) == (1, "waiting", None)
+    done = cli(fleet, "wait", "api")
+    assert done.returncode == 1 and "permission dialog" in done.stdout
+    assert len(agent.received()) == 1
+
+
+def test_a_message_that_is_cleared_away_gets_no_other_answer(fleet, monkeypatch):
+    agent = fleet.agent("api")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        monkeypatch.setattr(limits, "CONFIRM_SECONDS", 1)
+        fleet.tmux("send-keys", "-t", agent.pane, "/clear", "Enter")
+        assert (future.result().state, future.result().answer) == ("unknown", None)
+
+
+def test_ask_prints_only_the_answer(fleet):
+    agent = fleet.agent("api")
+    done = cli(fleet, "ask", "api", stdin="Well?\nSAY: a\tb ~ [bold]é")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "a\tb ~ [bold]é\n", "")
+    done = cli(fleet, "ask", "api", "Well?\nFAIL: usage-limit")
+    assert (done.returncode, done.stdout) == (1, "") and "usage-limit, until" in done.stderr
+    status, late = cli_json(fleet, "ask", "--timeout", "0.5", "api", "Well?\nSLOW: 600")
+    assert (status, late["state"], late["reason"], late["answer"]) == (1, "working", None, None)
+    assert late["id"] in agent.received(3)[-1]
+    done = cli(fleet, "ask", "--timeout", "0", "api", "Still there?")
+    assert done.returncode == 1 and "Not sent" in done.stderr and len(agent.received()) == 3
+    for words in (["--timeout", "-1", "api", "hi"], ["--timeout", "nan", "api", "hi"], ["api", ""]):
+        assert cli(fleet, "ask", *words).returncode == 2
+
+
+def test_control_codes_in_an_answer_stay_text(capsys):
+    from panelore.cli.messaging import print_answer
+
+    print_answer("one\n\x1b]0;title\x07\ttwo")
+    assert capsys.readouterr().out == "one\n\\x1b]0;title\\x07\ttwo\n"
+
+
+def test_only_another_agent_can_be_asked(fleet):
+    agent, notes = fleet.agent("api"), fleet.open("notes", "exec cat >notes")
+    assert "wait for ever" in fleet.ask(agent.pane, "panelore ask api hello")
+    with pytest.raises(panelore.Refused, match="no agent"):
+        panelore.ask(notes, "hello", machine=fleet)
+    assert agent.received() == [] and fleet.screen(notes) == ""
+
+
+def test_wait_for_all_for_any_and_for_too_long(fleet):
+    for kind in KINDS:
+        fleet.agent(kind, kind=kind)
+    slow = fleet.agent("slow", STANDIN_SHOW="working")
+    rows = [row for row in panelore.status(fleet).agents if row.pane != slow.pane]
+    for row in rows:
+        panelore.send(row, f"Go.\nSLOW: 1.5\nSAY: {row.agent} {SECRET}", machine=fleet)
+    waited = panelore.wait(rows, answer=True, machine=fleet)
+    assert [row.answer for row in waited.agents] == [f"{row.agent} {SECRET}" for row in rows]
+    assert waited.findings == () and SECRET not in every_form(panelore.wait(rows, machine=fleet))
+    status, first = cli_json(fleet, "wait", "--any", "slow", "codex")
+    assert (status, [row["state"] for row in first["agents"]]) == (0, ["working", "idle"])
+    done = cli(fleet, "wait", "--answer", "--timeout", "1", "slow", "codex")
+    assert (done.returncode, done.stdout) == (1, f"==> codex <==\ncodex {SECRET}\n")
+    assert "still at work" in done.stderr
+    fleet.tmux("send-keys", "-t", slow.pane, "Escape")
+    (row,) = panelore.wait("slow", answer=True, machine=fleet).agents
+    assert (row.reason, row.answer) == ("interrupted", None)
+
+
+def test_wait_goes_on_through_a_queued_message(fleet):
+    fleet.agent("api")
+    panelore.send("api", "One.\nSLOW: 1.5\nSAY: one", machine=fleet)
+    panelore.send("api", "Two.\nSLOW: 0.5\nSAY: two", machine=fleet)
+    assert panelore.wait("api", answer=True, machine=fleet).agents[0].answer == "two"
+
+
+def test_an_agent_that_has_already_crashed_is_reported(fleet):
+    fleet.tmux("set", "-g", "remain-on-exit", "on")
+    agent = fleet.agent("api", "--name", "api", STANDIN_SHOW="working")
+    os.kill(agent.pid, signal.SIGKILL)
+    (row,) = lab.wait_for(
+        lambda: [r for r in panelore.status(fleet).agents if r.state == "crashed"]
+    )
+    for target in ("api", agent.pane, row):
+        waited = panelore.wait(target, machine=fleet)
+        assert waited.agents[0].state == "crashed" and codes(waited, "error")
+    with pytest.raises(panelore.Refused, match="has crashed"):
+        panelore.ask("api", "hello", machine=fleet)
+
+
+def test_a_quiet_wait_reads_no_state_between_looks(fleet, monkeypatch):
+    monkeypatch.setattr(turns, "LOOK_SECONDS", 600)
+    fleet.agent("api", STANDIN_SHOW="working")
+    looks, look = [], turns.current_state
+    monkeypatch.setattr(turns, "current_state", lambda *given: looks.append(1) or look(*given))
+    assert codes(panelore.wait("api", timeout=1, machine=fleet)) == ["identity.still-working"]
+    assert len(looks) == 1
