@@ -6,9 +6,11 @@ import os
 import pytest
 from support import SECRET, codes, every_form
 
+import panelore
 from panelore.agents.census import take_census
+from panelore.agents.context import agent_contexts
 from panelore.core import limits
-from panelore.linting.checkup import check
+from panelore.linting.linter import check
 
 BARE = "#!/bin/sh\ntmux display -p '#{pane_id}'\n"
 
@@ -19,9 +21,9 @@ def hooks(command):
 
 
 def places(machine, census=None):
-    """The file and line of each error, with those that a finding only lists."""
-    errors = [f for f in check(machine, census)[0].findings if f.severity == "error"]
-    found = [p for f in errors for p in (f"{f.file}:{f.line}", *f.evidence.get("others", ()))]
+    """The file and line of each error."""
+    (result,) = check(machine, agent_contexts(machine, census))
+    found = [f"{f.file}:{f.line}" for f in result.findings if f.severity == "error"]
     return sorted(os.path.relpath(place, machine.home) for place in found)
 
 
@@ -55,7 +57,7 @@ def test_the_project_of_a_running_agent(fleet):
         "app/serve.sh:2",
         "app/tools/mark.sh:2",
     ]
-    assert "s3cret" not in every_form(check(fleet, census)[0])
+    assert "s3cret" not in every_form(check(fleet, agent_contexts(fleet, census))[0])
 
 
 def test_the_other_agents(world):
@@ -84,7 +86,7 @@ def test_a_hook_that_is_found_through_path(world):
 def test_a_hook_in_another_language_is_named(world):
     world.write(".claude/settings.json", hooks("fish ~/ring.fish"))
     world.write("ring.fish", "true\nset at (tmux display -p '#I')")
-    (finding,) = check(world)[0].findings
+    (finding,) = check(world, agent_contexts(world))[0].findings
     assert (finding.code, finding.line) == ("lint.not-read", 2) and "ring.fish" in finding.message
 
 
@@ -101,7 +103,7 @@ def test_a_folder_past_the_limit_says_so(world, monkeypatch):
     monkeypatch.setattr(limits, "LINT_FILES", 3)
     for number in range(4):
         world.write(f".claude/skills/{number}.md", "")
-    (result,) = check(world)
+    (result,) = check(world, agent_contexts(world))
     assert len(result.files) == 3 and "limit of 3 files" in result.findings[0].message
 
 
@@ -121,6 +123,14 @@ def test_an_unreadable_folder_is_named_once(world, monkeypatch, locked):
     with monkeypatch.context() as patched:  # file modes do not stop root
         for name in ("listdir", "open", "stat", "lstat"):
             patched.setattr(os, name, denying(getattr(os, name), name == "listdir"))
-        (result,) = check(world)
+        (result,) = check(world, agent_contexts(world))
     assert codes(result, "warning") == ["lint.not-read"]
     assert result.findings[0].message == f"{folder} was not linted: permission denied."
+
+
+def test_the_doctor_counts_the_errors_that_lint_does(world):
+    world.write(".claude/settings.json", hooks("sh ~/bin/ring; tmux display -p '#W'"))
+    for name in ("bin/ring", *(f".claude/hooks/{number}.sh" for number in range(6))):
+        world.write(name, BARE)
+    linted = panelore.lint("~/.claude", "~/bin", machine=world)
+    assert len(places(world)) == len(codes(linted, "error")) == 8

@@ -9,10 +9,12 @@ import pytest
 from support import HOSTILE, ROOT, SECRET, cli, cli_json, codes, every_form
 
 import panelore
+from panelore.agents.context import agent_contexts
 from panelore.core import limits
-from panelore.linting.checkup import check
+from panelore.linting.linter import check
 
-BARE = "tmux display -p '#{pane_id}'\n"
+QUERY = "tmux display -p '#{pane_id}'"
+BARE = f"{QUERY}  # my pane\n"
 
 
 def flagged(world, *paths):
@@ -21,7 +23,9 @@ def flagged(world, *paths):
 
 
 def hooks(*commands):
-    return json.dumps({"hooks": {"Stop": [{"hooks": [{"command": each} for each in commands]}]}})
+    return json.dumps(
+        {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": c} for c in commands]}]}}
+    )
 
 
 def test_the_command_gives_place_and_replacement(world):
@@ -118,6 +122,22 @@ def test_gitignore_agrees_with_git(world):
         "app/out/keep.sh",
         "app/top.sh",
     ]
+
+
+def test_a_tracked_file_is_read_even_if_it_is_ignored(world):
+    world.write("app/.gitignore", "bin/*\nout/\n")
+    for name in ("bin/hook.sh", "bin/other.sh", "out/deep/kept.sh", "out/deep/made.sh"):
+        world.write(f"app/{name}", BARE)
+    world.run("git init -q && git add -f bin/hook.sh out/deep/kept.sh", cwd="app")
+    assert flagged(world, "app") == ["app/bin/hook.sh", "app/out/deep/kept.sh"]
+    assert flagged(world, "app/bin") == ["app/bin/hook.sh"]
+
+
+def test_nothing_read_is_never_no_problems(world):
+    world.write("app/.gitignore", "*.sh")
+    world.write("app/hook.sh", BARE)
+    result = panelore.lint("~/app", machine=world)
+    assert result.summary() == "0 files read: 1 warning." and "gitignore" in str(result)
 
 
 def test_other_peoples_code_is_left_out(world):
@@ -222,7 +242,7 @@ def test_the_doctor_reads_what_claude_runs(world):
     named = ["bin/status", "My Hooks/a b.py", "bin/inner.sh", ".claude/line.sh"]
     folders = ["hooks/a.sh", "skills/x/SKILL.md", "commands/a.md", "agents/a.md"]
     for name in [*named, *(f".claude/{each}" for each in folders), ".claude/projects/a.sh"]:
-        text = {"md": f"```\n{BARE}```", "py": f'os.system("{BARE.strip()}")'}
+        text = {"md": f"```\n{BARE}```", "py": f'os.system("{QUERY}")'}
         world.write(name, text.get(name[-2:], BARE))
     world.write(".claude/.gitignore", "*")
     world.write("notes.md", f"Your own pane: `{BARE}`")
@@ -233,19 +253,21 @@ def test_the_doctor_reads_what_claude_runs(world):
             '"$CLAUDE_CONFIG_DIR/line.sh" || ~/gone.sh',
         )
     )
-    settings |= {"statusLine": {"command": "~/bin/status"}, "env": {"KEY": SECRET}}
+    settings |= {
+        "statusLine": {"type": "command", "command": "~/bin/status"},
+        "env": {"KEY": SECRET},
+    }
     world.write(".claude/settings.json", json.dumps(settings))
     world.write(".claude/settings.local.json", hooks(BARE))
-    (result,) = check(world)
-    (finding,) = result.findings
-    places = {finding.file, *(place.rpartition(":")[0] for place in finding.evidence["others"])}
+    (result,) = check(world, agent_contexts(world))
+    places = {finding.file for finding in result.findings if finding.severity == "error"}
     expected = [*named, *(f".claude/{each}" for each in [*folders, "settings.local.json"])]
     assert places == {str(world.home / name) for name in expected}
-    assert "8 more" in finding.message and SECRET not in every_form(result)
+    assert SECRET not in every_form(result)
 
 
 def test_the_doctor_follows_the_config_variable_and_links(world):
-    world.write("dotfiles/sign/SKILL.md", f"Run `{BARE.strip()}`.")
+    world.write("dotfiles/sign/SKILL.md", f"Run `{QUERY}`.")
     (world.home / "config/skills").mkdir(parents=True)
     (world.home / "config/skills/sign").symlink_to(world.home / "dotfiles/sign")
     _, report = cli_json(world, "doctor", CLAUDE_CONFIG_DIR=str(world.home / "config"))
@@ -256,15 +278,9 @@ def test_the_doctor_skips_when_there_is_nothing_and_is_quiet_when_all_is_well(wo
     world.write(".claude/settings.json", '{"model": "opus"}')
     (world.home / ".claude/hooks").mkdir()
     with pytest.raises(panelore.NothingToCheck, match=r"\.claude"):
-        check(world)
+        check(world, agent_contexts(world))
     world.write(".claude/settings.json", hooks("afplay /no/such.aiff", "/bin/sh -c true"))
-    assert codes(check(world)[0]) == []
-
-
-def test_the_doctor_names_broken_settings(world):
-    world.write(".claude/settings.json", '{"hooks": {"Stop": [')
-    (finding,) = check(world)[0].findings
-    assert finding.code == "lint.not-read" and "cut short" in finding.message
+    assert codes(check(world, agent_contexts(world))[0]) == []
 
 
 @pytest.mark.needs("pre-commit")

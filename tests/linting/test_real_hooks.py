@@ -4,7 +4,8 @@ import json
 
 from panelore import lab
 from panelore.agents.census import take_census
-from panelore.linting.checkup import check
+from panelore.agents.context import agent_contexts
+from panelore.linting.linter import check
 
 BARE = "tmux display-message -p '#{pane_id}'"
 
@@ -22,8 +23,8 @@ def test_a_projects_hook_is_found_and_heals(real):
         return lab.wait_for(lambda: marks.read_text().split()[turn:] or None)[0]
 
     assert mark(0) == "%0" != pane
-    (finding,) = check(real, take_census(real))[0].findings
+    (finding,) = check(real, agent_contexts(real, take_census(real)))[0].findings
     assert (finding.code, finding.file, finding.line) == ("lint.bare-query", str(script), 1)
     script.write_text(finding.evidence["replacement"])
     assert mark(1) == pane
-    assert not check(real, take_census(real))[0].findings
+    assert not check(real, agent_contexts(real, take_census(real)))[0].findings

@@ -44,7 +44,7 @@ def test_whatever_tmux_starts_wants_focus(world, file, text):
 
 
 def test_one_file_is_judged_with_its_repository(world):
-    world.write("dots/.git/HEAD", "")
+    world.write("dots/.git/HEAD", "ref: refs/heads/main")
     world.write("dots/config/tmux/tmux.conf", "bind j run ~/.local/bin/jump.sh")
     world.write("dots/scripts/.local/bin/jump.sh", BARE)
     assert grades(world, "dots/scripts/.local/bin/jump.sh") == {}
@@ -53,7 +53,7 @@ def test_one_file_is_judged_with_its_repository(world):
 def test_the_home_that_is_given_has_a_say(world):
     script = world.write("a/b/c/d/e/jump.sh", BARE)
     (world.home / "bin").symlink_to(script.parent)
-    assert grades(world, script) == {"jump.sh": "error"}
+    assert grades(world, script) == {"jump.sh": "info"}
     world.write(".config/tmux/tmux.conf", "source ~/.config/tmux/keys.conf")
     world.write(".config/tmux/keys.conf", "bind j run ~/bin/jump.sh")
     assert grades(world, script) == {}
@@ -71,17 +71,23 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
 @pytest.mark.parametrize(
     ("file", "text", "grade"),
     [
-        ("a.sh", BARE, "error"),
-        ("a.sh", "tmux display -p '#I'", "info"),
-        ("notify.sh", "tmux display -p '#I'", "error"),
-        ("a.sh", f'{BARE}tmux swap-pane -s "$pane" -t :0', "info"),
-        ("a.sh", f"{BARE}tmux display-popup -E fzf", "info"),
-        ("a.sh", f"{BARE}tmux switch-client -t x; claude", "error"),
-        ("a.sh", f"# For a key binding in my claude session\n{BARE}", "info"),
+        ("a.sh", BARE, "info"),
+        ("a.sh", f"{BARE}claude", "info"),
+        ("a.sh", "me=$(tmux display -p '#I')", "error"),
+        ("a.sh", "export TMUX_PANE=$(tmux display -p '#D')", "error"),
+        ("a.sh", f'{BARE}send "reply to $pane"', "error"),
+        ("a.py", "def myPane():\n  return run(['tmux', 'display', '-p', '#D'])", "error"),
+        ("a.sh", f"# A Claude Code Stop hook\n{BARE}", "error"),
+        ("a.sh", f"{BARE}jq -r .hook_event_name", "error"),
         (".zshrc", f"{BARE}eval $(ssh-agent)", "info"),
-        (".zshrc", f"claude() {{\n{BARE}\n}}", "error"),
-        (".tmux/a.sh", BARE, "info"),
-        ("tests/a.sh", f"{BARE}claude", "info"),
+        (".zshrc", 'precmd() { tmux rename-window "${PWD##*/}"; }', "warning"),
+        ("zshrc", 't() { tmux renamew "$1"; }\nf() { t x; }\nadd-zsh-hook precmd f', "warning"),
+        ("dot_bashrc", "PS1='$(tmux setenv DIR_$(tmux display -p \\#D) x)'", "error"),
+        (".bashrc", 'name() { tmux rename-window "$1"; }', "info"),
+        (".tmux/hooks/a.sh", BARE, "info"),
+        ("tests/a.sh", "me=$(tmux display -p '#D')", "info"),
+        ("settings.json", '{"command": "tmux display -p \\\\#D"}', "info"),
+        ("skills/review/run.sh", BARE, "error"),
         ("hooks/a.sh", f"{BARE}tmux display-popup done", "error"),
         ("hooks/a.sh", f'{BARE}[ "$pane" = "$TMUX_PANE" ] && exit', "info"),
         ("hooks/a.sh", f'{BARE}[[ "${{TMUX_PANE}}" != "$pane" ]] && ring', "info"),
@@ -90,8 +96,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("hooks/a.js", "if (sh(`tmux display -p '#D'`) === process.env.TMUX_PANE) f()", "info"),
         ("a.sh", "tmux paste-buffer", "info"),
         ("hooks/a.sh", "tmux paste-buffer", "warning"),
-        ("a.sh", 'p=$(pick | fzf); tmux kill-pane -t "$p"', "warning"),
-        ("a.sh", 'p=$(pick | fzf); tmux send-keys -t "$p" Enter', "info"),
+        ("a.sh", 'p=$(pick | fzf); tmux kill-pane -t "$p"', "info"),
     ],
 )
 def test_signs(world, file, text, grade):
@@ -133,9 +138,55 @@ def test_the_advice_would_abort_what_tmux_starts(fleet):
 def test_the_advice_keeps_every_part_of_a_target(fleet):
     pane = fleet.open("worker")
     place = fleet.tmux("display", "-p", "-t", pane, "#S #I #P").split()
-    script = fleet.write("name.sh", 'tmux display -p -t "$1:$2.$3" "#D"')
+    script = fleet.write("name.sh", 'tmux kill-pane -t "$1:$2.$3"')
     (finding,) = panelore.lint(script).findings
     assert '-t "$1:$2.$3"' in finding.message
     script.write_text(finding.evidence["replacement"])
-    assert fleet.ask("%0", f"sh name.sh {' '.join(place)}") == pane
+    fleet.ask("%0", f"sh name.sh {' '.join(place)}")
+    assert fleet.tmux("list-panes", "-a", "-F", "#D").split() == ["%0"]
     assert not panelore.lint(script).findings
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("README.md", '```json\n{"hooks": {"Stop": [{"command": "~/bin/ring.sh"}]}}\n```'),
+        ("claude.nix", 'hooks = { Stop = [{ command = "${./tools/ring.sh}"; }]; };'),
+        ("codex/config.toml", 'notify = ["sh", "/home/dev/bin/ring.sh"]'),
+        ("skills/ring/SKILL.md", "Run `${CLAUDE_PLUGIN_ROOT}/tools/ring.sh`."),
+    ],
+)
+def test_whatever_an_agent_starts_wants_its_own_pane(world, file, text):
+    world.write(f"dots/{file}", text)
+    for name in ("ring.sh", "other.sh"):
+        world.write(f"dots/tools/{name}", BARE)
+    assert grades(world, "dots") == {"ring.sh": "error", "other.sh": "info"}
+
+
+ACTS = {
+    "rename-window marked": "#{==:#W,marked}",
+    "set -w @mark 1": "#{@mark}",
+    "set -p @mark 1": "#{@mark}",
+    "set monitor-silence 1": "#{monitor-silence}",
+    "setw remain-on-exit on": "#{==:#{remain-on-exit},on}",
+    "select-pane -T marked": "#{==:#T,marked}",
+    "split-window -d cat": "#{==:#{window_panes},2}",
+}
+
+
+def test_each_command_really_hits_the_focus_until_it_is_mended(fleet):
+    for line, shows in ACTS.items():
+        own = fleet.open("worker")
+        focused = fleet.tmux("new-window", "-P", "-F", "#D", "cat").strip()
+
+        def marked(pane, shows=shows):
+            return fleet.tmux("display", "-p", "-t", pane, shows).strip() == "1"
+
+        script = fleet.write("hooks/a.sh", f"tmux {line}")
+        (finding,) = panelore.lint(script, machine=fleet).findings
+        fleet.ask(own, "sh hooks/a.sh")
+        assert (finding.severity, marked(own), marked(focused)) == ("warning", False, True), line
+        rest = [word for word in line.split()[1:] if word not in ("-w", "-p")]
+        script.write_text(" ".join([finding.evidence["mended"], *rest]))
+        fleet.ask(own, "sh hooks/a.sh")
+        assert marked(own) and not panelore.lint(script, machine=fleet).findings, line

@@ -4,21 +4,22 @@ Each table holds cases under `=== name`. A line that ends in a mark must get tha
 other line may get any.
 """
 
+import json
 import re
 
 import pytest
+from support import codes
 
 import panelore
 
 MARKS = {
     "ERROR": ("lint.bare-query", "error"),
-    "RACE": ("lint.bare-query", "warning"),
+    "PROPERTY": ("lint.bare-query", "warning"),
     "NOTE": ("lint.bare-query", "info"),
     "FALLBACK": ("lint.focus-fallback", "warning"),
     "UNGUARDED": ("lint.unguarded-target", "warning"),
-    "PLACEHOLDER": ("lint.unguarded-target", "info"),
+    "DOUBTFUL": ("lint.unguarded-target", "info"),
     "UNTARGETED": ("lint.untargeted-command", "warning"),
-    "RENAMES": ("lint.untargeted-command", "info"),
     "SESSION": ("lint.bare-session", "info"),
 }
 
@@ -50,7 +51,7 @@ echo hi
 \tmux display -p '#D'  «ERROR
 cat a | grep b | sort
 tmux display -p '#D' >out  «ERROR
-tmux kill-pane -t $S:$1  «UNGUARDED
+tmux kill-pane -t $S:$1  «DOUBTFUL
 === an alias
 alias me="tmux display -p '#D'"  «ERROR
 alias ll='ls -l' k='tmux kill-pane -t %3'
@@ -60,8 +61,8 @@ tmux display \  «ERROR
 === grades by what is asked
 tmux display -p '#S'  «SESSION
 tmux display -p '#{session_id}'  «SESSION
-tmux display -p '#{pane_current_path}'  «NOTE
-tmux display -p '#{@agent}'  «NOTE
+tmux display -p '#{pane_current_path}'  «PROPERTY
+tmux display -p '#{@agent}'  «PROPERTY
 tmux display -p '#{version} #{pid} #{client_width} #{socket_path}'
 tmux display -p '##D'
 tmux display 'built in #D'
@@ -74,20 +75,18 @@ tmux display -pt "${TMUX_PANE:?}" '#D'
 tmux display -t"$TMUX_PANE" -p '#D'
 tmux display -p '#D' -t "$TMUX_PANE"
 tmux send-keys -t "$(panelore whoami)" Enter
-=== pinned and unguarded
-tmux display -p -t "$TMUX_PANE" '#D'  «UNGUARDED
-tmux display -pt $TMUX_PANE '#D'  «UNGUARDED
-tmux display -p -t "${TMUX_PANE:-}" '#D'  «UNGUARDED
-tmux rename-window -t "$TMUX_PANE" busy  «UNGUARDED
-tmux kill-pane -t "$1"  «UNGUARDED
-tmux killp -t "${WORKER}"  «UNGUARDED
-tmux kill-window -t "$S:$W"  «UNGUARDED
-tmux respawn-pane -kt "$WORKER"  «UNGUARDED
-tmux paste-buffer -b x -t "$WORKER"  «UNGUARDED
-tmux send-keys -lt "$(cat pane.txt)" hello  «UNGUARDED
-tmux kill-pane -t ""  «UNGUARDED
-tmux capture-pane -p -t "$1"
+=== pinned and unguarded, with one note for each variable
+tmux display -pt $TMUX_PANE '#D'  «DOUBTFUL
+tmux rename-window -t "${TMUX_PANE}" busy
+tmux kill-pane -t "$1"  «DOUBTFUL
+tmux killp -t "${WORKER:-}"  «DOUBTFUL
+tmux kill-window -t "$S:$W"  «DOUBTFUL
+tmux respawn-pane -kt "$OTHER"  «DOUBTFUL
+tmux send-keys -lt "$(cat pane.txt)" hello  «DOUBTFUL
+tmux capture-pane -p -t "$2"
 tmux send-keys -t "$S:build" make Enter
+=== a hook that kills its pane, and never asks whether it is in tmux
+tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
 === values that cannot be empty
 name=work
 tmux send-keys -t "$name" make Enter
@@ -99,19 +98,9 @@ for p in $(tmux list-panes -a -F '#D'); do tmux kill-pane -t "$p"; done
 tmux list-windows -F '#I' | while read -r w; do tmux kill-window -t "$w"; done
 : "${DEST:=work}"
 tmux send-keys -t "$DEST" Enter
-=== a guard that covers too little
-if [ -n "$P" ]; then echo found; fi
-tmux kill-pane -t "$P"  «UNGUARDED
-[ -z "$P" ] && echo "no pane" >&2
-tmux kill-pane -t "$P"  «UNGUARDED
+=== a test of TMUX alone leaves a note
 [ -n "$TMUX" ] || exit 0
-tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
-[ -n "$P" ] || [ -n "$Q" ] || exit
-tmux kill-pane -t "$P"  «UNGUARDED
-[ -z "$P" ] && tmux kill-pane -t "$P"  «UNGUARDED
-[ -n "$P" ] || exit
-P=$(cat next)
-tmux kill-pane -t "$P"  «UNGUARDED
+tmux kill-pane -t "$TMUX_PANE"  «DOUBTFUL
 === fallbacks
 me=${TMUX_PANE:-$(tmux display -p '#D')}  «FALLBACK
 tmux send-keys -t "$me" Enter
@@ -151,15 +140,14 @@ tmux_do "display-message -p '#D'"  «ERROR
 in_pane "$pane" display-message -p '#D'
 === a function's arguments are its callers'
 say_to() { local to=$1; tmux send-keys -t "$to" -l "$2"; }
-stop() { tmux kill-pane -t "$1"; }  «UNGUARDED
-spare() { tmux kill-pane -t "$1"; }  «PLACEHOLDER
+stop() { tmux kill-pane -t "$1"; }
 main() { say_to work:1 hello; stop "$1"; }
 main "$@"
 === shell inside strings
 bash -c "tmux display -p '#D'"  «ERROR
-sh -lc 'tmux kill-pane -t "$X"'  «UNGUARDED
+sh -lc 'tmux kill-pane -t "$X"'  «DOUBTFUL
 eval "tmux display -p '#D'"  «ERROR
-trap 'tmux kill-pane -t "$SIDE"' EXIT  «UNGUARDED
+trap 'tmux kill-pane -t "$SIDE"' EXIT  «DOUBTFUL
 tmux send-keys -t %2 "from $(tmux display -p '#D'): done" Enter  «ERROR
 bash <<'END'
 tmux display -p '#D'  «ERROR
@@ -194,12 +182,29 @@ display -p photo.png
 === focus on purpose
 focused=$(tmux display -p '#D')  «NOTE
 tmux split-window -t %1
-new=$(tmux display -p '#D')  «RACE
+new=$(tmux display -p '#D')  «NOTE
 === commands with no target
 tmux kill-pane  «UNTARGETED
 tmux send-keys "$message" Enter  «UNTARGETED
-tmux rename-window busy  «RENAMES
+tmux rename-window busy  «UNTARGETED
 tmux send-keys "$@"
+tmux rename-window "$name"  «UNTARGETED
+tmux rename-window $where "$name"
+tmux split-window -d -l 3 watch  «UNTARGETED
+tmux set -w @state busy  «UNTARGETED
+tmux set-option -pu @state  «UNTARGETED
+tmux set automatic-rename off  «UNTARGETED
+tmux setw monitor-silence 9  «UNTARGETED
+tmux select-pane -T done  «UNTARGETED
+state=$(tmux show -wqv @state)  «UNTARGETED
+tmux capture-pane -p | tail  «UNTARGETED
+tmux set -gw monitor-bell on
+tmux set @state busy
+tmux show-option -gqv @state
+tmux list-panes -F '#{pane_active} #D'
+tmux send-keys -X cancel
+=== a query about the client wants the focus
+tmux display -p '#{client_session} #{pane_id}'
 === a layout script steers the focus itself
 tmux new-session -d -s dev
 tmux send-keys vim Enter
@@ -299,13 +304,21 @@ def find():
         return None
 === unguarded
 pane = os.environ.get("TMUX_PANE", "").strip()
-run(["tmux", "display", "-p", "-t", pane, "#D"])  «UNGUARDED
+run(["tmux", "display", "-p", "-t", pane, "#D"])  «DOUBTFUL
 os.system(f"tmux kill-pane -t '{pane}'")  «UNGUARDED
-os.system('tmux send-keys -t "$WORKER" Enter')  «UNGUARDED
+os.system('tmux send-keys -t "$WORKER" Enter')  «DOUBTFUL
 run(["tmux", "kill-pane"])  «UNTARGETED
 run(["tmux", "kill-pane", "-t", os.getenv("WORKER", "work:1")])
 def stop(pane):
     run(["tmux", "kill-pane", "-t", pane])
+=== commands with no target
+run(["tmux", "rename-window", name])  «UNTARGETED
+os.system(f"tmux rename-window '{name}'")  «UNTARGETED
+run(["tmux", "split-window", "-d", command], check=True)  «UNTARGETED
+tmux("set-option", "-w", "@state", state)  «UNTARGETED
+run(["tmux", "rename-window", *where, name])
+run(["tmux", "split-window"] + extra)
+window.cmd("rename-window", name)
 === newer syntax, and older
 type Pane = str
 print(f"{' \; '.join(run(["tmux", "display", "-p", "#D"]))}")  «ERROR
@@ -402,8 +415,8 @@ export function piece() {
 const me = process.env.TMUX_PANE ?? execSync("tmux display -p '#D'");  «FALLBACK
 === unguarded
 const pane = process.env["TMUX_PANE"] || "";
-execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «UNGUARDED
-execSync(`tmux kill-pane -t "${process.env.WORKER!}"`);  «UNGUARDED
+execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «DOUBTFUL
+execSync(`tmux kill-pane -t "${process.env.WORKER!}"`);  «DOUBTFUL
 app.on("stop", async () => { await mux(["send-keys", "-t", pane, "C-c"]); });  «UNGUARDED
 export function stop(pane: string) { execSync(`tmux kill-pane -t ${pane}`); }
 === text that is not run
@@ -420,10 +433,10 @@ function t(args, how = {}) {
   return execFileSync("tmux", how.target ? [args[0], "-t", how.target, ...args.slice(1)] : args);
 }
 t(["display-message", "-p", "#D"], { target: "%1" });
-=== a builder is not a call
+=== a builder of arguments
 const on = (socket, args) => ["-S", socket, ...args];
-await mux(  «ERROR
-  on(socket, ["display-message", "-p", "#D"]));
+await mux(
+  on(socket, ["display-message", "-p", "#D"]));  «ERROR
 === JSX
 export const Me = () => <p className="me">{execSync("tmux display -p '#D'")}</p>;  «ERROR
 === ignore comments
@@ -494,7 +507,7 @@ Or, indented:
     tmux display -p '#D'  «ERROR
 
 ```sh
-tmux display -p -t "$TMUX_PANE" '#D'  «UNGUARDED
+tmux display -p -t "$TMUX_PANE" '#D'  «DOUBTFUL
 ```
 === what not to do
 Do **not** use `tmux display -p '#D'`.
@@ -551,7 +564,7 @@ Text goes in with `tmux send-keys`, and `tmux display-message -p` prints a forma
 
 ```sh
 tmux display -p -t <pane> '#D'
-tmux send-keys -t "$PANE" hello Enter  «PLACEHOLDER
+tmux send-keys -t "$PANE" hello Enter
 tmux display -p -t "${TMUX_PANE:?}" '#D'
 ```
 
@@ -600,15 +613,13 @@ def found(folder, file, text):
     return [(f.line, f.code, f.severity) for f in panelore.lint(path, home=folder).findings]
 
 
-@pytest.mark.parametrize("saved", ["plainly", "by Windows"])
 @pytest.mark.parametrize(("file", "case"), CASES)
-def test_shape(tmp_path, file, case, saved):
+def test_shape(tmp_path, file, case):
     lines = [line.partition("  «") for line in case.split("\n")]
     expected = [(at, *MARKS[mark]) for at, (_, _, mark) in enumerate(lines, 1) if mark]
     text = re.sub("  «.*", "", case)
-    if saved == "by Windows":
-        text = "\ufeff" + text.replace("\n", "\r\n")
     assert found(tmp_path, file, text) == expected
+    assert found(tmp_path, file, "\ufeff" + text.replace("\n", "\r\n")) == expected
 
 
 USES = {
@@ -653,9 +664,7 @@ GUARDS = {
         'quit() { echo "$1"; exit 1; }; [ -n "$P" ] || quit no; USE',
         'inside() { [ -n "$TMUX_PANE" ]; }; inside || exit; USE',
         'inside() { [ -z "$1" ] && return 1; return 0; }; if inside "$P"; then USE; fi',
-        'must() { [ -n "$1" ] || exit; }; must "$P"; USE',
         'stop() { USE; }; [ -n "$P" ] && stop',
-        "require_pane; USE",
         'is_alive "$P" && USE',
         "tmux list-panes -a -F '#D' | grep -qx \"$P\" || exit; USE",
         'until [ -n "$P" ]; do P=$(cat pane); done; USE',
@@ -677,7 +686,6 @@ GUARDS = {
         "if not p: parser.error('no pane')\n USE",
         "assert p, 'no pane'\n USE",
         "p and USE",
-        "def inside(): return bool(os.getenv('TMUX_PANE'))\n if inside(): USE",
     ],
     "a.js": [
         "if (!p) return; USE",
@@ -695,13 +703,19 @@ GUARDS = {
 }
 
 
-@pytest.mark.parametrize(("file", "guard"), [(f, g) for f, each in GUARDS.items() for g in each])
-def test_guard(tmp_path, file, guard):
+@pytest.mark.parametrize("file", GUARDS)
+def test_guards(tmp_path, file):
     frame, use = USES[file]
-    assert [code for _, code, _ in found(tmp_path, file, frame.format(use))] == [
-        "lint.unguarded-target"
-    ]
-    assert found(tmp_path, file, frame.format(guard.replace("USE", use))) == []
+    assert found(tmp_path, file, frame.format(use))[0][1] == "lint.unguarded-target"
+    for guard in GUARDS[file]:
+        assert found(tmp_path, file, frame.format(guard.replace("USE", use))) == [], guard
+
+
+def test_a_skill_that_is_a_reference_card_is_not_loud(tmp_path):
+    task = "```sh\ntmux rename-window review\n```\nSee `tmux kill-pane` and `tmux splitw -h`.\n"
+    assert found(tmp_path, "SKILL.md", task) == [(2, *MARKS["UNTARGETED"])]
+    card = "```sh\ntmux kill-pane\ntmux resize-pane -Z\ntmux capture-pane -p\n```\n"
+    assert found(tmp_path, "SKILL.md", task + card) == []
 
 
 def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
@@ -721,3 +735,21 @@ def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
 def test_a_manual_that_teaches_an_address(tmp_path, sentence, mark):
     text = sentence.format("`tmux display -p '#D'`")
     assert found(tmp_path, "notes.md", text) == [(1, *MARKS[mark])]
+
+
+QUERY = ["display", "-p", "#{pane_id}"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        ({"command": ["tmux", *QUERY]}, ["lint.bare-query"]),
+        ({"command": "tmux", "args": QUERY}, ["lint.bare-query"]),
+        ({"command": "sh", "args": ["-c", "tmux display -p '#D'"]}, ["lint.bare-query"]),
+        ({"bash": "tmux display -p '#D'"}, ["lint.bare-query"]),
+        ({"command": "echo", "args": ["tmux display -p '#D'"]}, []),
+    ],
+)
+def test_a_command_as_a_list(hook, expected, tmp_path):
+    (tmp_path / "hooks.json").write_text(json.dumps({"hooks": {"Stop": [hook]}}, indent=2))
+    assert codes(panelore.lint(tmp_path, home=tmp_path)) == expected

@@ -117,7 +117,7 @@ def locate(machine: Machine, pid: int) -> tuple[PaneProcess, Census]:
 
 def compare(machine: Machine, subject: PaneProcess, census: Census) -> Comparison:
     """Compare the environment of a process that has been located."""
-    placed = subject.pane or subject.surface
+    placed = subject.pane
     trouble = [] if placed else [each for each in census.findings if each.severity != "info"]
     pid, pane, whose = subject.process.pid, subject.pane, describe(subject.process.pid)
     shell = [read_side("shell", pane.pid)] if pane and pane.pid != pid else []
