@@ -22,7 +22,7 @@ from .hops import checkup as hops
 from .hops import stale
 from .host.machine import Machine, scope
 from .identity import checkup as identity
-from .linting import checkup as linting
+from .linting import linter
 from .restore import diff as restore
 from .scanner import checkup as scanner
 
@@ -138,7 +138,7 @@ def diagnose(
 
     looks: dict[str, Callable[[], Sequence[Result]]] = {
         "identity": lambda: identity.check(here, census()),
-        "lint": lambda: linting.check(here, census()),
+        "lint": lambda: linter.check(here, contexts()),
         "hops": lambda: hops.check(here, census(), contexts()),
         "stale": lambda: stale.check(here, census(), contexts(), files),
         "restore": lambda: restore.check(here, census()),
