@@ -76,12 +76,15 @@ GROUPS = {
 
 def list_commands() -> str:
     """Each command with its purpose, under a heading. Those in no group go last."""
+    from textwrap import wrap
+
     grouped = [name for names in GROUPS.values() for name in names]
     others = tuple(name for name in COMMANDS if name not in grouped)
     lines = []
     for heading, names in {**GROUPS, "to look into one fault": others}.items():
         lines += ["", f"{heading}:"]
-        lines += [f"  {name:<11}{COMMANDS[name].purpose}" for name in names if name in COMMANDS]
+        for name in filter(COMMANDS.get, names):
+            lines += wrap(f"  {name:<11}{COMMANDS[name].purpose}", 80, subsequent_indent=" " * 13)
     return "\n".join(lines)
 
 # %% ../../nbs/cli/parser.ipynb #82be94d8

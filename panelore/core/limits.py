@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINT_SEARCH_BYTES', 'LINT_LINK_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES',
            'OUTPUT_BYTES', 'NESTING', 'PIPES', 'RESPELLINGS', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES',
-           'SCAN_STEPS', 'LINT_STEPS', 'LINT_NODES', 'LINT_CALLS', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS',
-           'PARSE_SECONDS', 'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'READ_SECONDS', 'CONFIRM_SECONDS',
-           'TURN_SECONDS', 'LEDGER_SECONDS']
+           'SCAN_STEPS', 'LINT_STEPS', 'LINT_CALLS', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS',
+           'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'READ_SECONDS', 'CONFIRM_SECONDS', 'TURN_SECONDS',
+           'LEDGER_SECONDS']
 
 # %% ../../nbs/core/limits.ipynb #fb8207ed
 MIB = 1024 * 1024
@@ -30,8 +30,7 @@ WORDS = 4096  # arguments of one command in a traced script, after its patterns 
 HOOK_COMMANDS = 8  # commands of one hook's line that are followed, besides its last
 PATH_ENTRIES = 1000  # entries of a PATH that is followed through startup files
 SCAN_STEPS = 20_000  # pieces of syntax that a scan follows in one shell command of a transcript
-LINT_STEPS = 100_000  # steps that lint follows in one file
-LINT_NODES = 200_000  # pieces of syntax in a linted shell script
+LINT_STEPS = 100_000  # pieces of syntax that lint looks at in one file
 LINT_CALLS = 2000  # mentions of a tmux verb in one linted file
 LINT_FILES = 2000  # files that the doctor lints in a folder, or that lint searches for a caller
 

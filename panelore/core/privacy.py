@@ -85,7 +85,7 @@ ORDINARY_PIECE = re.compile(
     r"""
       [A-Z]?[a-z]{0,20} (\d{1,8}[a-z]{0,3})?        # review, Tests, python3, k8s, 2026
     | [A-Z]{1,12} | [A-Z]{1,3}\d{1,6}               # README, EC2
-    | ([A-Z]?[a-z]{2,12})([A-Z][a-z]{2,12}){1,3}    # myApp, OpenCode
+    | [A-Za-z][a-z]{1,12} ([A-Z][a-z]{2,12}){1,3} [A-Z]{0,3}    # myApp, XcodeBuildMCP
     | (i|mac)OS | [A-Z]{2,4}s                       # macOS, PRs
     """,
     re.VERBOSE,

@@ -13,7 +13,16 @@ from panelore.core.privacy import is_plain, plain_start
     [
         *("aws billing", "npm run dev", "✳ Claude Code", "修复登录", "café (2)", "e2e on k8s"),
         *("feat/JIRA-123-fix-login", "dev@laptop:~/shop", "blog: vim .env", "localhost:3000"),
-        *("/usr/local/bin/python3.11", "x86_64", "OpenCode", "README.md", "PRs - iOS", "it's #12"),
+        *(
+            "/usr/local/bin/python3.11",
+            "x86_64",
+            "OnStop",
+            "XcodeBuildMCP",
+            "OpenCode",
+            "README.md",
+            "PRs - iOS",
+            "it's #12",
+        ),
     ],
 )
 def test_names_paths_and_words_stay_whole(text):
