@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['T', 'COMMAND_LINE', 'UTF16', 'ANY_MARK', 'NO_GROUP', 'NO_EVENT', 'dig', 'mismatch', 'first_line', 'Layer', 'Syntax',
-           'ConfigNotes', 'Reading', 'can_open', 'HookEntry', 'hooks_in', 'ServerEntry', 'servers_in', 'merged',
+           'label', 'can_open', 'Reading', 'HookEntry', 'hooks_in', 'ServerEntry', 'servers_in', 'merged',
            'plugin_layers', 'misplaced', 'add_command', 'load_dotenv', 'ConfigFiles']
 
 # %% ../../nbs/agents/config_files.ipynb #94f6507a
@@ -105,9 +105,26 @@ class Syntax(NamedTuple):
         return self.parse(read_text(file), file)
 
 # %% ../../nbs/agents/config_files.ipynb #0c1b4a8d
-class ConfigNotes(msgspec.Struct):
-    """What a reader has found so far."""
+def label(name: str) -> str:
+    """An event's or a server's name, as it may be shown."""
+    return name if name.isalpha() and len(name) <= 20 else plain_start(name)
 
+
+def can_open(path: StrPath) -> bool:
+    """Whether a file that failed was at least there to be read, and not too large."""
+    with suppress(InputError), open_regular(path) as opened:
+        return os.fstat(opened.fileno()).st_size <= limits.FILE_BYTES
+    return False
+
+# %% ../../nbs/agents/config_files.ipynb #053ec60e
+class Reading(msgspec.Struct, kw_only=True):
+    """One agent's view of its settings, and what has been found in them so far."""
+
+    machine: Machine  # with the agent's own home and variables
+    directory: Path
+    options: CommandLine
+    variables: dict[str, Text]
+    cache: dict[Hashable, Any] = {}
     commands: list[ConfiguredCommand] = []
     skipped: list[Skipped] = []
     unreadable: list[InputError] = []
@@ -116,44 +133,6 @@ class ConfigNotes(msgspec.Struct):
     plugins: list[str] = []
     teammate_modes: list[tuple[str, str]] = []
     path_at: PathSetting | None = None
-
-    def skip(
-        self, role: CommandRole, name: str, file: str, entry: object, cause: SkipCause, reason: str
-    ) -> None:
-        """Note an entry that will not run."""
-        line = first_line(entry) if file != COMMAND_LINE else None
-        self.skipped.append(Skipped(role, plain_start(name), file, line, cause, reason))
-
-    def skip_file(self, file: str, cause: SkipCause, reason: str) -> None:
-        """Note a file of which nothing is followed."""
-        self.skipped.append(Skipped("file", os.path.basename(file), file, None, cause, reason))
-
-    def config(self, variables: Mapping[str, Text]) -> AgentConfig:
-        """The finished record. A hook that is set twice runs once."""
-        distinct = {
-            (c.name, c.plugin, c.words) if c.role == "hook" else id(c): c for c in self.commands
-        }
-        return AgentConfig(
-            commands=tuple(distinct.values()),
-            skipped=tuple(dict.fromkeys(self.skipped)),
-            unreadable=tuple({error.source: error for error in self.unreadable}.values()),
-            env=Environment({name: text.value for name, text in variables.items()}),
-            path_at=self.path_at,
-            missing_keys=tuple(self.missing_keys),
-            folders=tuple(dict.fromkeys(map(str, self.folders))),
-            plugins=tuple(self.plugins),
-            teammate_modes=tuple(self.teammate_modes),
-        )
-
-# %% ../../nbs/agents/config_files.ipynb #053ec60e
-class Reading(ConfigNotes, kw_only=True):
-    """One agent's view of its settings."""
-
-    machine: Machine  # with the agent's own home and variables
-    directory: Path
-    options: CommandLine
-    variables: dict[str, Text]
-    cache: dict[Hashable, Any]
 
     def once(self, read: Callable[[str], T], path: StrPath, otherwise: SkipCause) -> T | None:
         """What `read` makes of a path. Nothing if it is absent; a failure is noted too."""
@@ -192,12 +171,33 @@ class Reading(ConfigNotes, kw_only=True):
         """One of the agent's variables, or an empty string."""
         return self.variables[variable].value if variable in self.variables else ""
 
+    def skip(
+        self, role: CommandRole, name: str, file: str, entry: object, cause: SkipCause, reason: str
+    ) -> None:
+        """Note an entry that will not run."""
+        line = first_line(entry) if file != COMMAND_LINE else None
+        self.skipped.append(Skipped(role, label(name), file, line, cause, reason))
 
-def can_open(path: StrPath) -> bool:
-    """Whether a file that failed was at least there to be read, and not too large."""
-    with suppress(InputError), open_regular(path) as opened:
-        return os.fstat(opened.fileno()).st_size <= limits.FILE_BYTES
-    return False
+    def skip_file(self, file: str, cause: SkipCause, reason: str) -> None:
+        """Note a file of which nothing is followed."""
+        self.skipped.append(Skipped("file", os.path.basename(file), file, None, cause, reason))
+
+    def config(self) -> AgentConfig:
+        """The finished record. A hook that is set twice runs once."""
+        distinct = {
+            (c.name, c.plugin, c.words) if c.role == "hook" else id(c): c for c in self.commands
+        }
+        return AgentConfig(
+            commands=tuple(distinct.values()),
+            skipped=tuple(dict.fromkeys(self.skipped)),
+            unreadable=tuple({error.source: error for error in self.unreadable}.values()),
+            env=Environment({name: text.value for name, text in self.variables.items()}),
+            path_at=self.path_at,
+            missing_keys=tuple(self.missing_keys),
+            folders=tuple(dict.fromkeys(map(str, self.folders))),
+            plugins=tuple(self.plugins),
+            teammate_modes=tuple(self.teammate_modes),
+        )
 
 # %% ../../nbs/agents/config_files.ipynb #69c32362
 NO_GROUP = 'it is not inside `[{"hooks": [...]}]`'
@@ -300,7 +300,7 @@ def add_command(
         path_at = PathSetting(layer.file, line_of(own["PATH"]), str(own["PATH"]))
     started = ConfiguredCommand(
         role=role,
-        name=plain_start(name),
+        name=label(name),
         words=tuple(words),
         variables=variables,
         file=layer.file,

@@ -44,7 +44,7 @@ def read_config(
         cache={} if cache is None else cache,
     )
     AGENTS[kind].config.read(reading)
-    return reading.config(reading.variables)
+    return reading.config()
 
 # %% ../../nbs/agents/context.ipynb #80412386
 class AgentContext(msgspec.Struct, frozen=True):

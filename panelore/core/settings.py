@@ -99,10 +99,13 @@ def front_matter(text: str, key: str, source: object) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
-        def construct_scalar(self, node: Any) -> Any:
-            placed = Placed(node.value)
-            placed.line = node.start_mark.line + 1
-            return placed
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            mapping = super().construct_mapping(node, deep)
+            for name, value in node.value:
+                if name.value == "command" and isinstance(mapping.get("command"), str):
+                    mapping["command"] = Placed(mapping["command"])
+                    mapping["command"].line = value.start_mark.line + 1
+            return mapping
 
     block = "\n" * head.count("\n", 0, found.start()) + found[0]
     with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):

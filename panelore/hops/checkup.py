@@ -127,8 +127,10 @@ def summary_of(result: Routes) -> Iterator[str]:
             f"No agent could be seen. {result.unseen}" if result.unseen else "No agent is running."
         )
         tmux = result.routes[0].trace
-        if result.installed:
-            yield f"Followed {listing(names) or 'no hook or server'} for {idle}."
+        if names:
+            yield f"Followed {listing(names)} for {idle}."
+        elif result.installed:
+            yield f"Found nothing to follow for {listing(result.installed)} in {result.folder}."
         yield "`tmux` is not on PATH." if tmux.missing and not tmux.hops else tmux.summary()
     for status, words in (("unknown", "followed only in part"), ("ignored", "never run")):
         if statuses[status]:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['FOLDER_GONE', 'SSH_GONE', 'KEY_MISSING', 'ORPHAN', 'SHARED_CHECKOUT', 'ADOPTERS', 'LATELY', 'TAIL_BYTES', 'named',
-           'deleted_folders', 'stale_ssh_sockets', 'missing_keys', 'census_table', 'parentless', 'runs', 'orphan',
-           'orphaned_servers', 'unused_daemons', 'written_folders', 'shared_checkouts', 'Stale', 'check']
+           'deleted_folders', 'stale_ssh_sockets', 'missing_keys', 'parentless', 'runs', 'orphan', 'orphaned_servers',
+           'unused_daemons', 'written_folders', 'shared_checkouts', 'Stale', 'check']
 
 # %% ../../nbs/hops/stale.ipynb #50a9b56e
 import os
@@ -19,7 +19,7 @@ from ..agents.agent import PaneProcess
 from ..agents.census import Census, describe_process, purpose_of
 from ..agents.config import ConfiguredCommand
 from ..agents.context import AgentContext, read_config
-from ..agents.recognise import AGENTS
+from ..agents.recognise import AGENTS, INTERPRETER, program
 from ..agents.records import ToolCall
 from ..core.errors import InputError, NothingToCheck, Unavailable
 from ..core.files import exists
@@ -130,11 +130,6 @@ def missing_keys(
 ADOPTERS = ("systemd", "init", "launchd", "tini")
 
 
-def census_table(census: Census) -> ProcessTable:
-    """Every process."""
-    return ProcessTable()
-
-
 def parentless(table: ProcessTable) -> Iterator[Process]:
     """The processes that the system has adopted, or started itself."""
     for parent in table.by_pid.values():
@@ -143,11 +138,12 @@ def parentless(table: ProcessTable) -> Iterator[Process]:
 
 
 def runs(argv: Sequence[str], server: ConfiguredCommand) -> bool:
-    """Whether a command line is a server's. A launcher may change its first word and options."""
-    program, *args = (word.value for word in server.words)
-    if operands := [word for word in args if not word.startswith("-")]:
-        return all(f" {word} " in f" {' '.join(argv)} " for word in operands)
-    return os.path.basename(program) in map(os.path.basename, argv[:2])
+    """Whether a command line is a server's. `npx` and the like change their name and options."""
+    first, *args = (word.value for word in server.words)
+    name, operands = os.path.basename(first), [word for word in args if not word.startswith("-")]
+    renames = operands and (name in ("npx", "uvx", "bunx") or INTERPRETER.fullmatch(name))
+    same_program = renames or name == os.path.basename(program(argv))
+    return bool(same_program) and all(f" {word} " in f" {' '.join(argv)} " for word in operands)
 
 
 def orphan(process: Process, what: str, table: ProcessTable) -> Finding:
@@ -166,7 +162,7 @@ def orphaned_servers(
 ) -> Iterator[Finding]:
     """MCP servers whose agent has gone."""
     kinds = [kind for kind, agent in AGENTS.items() if agent.config.server_variable]
-    table = census_table(census)
+    table = census.table or ProcessTable()
     sessions = {agent.session for agent in census.agents if agent.session}
     folders = {(c.kind, c.directory): c.config for c in contexts if c.kind in kinds}
     for process in parentless(table):
@@ -191,7 +187,7 @@ def orphaned_servers(
 # %% ../../nbs/hops/stale.ipynb #a23d6b62
 def unused_daemons(machine: Machine, census: Census) -> Iterator[Finding]:
     """Daemons that an agent started, and that have outlived every conversation."""
-    table, in_use = census_table(census), {agent.agent for agent in census.agents}
+    table, in_use = census.table or ProcessTable(), {agent.agent for agent in census.agents}
     for daemon in map(describe_process, parentless(table)):
         agent = AGENTS.get(daemon.agent or "")
         if not agent or agent.name in in_use or purpose_of(daemon) != "daemon":
@@ -245,9 +241,11 @@ class Stale(Result, frozen=True, kw_only=True):
     unreadable: int = 0  # of those, how many hide their variables
 
     def summary(self) -> str:
+        if not (self.agents or self.findings):
+            return "No agent has left a process behind."
         around = f"around {count(self.agents, 'agent')}" if self.agents else "with no agent running"
         hidden = f" The variables of {self.unreadable} are unreadable." if self.unreadable else ""
-        return f"{tally(self.findings) or 'Nothing is stale or left behind'} {around}.{hidden}"
+        return f"{tally(self.findings) or 'Nothing has gone stale'} {around}.{hidden}"
 
 
 def check(

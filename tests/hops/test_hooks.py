@@ -3,9 +3,10 @@
 import json
 import random
 import subprocess
+import tracemalloc
 
 import pytest
-from support import HOSTILE, SECRET, codes, every_form
+from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
 from panelore import InputError
 from panelore.agents import config_files
@@ -277,3 +278,70 @@ def test_a_tilde_in_path_works_only_where_sh_is_bash(world):
 def test_a_default_gives_way_to_a_variable_that_is_set(world):
     save(world, ".mcp.json", server("${SHELL:-absent}", "${NOT_SET:-x}"))
     assert [word.value for word in only(world).words] == [world.env["SHELL"], "x"]
+
+
+KEYS = ("tvly-Hq7Zk2Pw", "ghp_x8Lm3Qv9Ta", "tk_4f9a0c7be1d2", "hunter")
+
+
+def test_no_key_shows_where_a_program_s_name_belongs(fleet):
+    servers = {
+        "search": {"command": f"https://mcp.example.com/?apiKey={KEYS[0]}"},
+        "github": {"command": f"TOKEN={KEYS[1]}", "args": ["npx"]},
+        "pasted": {"command": KEYS[2]},
+        "script": {"command": "python3", "args": [f"https://example.com/{KEYS[0]}/a.py"]},
+        f"https://example.com/{KEYS[1]}": {"command": "absent"},
+    }
+    save(fleet, ".claude.json", {"mcpServers": servers})
+    save(fleet, SETTINGS, hook(f"true -u\n  {KEYS[3]} https://example.com"))
+    shim = fleet.write("mux/tmux", f"#!/bin/sh\nexec {KEYS[2]}\n", executable=True)
+    path = f"{shim.parent}:{fleet.env['PATH']}"
+    pid = fleet.agent("api", PATH=path, CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS="1").pid
+    result = look(fleet)
+    assert [route.status for route in result.started] == ["broken"] * 6
+    shown = every_form(result)
+    for words in (["which", "tmux"], ["spawn"]):
+        done = cli(fleet, *words, "--json", "--pid", pid)
+        assert done.returncode == 1
+        shown += done.stdout
+    assert [key for key in KEYS if key in shown] == []
+
+
+def test_with_no_agent_running_the_caller_s_folder_and_variables_are_used(world):
+    world.write(".local/bin/claude", OK, executable=True)
+    tool = world.write("tools/tool", OK, executable=True)
+    save(world, "app/.claude/settings.json", hook("tool"))
+    save(world, ".gemini/settings.json", server("absent"))
+
+    def hops(**env):
+        report = json.loads(world.run("panelore doctor --json", cwd="app", **env).stdout)
+        return next(check for check in report["checks"] if check["name"] == "hops")
+
+    check = hops()
+    assert check["status"] == "error" and "claude (not running)" in check["findings"][0]["message"]
+    assert f"1 hook for claude, as started in {world.home}/app" in check["summary"]
+    skipped = check["results"][0]["started"][-1]
+    assert (skipped["status"], skipped["reason"]) == ("skipped", "`gemini` is not on PATH")
+    assert hops(PATH=f"{tool.parent}:{world.env['PATH']}")["status"] in ("ok", "info")
+
+
+def test_what_is_off_on_purpose_is_listed_and_is_no_finding(fleet):
+    remote = {"type": "http", "url": f"https://example.com/{SECRET}"}
+    save(fleet, SETTINGS, hook("absent", disableAllHooks=True))
+    save(fleet, ".mcp.json", {"mcpServers": {"far": remote}})
+    fleet.agent("api")
+    result = look(fleet)
+    assert [route.status for route in result.started] == ["skipped", "skipped"]
+    assert "Skipped 2 entries" in result.summary() and not codes(result, "warning", "error")
+    assert SECRET not in every_form(result)
+
+
+def test_a_long_history_beside_the_servers_is_not_built_in_memory(world):
+    history = [{"display": "a prompt 😀", "pastedContents": {}}] * 60_000 + ["cut \ud83d"]
+    says = {"projects": {"/srv": {"history": history}}, **server("tool")}
+    file = world.write(".claude.json", json.dumps(says, indent=1))
+    only(world)
+    tracemalloc.start()
+    found, peak = only(world), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert '"command"' in file.read_text().split("\n")[found.line - 1]
+    assert peak < 2.5 * file.stat().st_size

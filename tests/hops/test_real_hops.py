@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 from support import SECRET, cli_json, codes, every_form
@@ -65,6 +66,71 @@ def test_a_broken_hook_and_a_broken_server_heal_with_the_printed_fixes(real):
     real.tell(pane, "again")
     lab.wait_for((real.home / "notified").exists)
     assert "Connected" in real.run("claude mcp list").stdout and not loud(real)
+
+
+LINGERS = f"""
+import signal, time
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+open("serving", "w")
+{SERVER}
+time.sleep(600)
+"""
+
+
+def orphans(real):
+    found = [finding for finding in diagnose(real)["stale"].findings if finding.severity != "info"]
+    assert {finding.code for finding in found} <= {"hops.orphan"}
+    return found
+
+
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode"])
+def test_a_killed_agent_leaves_its_server_behind(real, kind):
+    real.script(".local/bin/docs-server", LINGERS)
+    docs = {"docs": {"command": "docs-server"}}
+    merge(real, ".claude.json", mcpServers=docs)
+    merge(real, ".gemini/settings.json", mcpServers=docs)
+    local = {"docs": {"type": "local", "command": ["docs-server"]}}
+    merge(real, ".config/opencode/opencode.json", mcp=local)
+    real.launch(kind)
+    lab.wait_for((real.home / "app/serving").exists)
+    assert not orphans(real)
+    for pid in reversed(take_census(real).agents[0].agent_pids):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    (finding,) = lab.wait_for(lambda: orphans(real))
+    assert "`docs`" in finding.message and finding.evidence["memory"] > 1e6
+    real.run(finding.fix)
+    lab.wait_for(lambda: not orphans(real))
+
+
+def test_codex_leaves_its_daemon_behind_and_fails_without_its_key(real):
+    pane = real.launch("codex", LAB_KEY="")
+    real.tmux("send-keys", "-t", pane, "hello")
+    real.shows(pane, "hello")
+    lab.wait_for(
+        lambda: real.tmux("send-keys", "-t", pane, "Enter") or "LAB_KEY" in real.screen(pane)
+    )
+    (missing,) = diagnose(real)["stale"].findings
+    assert missing.evidence["variable"] == "LAB_KEY" and "daemon" in missing.message
+    real.tmux("kill-pane", "-t", pane)
+    lab.wait_for(lambda: not take_census(real).agents)
+    (finding,) = lab.wait_for(lambda: orphans(real))
+    assert "daemon of Codex" in finding.message
+    real.run(finding.fix)
+    lab.wait_for(lambda: not orphans(real))
+
+
+def test_two_agents_that_write_in_one_checkout(real):
+    def write(pane, name):
+        call = {"file_path": f"{real.home}/app/{name}", "content": "x"}
+        real.tell(pane, f"CALL: Write {json.dumps(call)}")
+        lab.wait_for((real.home / "app" / name).exists)
+
+    first, second = (real.launch("claude", "--permission-mode", "acceptEdits") for _ in "ab")
+    write(first, "a")
+    assert not diagnose(real)["stale"].findings
+    write(second, "b")
+    lab.wait_for(lambda: codes(diagnose(real)["stale"]) == ["hops.shared-checkout"])
 
 
 def lead_of(real, **env):

@@ -1,11 +1,11 @@
-"""What read_hooks says that each real agent starts, against what it does start."""
+"""What read_config says that each real agent starts, against what it does start."""
 
 import json
 import os
 import subprocess
 from contextlib import suppress
 
-from panelore.agents.config import read_hooks
+from panelore.agents.context import read_config
 from panelore.host.machine import Machine
 from panelore.host.terminals import until
 
@@ -37,7 +37,7 @@ def agree(real, kind, *arguments, cwd="app", count):
     """Run each listed command as listed, then the agent: both must leave the same log."""
     log, env = real.write("started.log", ""), real.env.changed(AMBIENT="ambient")
     machine = Machine(real.home, env, None, os.getpid())
-    found = read_hooks(kind, machine, str(real.home / cwd), [kind, *arguments])
+    found = read_config(kind, machine, str(real.home / cwd), [kind, *arguments])
     assert not found.unreadable
     for each in found.commands:
         with suppress(FileNotFoundError):

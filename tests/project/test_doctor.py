@@ -16,7 +16,7 @@ from panelore import lab
 from panelore.cli import COMMANDS, notebook_copy, parse
 from panelore.doctor import run_check
 
-CHAPTERS = ["identity", "hops", "restore", "scanner"]
+STORIES = ["identity", "hops", "restore", "scanner"]
 
 
 def statuses(report):
@@ -51,7 +51,10 @@ def test_the_verdict_says_how_much_was_checked(outcomes, verdict):
     assert panelore.Report(checks=checks).summary() == verdict
 
 
-@pytest.mark.parametrize("words", ["scan .", "lint .", "snapshot -o x", "doctor --html x"])
+@pytest.mark.parametrize(
+    "words",
+    ["scan .", "lint .", "snapshot -o x", pytest.param("doctor --html x", marks=pytest.mark.slow)],
+)
 def test_a_deleted_working_directory_is_named(words, fleet):
     done = fleet.run(f"mkdir gone && cd gone && rmdir ../gone && panelore {words}")
     (line,) = done.stderr.splitlines()
@@ -75,6 +78,7 @@ def test_standard_output_is_blamed_when_it_is_the_cause(world):
     )
 
 
+@pytest.mark.slow
 def test_the_demos_page_says_that_it_is_a_demo_and_where_it_is(world):
     done = cli(world, "demo", "--html", "demo.html")
     assert done.stderr.endswith(f"wrote {world.home}/demo.html\n")
@@ -102,7 +106,7 @@ def test_the_demo_shows_all_four_stories_and_cleans_up(world):
     (world.root / "t").mkdir()
     status, report = cli_json(world, "demo", TMPDIR=str(world.root / "t"))
     found = {finding["code"] for finding in report["findings"]}
-    assert status == 0 and set(CHAPTERS) <= set(statuses(report))
+    assert status == 0 and set(STORIES) <= set(statuses(report))
     assert {
         "identity.wrong-claim",
         "hops.shadowed",
@@ -119,7 +123,7 @@ def test_the_same_lab_fails_the_real_doctor():
     with lab.stories() as machine:
         status, report = cli_json(machine, "doctor")
     assert status == 1
-    assert [statuses(report)[name] for name in CHAPTERS] == ["warning", "error", "error", "info"]
+    assert [statuses(report)[name] for name in STORIES] == ["warning", "error", "error", "info"]
 
 
 def test_real_users_files_and_a_real_server(fleet, samples, transcripts):
@@ -130,14 +134,15 @@ def test_real_users_files_and_a_real_server(fleet, samples, transcripts):
     fleet.agent("api")
     status, report = cli_json(fleet, "doctor", "--all")
     assert status == 0
-    assert {statuses(report)[name] for name in CHAPTERS} <= {"ok", "info"}
+    assert {statuses(report)[name] for name in STORIES} <= {"ok", "info"}
     expected = json.loads((samples / "transcripts/expected.json").read_text())["chkit"]
     assert report["checks"][-1]["results"][0]["tokens"] == expected["tokens"]
 
 
-def test_a_healthy_fleet_of_50_panes_gets_no_warning():
+@pytest.mark.parametrize("panes", [14, pytest.param(50, marks=pytest.mark.slow)])
+def test_a_healthy_fleet_gets_no_warning(panes):
     with lab.stories(healthy=True) as machine:
-        for number in range(48):
+        for number in range(panes - 2):
             if number % 3:
                 machine.open(f"shell {number}")
             else:
@@ -145,7 +150,7 @@ def test_a_healthy_fleet_of_50_panes_gets_no_warning():
                     f"agent {number}", kind=("claude", "codex", "gemini", "opencode")[number % 4]
                 )
         report = panelore.diagnose(machine)
-    assert "50 panes" in report["identity"].summary()
+    assert f"{panes} panes" in report["identity"].summary()
     assert codes(report, "warning", "error") == [] and len(str(report).splitlines()) < 25
 
 
@@ -190,10 +195,13 @@ def test_the_html_report_stands_alone_and_hides_the_home():
 
 
 @pytest.mark.parametrize("name", [None, *COMMANDS])
-def test_every_help_has_an_example(name, world):
-    done = cli(world, *filter(None, [name, "--help"]))
-    assert done.returncode == 0 and "example:\n  " in done.stdout
-    assert max(map(len, done.stdout.splitlines())) <= 80
+def test_every_help_has_an_example(name, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    with pytest.raises(SystemExit) as ended:
+        parse([name, "--help"] if name else ["--help"])
+    printed = capsys.readouterr().out
+    assert not ended.value.code and "example:\n  " in printed and "chapter" not in printed
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 @pytest.mark.parametrize(

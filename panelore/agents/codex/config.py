@@ -97,6 +97,9 @@ def accepted(reading: Reading, layer: Layer) -> Layer:
     return layer
 
 # %% ../../../nbs/agents/codex/config.ipynb #198718e7
+USER_ONLY = ("notify", "model_provider", "model_providers")  # a project may not set these
+
+
 def folder_layers(reading: Reading, folder: Path, managed: bool = False) -> list[Layer]:
     """The two files of one folder."""
     files = {"config.toml": TOML, "hooks.json": JSON}
@@ -149,9 +152,6 @@ def settings_layers(reading: Reading, home: Path) -> list[Layer]:
         layers.append(layer._replace(says=allowed))
     layers += [*options, reading.load(system / "managed_config.toml", TOML, managed=True)]
     return [accepted(reading, layer) for layer in layers if layer.says]
-
-
-USER_ONLY = ("notify", "model_provider", "model_providers")
 
 # %% ../../../nbs/agents/codex/config.ipynb #8e8db899
 NO_MATCHER = ("UserPromptSubmit", "Stop", "Interrupt")

@@ -23,12 +23,12 @@ from panelore.agents.config_files import (
     Syntax,
     add_command,
     dig,
+    label,
     merged,
     mismatch,
     misplaced,
     servers_in,
 )
-from ...core.privacy import plain_start
 from ...host.git import checkout
 from ...shell.evaluate.calls import Text, veiled
 
@@ -78,7 +78,7 @@ def take_server(reading: Reading, server: ServerEntry) -> None:
     elif says.get("type") == "remote" or says == {"enabled": True}:
         reading.skip("MCP server", name, layer.file, entry, "unused", "it is remote")
     elif mistake := mismatch(entry, OpenCodeServer):
-        reason = f"the server `{plain_start(name)}` is malformed: {mistake}"
+        reason = f"the server `{label(name)}` is malformed: {mistake}"
         reading.skip_file(layer.file, "fatal", reason)
     else:
         added = {key: filled(value).value for key, value in dig(entry, "environment").items()}

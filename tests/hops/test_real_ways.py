@@ -1,0 +1,386 @@
+"""Ways to write a hook or a server. The real agent decides which run, and the doctor must agree.
+
+Each way has a program of its own, named `yes-...` or `no-...`, which notes that it was started.
+"""
+
+import json
+import os
+import re
+import shlex
+from typing import NamedTuple
+
+import pytest
+
+from panelore import lab
+from panelore.agents.codex.config import hook_hash
+from panelore.agents.config_files import HookEntry
+from panelore.agents.context import AgentContext, read_config
+from panelore.hops.checkup import follow_settings
+from panelore.hops.hooks import chain_of
+from panelore.host.machine import Machine
+from panelore.host.terminals import until
+
+
+class Run(NamedTuple):
+    """One start of an agent. A dict is merged into a JSON file, and a function edits a text."""
+
+    files: dict
+    options: str = ""
+    env: dict = {}  # noqa: RUF012
+    warns: str = ""  # the codes of the warnings and errors
+
+
+def entry(line, **more):
+    return {"type": "command", "command": line, **more}
+
+
+def hooks(*lines, event="SessionStart", **events):
+    listed = [entry(line) if isinstance(line, str) else line for line in lines]
+    return {"hooks": {event: [{"hooks": listed}], **events}}
+
+
+def servers(*names, **entries):
+    return {"mcpServers": {name: {"command": name} for name in names} | entries}
+
+
+def with_comma(says):
+    return json.dumps(says)[:-1] + ",}"
+
+
+def plugin(folder, hook, server):
+    return {
+        f"{folder}/.claude-plugin/plugin.json": {"name": os.path.basename(folder)},
+        f"{folder}/hooks/hooks.json": hooks(hook),
+        f"{folder}/.mcp.json": servers(server),
+    }
+
+
+USER, PROJECT = ".claude/settings.json", "app/.claude/settings.json"
+LOCAL, MCP, MANAGED = "app/.claude/settings.local.json", "app/.mcp.json", "../etc/claude-code"
+FRONT = "---\nname: r\ndescription: d\nhooks:\n  Stop:\n    - hooks:\n        - {}\n---\nHello\n"
+CLAUDE = {
+    "shapes": Run(
+        {
+            USER: hooks(
+                "yes-plain",
+                entry("yes-extra-key", colour="red"),
+                entry("yes-args", args=["a b"]),
+                entry("no-text-timeout", timeout="5"),
+                entry(["no-list"]),
+                {"command": "no-type"},
+                Stop=[entry("no-group"), {"matcher": None, "hooks": [entry("no-null-matcher")]}],
+                SessionEnd={"hooks": [entry("no-object")]},
+                OnStop=[{"hooks": [entry("no-event")]}],
+            )
+            | servers("no-in-settings"),
+            PROJECT: hooks("yes-beside-stray") | hooks("no-top-level", event="Stop")["hooks"],
+            ".claude.json": hooks("no-in-state") | servers("yes-user-server"),
+            MCP: servers(
+                a={"command": "yes-not-disabled", "disabled": True},
+                b={"command": "no-number", "env": {"A": 1}},
+                c={"command": "no-text-args", "args": "x"},
+                d={"command": "no-local", "type": "local"},
+                e={"command": "${NOT_SET:-yes-default}"},
+            ),
+        },
+        warns="entry-ignored",
+    ),
+    "syntax": Run(
+        {
+            USER: with_comma(hooks("no-comma")),
+            PROJECT: "\ufeff" + json.dumps(hooks("yes-bom")),
+            LOCAL: json.dumps(hooks("yes-utf-16")).encode("utf-16"),
+            MCP: "// ours\n" + json.dumps(servers("no-comment")),
+        },
+        warns="settings-rejected",
+    ),
+    "types": Run(
+        {
+            USER: hooks("no-beside-bad-guard", PreToolUse=[entry("true")]),
+            PROJECT: hooks("no-beside-bad-rule") | {"permissions": {"allow": "Bash"}},
+            LOCAL: hooks("no-beside-bad-status") | {"statusLine": {"command": "true"}},
+            MCP: servers("no-wrapper")["mcpServers"],
+            ".claude.json": servers("yes-all-the-same"),
+        },
+        warns="settings-rejected",
+    ),
+    "hops": Run(
+        {
+            USER: hooks(
+                "$CLAUDE_PROJECT_DIR/../.local/bin/yes-project-dir",
+                "python3 gone.py && no-after-gone-script",
+                "sh ~/my tools/no-split",
+                "cd ~/.local/bin && ./yes-after-cd",
+            ),
+            "my tools/no-split": "no-split",
+            MCP: servers(a={"command": "~/.local/bin/no-tilde"}, b={"command": "no-words --x"}),
+        },
+        warns="broken-hook broken-server",
+    ),
+    "options": Run(
+        {
+            USER: hooks("no-user-source"),
+            PROJECT: hooks("yes-project-source"),
+            ".claude.json": servers("no-user-source-server"),
+            "first.json": hooks("no-first-settings"),
+            "last.json": hooks("yes-last-settings"),
+            "a.json": servers("yes-first-config"),
+            "b.json": servers("yes-second-config"),
+        },
+        "--setting-sources project --settings ../first.json --settings ../last.json"
+        " --mcp-config ../a.json ../b.json",
+    ),
+    "plugins and front matter": Run(
+        {
+            **plugin("many/one", "yes-child-plugin", "yes-child-server"),
+            **plugin("named", "yes-plugin-variable", "yes-variable-server"),
+            ".claude/agents/r.md": FRONT.format("{type: command, command: yes-front-matter}"),
+        },
+        "--agent r --plugin-dir ../many",
+        {"CLAUDE_CODE_PLUGIN_DIRS": "@HOME/named"},
+    ),
+    "bare": Run(
+        {USER: hooks("no-bare"), MCP: servers("no-bare-server"), "a.json": servers("yes-bare")},
+        "--bare --mcp-config ../a.json",
+        {"ANTHROPIC_API_KEY": "made-up"},
+    ),
+    "restricted": Run(
+        {PROJECT: hooks("no-restricted"), "given.json": hooks("yes-restricted")},
+        "--restricted --settings ../given.json",
+    ),
+    "prefix": Run(
+        {USER: hooks("no-behind-prefix")},
+        env={"CLAUDE_CODE_SHELL_PREFIX": "@HOME/gone"},
+        warns="broken-hook",
+    ),
+    "managed": Run(
+        {
+            f"{MANAGED}/managed-settings.json": hooks("yes-managed"),
+            f"{MANAGED}/managed-settings.d/a.json": {"allowManagedHooksOnly": True},
+            f"{MANAGED}/managed-mcp.json": servers("yes-managed-server"),
+            USER: hooks("no-not-managed"),
+            MCP: servers("no-not-managed-server"),
+        }
+    ),
+}
+
+
+def adding(text, above=""):
+    return lambda old: above + old + text
+
+
+def table(name, more=""):
+    return f'[mcp_servers.{name}]\ncommand = "{name}"\n{more}\n'
+
+
+def inline(line):
+    return f'[[hooks.SessionStart]]\nhooks = [{{type = "command", command = "{line}"}}]\n'
+
+
+def review(place, trusted, more=""):
+    stored = hook_hash(HookEntry("SessionStart", trusted, group={"matcher": "startup"}))
+    return f'[hooks.state."@HOME/{HOOKS}:session_start:0:{place}"]\ntrusted_hash = "{stored}"\n{more}\n'
+
+
+CONFIG, HOOKS, BYPASS = ".codex/config.toml", ".codex/hooks.json", "--dangerously-bypass-hook-trust"
+REVIEWED = [entry("yes-trusted # é", timeout=9), *map(entry, ("no-edited", "no-off", "no-new"))]
+CODEX = {
+    "trust": Run(
+        {
+            HOOKS: {"hooks": {"SessionStart": [{"matcher": "startup", "hooks": REVIEWED}]}},
+            CONFIG: adding(
+                review(0, REVIEWED[0])
+                + review(1, entry("as it was"))
+                + review(2, REVIEWED[2], "enabled = false")
+            ),
+        },
+        warns="untrusted-entry",
+    ),
+    "places": Run(
+        {
+            CONFIG: adding(
+                table("yes-user")
+                + table("no-option")
+                + table("no-camel").replace("mcp_servers", "mcpServers")
+                + '[tui]\nnotify = ["no-in-table"]\n'
+            ),
+            ".codex/work.config.toml": table("yes-profile") + inline("yes-profile-hook"),
+            ".codex/other.config.toml": table("no-other-profile"),
+            "app/.codex/config.toml": 'notify = ["no-project-notify"]\n' + table("yes-project"),
+            HOOKS: hooks("yes-bypass", Stop=[entry("no-group")], Notification=[entry("no-event")]),
+        },
+        f"""{BYPASS} -p work -c mcp_servers.no-option.enabled=false"""
+        """ -c 'mcp_servers.c={command="yes-option"}'""",
+        warns="entry-ignored",
+    ),
+    "files": Run(
+        {
+            CONFIG: lambda old: 'notify = ["yes-notify"]\n' + old.partition("[projects")[0],
+            "app/.codex/config.toml": table("no-untrusted-project"),
+            HOOKS: hooks("no-beside-object", Stop=entry("true")),
+        },
+        BYPASS,
+        warns="settings-rejected untrusted-entry",
+    ),
+    "mark": Run(
+        {HOOKS: "\ufeff" + json.dumps(hooks("no-bom")), CONFIG: adding(table("yes-bom"), "\ufeff")},
+        BYPASS,
+        warns="settings-rejected",
+    ),
+    "fatal": Run(
+        {CONFIG: adding(table("no-start"), 'notify = "no-text"\n')}, warns="settings-rejected"
+    ),
+    "login shell": Run(
+        {
+            ".bash_profile": adding("export PATH=$PATH:~/tools\n"),
+            "tools/ding": "#!/bin/sh\nno-login\n",
+            HOOKS: hooks("ding", "yes-on-path"),
+        },
+        BYPASS,
+        warns="login-path",
+    ),
+    "managed": Run(
+        {
+            "../etc/codex/config.toml": table("yes-system") + inline("yes-system-hook"),
+            "../etc/codex/managed_config.toml": table("yes-managed"),
+            "../etc/codex/requirements.toml": "allow_managed_hooks_only = true\n"
+            + inline("yes-required"),
+            HOOKS: hooks("no-not-managed"),
+        },
+        BYPASS,
+    ),
+}
+
+SETTINGS = ".gemini/settings.json"
+GEMINI = {
+    "shapes": Run(
+        {
+            SETTINGS: hooks("yes-user", Stop=[{"hooks": [entry("no-event")]}])
+            | servers("yes-allowed", "no-not-allowed", "no-switched-off"),
+            f"app/{SETTINGS}": "// ours\n"
+            + json.dumps(hooks("yes-comment", BeforeAgent=[entry("no-group")])),
+            ".gemini/mcp-server-enablement.json": {"no-switched-off": {"enabled": False}},
+            ".gemini/extensions/a/gemini-extension.json": {"name": "a", "version": "1"},
+            ".gemini/extensions/a/hooks/hooks.json": hooks("no-extension"),
+            "../etc/gemini-cli/settings.json": hooks("yes-system"),
+            "../etc/gemini-cli/system-defaults.json": hooks("yes-defaults"),
+        },
+        "-e none --allowed-mcp-server-names yes-allowed,no-switched-off",
+        warns="entry-ignored",
+    ),
+    "comma": Run({f"app/{SETTINGS}": with_comma(hooks("no-comma"))}, warns="settings-rejected"),
+}
+
+
+def local(*names):
+    return {"mcp": {name: {"type": "local", "command": [name]} for name in names}}
+
+
+OPENCODE = {
+    "places": Run(
+        {
+            ".config/opencode/config.json": local("yes-config-json"),
+            "opencode.json": local("no-above-worktree"),
+            "app/opencode.json": "// ours\n" + with_comma(local("yes-loose") | servers("no-camel")),
+            "more/opencode.json": local("yes-folder"),
+            "../etc/opencode/opencode.json": local("yes-managed"),
+        },
+        env={
+            "OPENCODE_CONFIG_DIR": "@HOME/more",
+            "OPENCODE_CONFIG_CONTENT": json.dumps(local("yes-content")),
+        },
+        warns="entry-ignored",
+    ),
+    "no project": Run(
+        {"app/opencode.json": local("no-project"), ".opencode/opencode.json": local("yes-home")},
+        env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+    ),
+    "fatal": Run(
+        {"app/opencode.json": {"mcp": {"a": {"type": "local", "command": "no-text"}}}},
+        warns="settings-rejected",
+    ),
+}
+AGENTS = {
+    "claude -p hello": CLAUDE,
+    "codex exec hello": CODEX,
+    "gemini -p hello": GEMINI,
+    "opencode mcp list": OPENCODE,
+}
+RUNS = {
+    f"{line.split()[0]} {name}": (line, AGENTS[line][name])
+    for line in AGENTS
+    for name in AGENTS[line]
+}
+
+
+@pytest.fixture(scope="module")
+def shared(real_agents):
+    with lab.real_fleet() as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def save(shared):
+    """Writes a file for one test, and returns its text."""
+    before = {}
+
+    def write(name, content):
+        path = shared.home / name
+        old = before[path] = path.read_text() if path.exists() else None
+        if isinstance(content, dict):
+            content = json.dumps(json.loads(old or "{}") | content, indent=1)
+        elif callable(content):
+            content = content(old)
+        shared.write(path, "", executable=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+            return content.decode("utf-16")
+        path.write_text(content.replace("@HOME", str(shared.home)), "utf-8")
+        return content
+
+    yield write
+    for path, old in before.items():
+        path.unlink() if old is None else path.write_text(old)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_doctor_agrees_with_the_agent(shared, save, name):
+    line, run = RUNS[name]
+    texts = [save(file, content) for file, content in run.files.items()]
+    ways = set(re.findall(r"\b(?:yes|no)-[\w-]+", " ".join([*texts, run.options, str(run.env)])))
+    log = shared.write("started.log", "")
+    for way in ways:
+        shared.write(f".local/bin/{way}", f"#!/bin/sh\necho {way} >>{log}\n", executable=True)
+    env = {key: value.replace("@HOME", str(shared.home)) for key, value in run.env.items()}
+    argv, folder = shlex.split(f"{line} {run.options}"), str(shared.home / "app")
+
+    machine = Machine(shared.home, shared.env.changed(**env), None, os.getpid())
+    config = read_config(argv[0], machine, folder, argv)
+    context = AgentContext(argv[0], None, None, machine, folder, config)
+    routes, findings = follow_settings(context, chain_of)
+    predicted = {os.path.basename(route.target) for route in routes if route.status == "ok"}
+
+    if any(file.startswith("../etc") for file in run.files):  # an /etc that only it can see
+        argv = [
+            "unshare",
+            "-m",
+            "sh",
+            "-c",
+            'mount --bind "$0" /etc && exec "$@"',
+            "../../etc",
+            *argv,
+        ]
+    pane = shared.open(name, "", cwd="app")
+    start = shlex.join(["env", *(f"{key}={value}" for key, value in env.items()), *argv])
+    script = shared.write("start.sh", f"{start} </dev/null\necho finished $?")
+    shared.tmux("send-keys", "-t", pane, f"sh {script}", "Enter")
+    shared.shows(pane, r"finished \d")
+    until(lambda: set(log.read_text().split()) >= predicted, 20)  # some are not waited for
+
+    ran = set(log.read_text().split())
+    assert ran == {way for way in ways if way.startswith("yes")}, shared.screen(pane)
+    assert predicted == ran
+    loud = {
+        finding.code.removeprefix("hops.") for finding in findings if finding.severity != "info"
+    }
+    assert loud == set(run.warns.split())
