@@ -1,7 +1,9 @@
-"""What a well-furnished home adds to the doctor, and what the other checks add to the scan."""
+"""What a well-furnished home adds to the doctor, and what the other checks add to the scan, and its memory."""
 
 import json
 import os
+import subprocess
+import sys
 
 from corpus import replicate
 from timing import PANELORE, compare, process
@@ -58,6 +60,23 @@ with lab.fleet() as furnished, lab.fleet() as empty:
     ours, theirs = (process([PANELORE, "doctor"], fleet.env) for fleet in (furnished, empty))
     title = "doctor with 20 plugins, a bundle and a checkout / an empty home"
     compare(title, ours, theirs, 1.5, rounds=45)
+
+with lab.fleet() as fleet:
+    prompt = json.dumps({"display": "Mend the login 😀", "pastedContents": {}}, ensure_ascii=False)
+    history = ",\n".join([prompt] * 1800)
+    with open(fleet.home / ".claude.json", "w", encoding="utf-8") as file:
+        file.write('{"mcpServers": {"docs": {"command": "cat"}}, "projects": {"/srv": {}')
+        for number in range(1000):
+            file.write(f', "/srv/{number}": {{"history": [{history}]}}')
+        size = file.tell() + file.write("}}")
+    fleet.agent("api")
+    assert "1 MCP server" in " ".join(fleet.run("panelore doctor").stdout.split())
+    doctor = subprocess.Popen([PANELORE, "doctor"], env=fleet.env, stdout=subprocess.DEVNULL)
+    peak = os.wait4(doctor.pid, 0)[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    verdict = "met" if peak < 400 else "MISSED"
+    print(
+        f"doctor with a .claude.json of {size / 1e6:.0f} MB: {peak:.0f} MB (target: under 400, {verdict})"
+    )
 
 with lab.stories(healthy=True) as machine:
     for number in range(48):

@@ -18,6 +18,7 @@ from .core.errors import InputError, NothingToCheck, PaneloreError
 from .core.findings import Code, Result, Severity, tally, worst
 from .core.items import StrPath
 from .core.text import count, listing
+from .fleet import status as fleet
 from .hops import checkup as hops
 from .hops import stale
 from .host.machine import Machine, scope
@@ -138,6 +139,7 @@ def diagnose(
 
     looks: dict[str, Callable[[], Sequence[Result]]] = {
         "identity": lambda: identity.check(here, census()),
+        "fleet": lambda: fleet.check(here, census()),
         "lint": lambda: linter.check(here, contexts()),
         "hops": lambda: hops.check(here, census(), contexts()),
         "stale": lambda: stale.check(here, census(), contexts(), files),
