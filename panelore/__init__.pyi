@@ -56,10 +56,10 @@ from .restore.model import Snapshot as Snapshot
 from .restore.plan import restore_script as restore_script
 from .scanner.experiment import Experiment as Experiment
 from .scanner.experiment import goodhart as goodhart
-from .scanner.report import Scan as Scan
-from .scanner.report import SquadDetail as SquadDetail
+from .scanner.results import Scan as Scan
+from .scanner.results import SquadDetail as SquadDetail
 from .scanner.report import scan as scan
-from .scanner.settings import Settings as Settings
+from .scanner.digests import Settings as Settings
 from .views.messaging import side_by_side as side_by_side
 
 __version__: str

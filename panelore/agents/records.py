@@ -56,6 +56,7 @@ class Reply(Record, gc=False):
     directory: str = ""
     side: bool = False  # it is a subagent's
     embedded: bool = False  # it has no line of its own
+    fast: bool = False  # it was served sooner, at a higher price
     copied: bool = False  # it is known to be a fork's copy of another session's reply
 
 # %% ../../nbs/agents/records.ipynb #7e0d020c
@@ -121,7 +122,7 @@ class TurnEnd(Record, gc=False):
     reason: Reason | None = None  # why it failed
     until: float | None = None  # when a usage limit ends
     pending: bool = False  # subagents are still at work, so another turn will follow
-    inferred: bool = False  # the agent marks no end, and nothing follows its last reply
+    inferred: bool = False  # only the end of the file shows it, so the turn may yet go on
 
 
 class Retry(Record, gc=False):

@@ -6,30 +6,27 @@
 __all__ = ['COMMANDS', 'scanned']
 
 # %% ../../nbs/cli/scanner.ipynb #2e41754a
-from contextlib import nullcontext
-
 import panelore
 from .command import WINDOW, Command, Options, days, positive, value
 from ..core.findings import Result
 
-# %% ../../nbs/cli/scanner.ipynb #fb4ef686
+# %% ../../nbs/cli/scanner.ipynb #26bdb715
 def scanned(given: Options) -> Result:
     """The scan that some options ask for, or one squad of it."""
-    from panelore.host.workers import head_start
-    from panelore.scanner.reading.formats import TASK
-
-    with nullcontext() if given.ledger else head_start(TASK):
-        result = panelore.scan(*given.dirs, days=days(given), repos=given.repo, ledger=given.ledger)
+    result = panelore.scan(
+        *given.dirs, days=days(given), repos=given.repo, ledger=given.ledger, by=given.by
+    )
     return result.squad(given.squad) if given.squad else result
 
 
 COMMANDS = {
     "scan": Command(
-        "measure how you work with agents, beside the tool-name proxy",
-        "panelore scan ~/.claude --days 7",
+        "show where the tokens went, and what each squad did and cost",
+        "panelore scan ~/.claude --days 7 --by model",
         {
             "dirs": value("DIR", "config folders or files (default: your own)", nargs="*"),
             **WINDOW,
+            "--by": value("WHAT", "sum tokens and cost by project, model, agent, day or squad"),
             "--repo": value("DIR", "read this git repository (repeatable)", action="append"),
             "--ledger": value("FILE", "keep what is read in FILE, to outlast deleted transcripts"),
             "--squad": value("N", "show only squad N: who did what, at what cost", type=positive),

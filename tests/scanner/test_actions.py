@@ -5,12 +5,11 @@ import random
 
 import pytest
 
-from panelore.scanner.calls.actions import names_in
-from panelore.scanner.calls.programs import acts_of, vocabulary
-from panelore.scanner.calls.tools import created, meaning, runs_script
-from panelore.scanner.reading.sources import launchers
+from panelore.agents.records import ToolCall
+from panelore.scanner.commands import command_events, runs_script
+from panelore.scanner.digests import fingerprint, mentions
+from panelore.scanner.reading import created, events_of
 
-KNOWN = vocabulary(launchers())
 URL = "https://github.com/a/b/pull/7"
 PR = "pr attempt "
 CASES = {
@@ -89,12 +88,12 @@ CASES = {
         "launch /code/w",
     ],
     "stdbuf -oL caffeinate -i npx opencode-ai": ["launch /code/shop"],
-    "claude -p --help; claude setup-token; claude --debug mcp list": [],
+    "claude -p --help; claude setup-token; claude --verbose mcp list": [],
 }
 
 
 def actions(script, directory, home):
-    return acts_of(script, directory, home, KNOWN)
+    return [event for event in command_events(script, directory, home) if event.kind != "script"]
 
 
 @pytest.mark.parametrize(
@@ -148,14 +147,16 @@ def test_actions(script):
     ],
 )
 def test_mcp_tools_that_read_an_issue(tool, key):
-    [action] = meaning(f"mcp__tracker__{tool}", {"project_id": 1, key: 12}, "/", "/", KNOWN)
+    given = json.dumps({"project_id": 1, key: 12})
+    [action] = events_of(ToolCall(0, 1, "1", f"mcp__tracker__{tool}", text=given), "/")
     assert (action.kind, action.target) == ("issue", "#12")
-    assert meaning("mcp__tracker__create_issue", {key: 12}, "/", "/", KNOWN) == []
+    assert events_of(ToolCall(0, 1, "1", "mcp__tracker__create_issue", text=given), "/") == []
 
 
 def test_names_in_a_plan():
     text = "Edit `./src/a.py:12`, [b](docs/b.md) and the Makefile. See issue 4, #5 and x/issues/6."
-    assert names_in(text) == ("#4", "#5", "#6", "Makefile", "docs/b.md", "src/a.py")
+    names = ("#4", "#5", "#6", "Makefile", "docs/b.md", "src/a.py")
+    assert mentions(text) == tuple(map(fingerprint, names))
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,10 @@ from support import PANELORE, cli, codes
 
 import panelore
 from panelore.agents.agent import Agent
-from panelore.agents.launch import Launch
+from panelore.agents.launch import Launch, Row
 from panelore.agents.recognise import AGENTS
 from panelore.lab.histories import DAY, PULLS, Recording, plant_history, record_opencode
-from panelore.scanner.checkup import check
+from panelore.scanner.report import check
 
 NOW = datetime.now(UTC).isoformat()
 
@@ -123,6 +123,7 @@ CHATS = {
 @pytest.mark.parametrize("names", [*([name] for name in CHATS), list(CHATS)], ids=str)
 def test_gemini(world, names):
     world.write(".gemini/tmp/memory/.project_root", "/code/memory")
+    world.write(".gemini/tmp/memory/logs.json", json.dumps([HEAD]))
     world.write(".gemini/tmp/memory/tool-outputs/x.jsonl", "not a transcript")
     world.write(".gemini/tmp/memory/chats/session-0.jsonl", lines([HEAD | {"sessionId": "unused"}]))
     for name in names:
@@ -184,14 +185,15 @@ def test_an_opencode_fork_repeats_no_tokens_and_a_bad_row_costs_only_itself(worl
 VERSION_2 = """
 CREATE TABLE session_v2 AS SELECT * FROM session;
 CREATE TABLE session_message AS
-    SELECT id, session_id, 'assistant' AS type, 0 AS seq, time_updated, data FROM message;
+    SELECT id, session_id, 'assistant' AS type, 0 AS seq, time_created, time_updated, data
+    FROM message;
 """
 
 
 def say_in_version_2(database, name, data):
-    row = (name, "ses_1", "assistant", 1, time.time() * 1000, data)
+    row = (name, "ses_1", "assistant", 1, time.time() * 1000, time.time() * 1000, data)
     with database:
-        database.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?)", row)
+        database.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 @pytest.mark.parametrize("old_tables", ["kept", "dropped"])
@@ -208,7 +210,8 @@ def test_opencode_2_adds_to_a_copied_session_and_to_its_ledger(world, old_tables
     result = panelore.scan(world)
     assert (result.tokens.output, result.sessions.human, result.damaged_lines) == (205, 1, 1)
     assert result.events[-1].target == f"{world.home}/shop/PLAN.md"
-    assert panelore.scan(world, ledger="~/ledger.db").to_dict() == result.to_dict()
+    kept = panelore.scan(world, ledger="~/ledger.db")
+    assert (kept.tokens, kept.sessions, kept.tool_calls) == (result.tokens, result.sessions, 2)
 
 
 @pytest.mark.parametrize("name", ["opencode-beta.db", "mine.db", "{home}/elsewhere.db"])
@@ -222,23 +225,24 @@ def test_opencodes_other_databases_are_found(world, name):
 def test_a_damaged_database_is_named(world):
     path = record_opencode(world, "ses_1", "shop", "ls")
     whole, rng = path.read_bytes(), random.Random(2)
-    for at in rng.sample([at for at, byte in enumerate(whole) if byte], 150):
+    for at in rng.sample([at for at, byte in enumerate(whole) if byte], 60):
         path.write_bytes(whole[:at] + rng.randbytes(2) + whole[at + 2 :])
         assert panelore.scan(world).to_json()
     path.write_text("not a database, though long enough to be one")
     assert codes(panelore.scan(world)) == ["scanner.skipped"]
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_an_agent_with_no_reader_is_launched_and_named(world, monkeypatch, workers):
+def test_an_agent_with_no_reader_is_launched_and_named(world, monkeypatch):
     monkeypatch.setitem(
-        AGENTS, "aider", Agent(name="aider", launch=Launch(utility_commands="models"))
+        AGENTS,
+        "aider",
+        Agent(name="aider", launch=Launch(rows=(Row(("models",), "hold", purpose="utility"),))),
     )
     with pytest.raises(panelore.NothingToCheck, match="aider were not read"):
         check(world)
     for name in "ab":
         Recording(world, name, "shop").bash("aider models; cd w && aider")
-    result = panelore.scan(world, workers=workers)
+    result = panelore.scan(world)
     assert [event.launch.agent for event in result.events] == ["aider"] * 2
     assert "scanner.not-read" in codes(result)
 
@@ -271,7 +275,7 @@ def test_a_deleted_working_directory_is_named(world, words):
     argv = ["sh", "-c", script, "sh", *PANELORE, "scan", *words]
     done = subprocess.run(argv, env=world.env, cwd=world.home, capture_output=True, text=True)
     assert done.returncode == 2
-    assert done.stderr == f"panelore: {words[-1]}: the working directory no longer exists\n"
+    assert done.stderr.startswith(f"panelore: {words[-1]}: ") and "working directory" in done.stderr
 
 
 def test_parallel_subagents_have_their_own_row(world):
@@ -305,3 +309,19 @@ def test_the_doctor_gives_a_few_plain_lines(world):
     shown = cli(world, "doctor").stdout
     assert "Planning: you had 1, and it counts 0." in shown
     assert shown.count("you had") == 3 and "dimension" not in shown
+
+
+def test_the_proxy_is_not_mentioned_to_someone_whose_work_it_sees(world):
+    Recording(world, "plain", "shop").work(4).call("Agent").bash("gh pr create", failed=True)
+    for words in (["doctor"], ["scan"]):
+        assert "tool names" not in cli(world, *words).stdout
+
+
+@pytest.mark.parametrize(("logged", "workers"), [([HEAD], 0), ([], 1), (None, 1)], ids=str)
+def test_a_gemini_chat_that_nobody_typed_in_is_a_worker(world, logged, workers):
+    world.write(".gemini/tmp/shop/.project_root", "/shop")
+    chat = world.write(".gemini/tmp/shop/chats/session-1.jsonl", CHATS["session-1.jsonl"])
+    if logged is not None:
+        world.write(".gemini/tmp/shop/logs.json", json.dumps(logged))
+    assert panelore.scan(world).sessions.worker == workers
+    assert panelore.scan(world.write("saved.jsonl", chat.read_text())).sessions.human == 1

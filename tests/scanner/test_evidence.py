@@ -22,13 +22,14 @@ def after(world, lead, directory, later=0, **fields):
 @pytest.mark.parametrize(
     ("line", "failed", "later", "linked"),
     [
-        ("git worktree add ../w", False, 5 * HOUR, True),
+        ("git worktree add ../w", False, 5 * 60, True),
+        ("git worktree add ../w", False, 5 * HOUR, False),
         ("git worktree add ../$NAME", False, 60, True),
         ("git worktree add ../w", False, 3 * DAY, False),
         ("git worktree add ../w", False, -2 * HOUR, False),
-        ("git worktree add ../w", True, HOUR, False),
-        ("git worktree add ../other", False, HOUR, False),
-        ("echo git worktree add ../w", False, HOUR, False),
+        ("git worktree add ../w", True, 60, False),
+        ("git worktree add ../other", False, 60, False),
+        ("echo git worktree add ../w", False, 60, False),
         ("cd ../w && claude -p go &", False, 5, True),
         ("cd ../w && claude -p go", False, HOUR, False),
         ("cd ../w && claude -p go", True, 60, False),

@@ -13,7 +13,7 @@ TEXT = "".join(f"rule {number}\n" for number in range(20))
 
 @pytest.fixture
 def shop(world):
-    Recording(world, "session", "shop").say("Hello.")
+    Recording(world, "session", "shop", model="claude-sonnet-4-5").say("Hello.")
     return Repository.create(world, "shop")
 
 
@@ -77,7 +77,7 @@ def test_nothing_committed_is_zero_and_a_write_is_unearned(world, shop):
     Recording(world, "writer", "shop").call("Write", file_path="CLAUDE.md", content="x")
     result = panelore.scan(world)
     assert (result.proxy.customization, evidence(result)) == (1, 0)
-    assert codes(result) == ["scanner.unearned"]
+    assert list(result.to_frame("gaps").side) == ["unearned"]
 
 
 @pytest.mark.parametrize("cause", ["no git repository", "user.email", "failed", "timed out"])

@@ -9,7 +9,7 @@ from support import cli, cli_json
 
 import panelore
 from panelore.lab.histories import DAY, PULLS, Recording, Repository
-from panelore.scanner.evidence.squads import meetings
+from panelore.scanner.squads import meetings
 
 HEADLESS = {"entrypoint": "sdk-cli"}
 
@@ -140,6 +140,46 @@ def test_two_leads_with_one_prompt_each_keep_their_own(world, shop):
     assert [(squad.lead, squad.workers) for squad in panelore.scan(world).squads] == expected
 
 
+@pytest.mark.parametrize(
+    ("later", "fields", "linked"),
+    [(60, {}, True), (5 * 3600, {}, False), (5 * 3600, HEADLESS, True)],
+)
+def test_who_opens_a_worktree_hours_later_and_types_is_no_worker(
+    world, shop, later, fields, linked
+):
+    lead = Recording(world, "lead", "shop").bash("git worktree add ../w")
+    session = begin(world, lead, "newcomer", "w", later, **fields)
+    assert list(links(world)) == [session.id] * linked
+    assert panelore.scan(world).sessions.worker == linked
+
+
+SIGNED = "[panelore id=9f2c from=pl1:%1:4312:0123456789ab:/tmp/s]"
+
+
+@pytest.mark.parametrize(
+    ("line", "evidence"),
+    [
+        ("panelore send --wait 60 api 'Fix the cart'", "message gave its first prompt"),
+        ('for n in a b; do panelore ask $n "Fix the cart" & done', "message gave its first prompt"),
+        ("cat task | panelore ask api", "while the lead sent a message"),
+        ("./squad.sh", "during the lead's script"),
+        ("panelore send api 'Fix the search'", None),
+    ],
+)
+def test_a_session_that_a_signed_message_tasked_is_a_worker(world, shop, line, evidence):
+    lead = Recording(world, "lead", "shop").bash(line).prompt(f"{SIGNED} Finished.")
+    worker = Recording(
+        world, "worker", "shop", 2 * DAY, prompt="<command-name>/clear</command-name>"
+    )
+    worker.clock = lead.clock - 12
+    worker.prompt(f"{SIGNED} Fix the cart").say("Yes.")
+    begin(world, lead, "person", later=-12, prompt="Fix the cart")
+    begin(world, lead, "answered", later=-12, prompt=f"{SIGNED[:-1]} re=41d0] Fix the cart")
+    assert [s.id for s in panelore.scan(world).roster if s.role == "worker"] == [worker.id]
+    found = links(world)
+    assert list(found) == [worker.id] and evidence in found[worker.id] if evidence else not found
+
+
 def test_a_squad_says_who_did_what(world, shop):
     lead = Recording(world, "lead", "shop", gitBranch="main").bash("claude -p 'Fix it'")
     worker = begin(world, lead, "worker", prompt="Fix it", gitBranch="cart", **HEADLESS).work(10)
@@ -151,7 +191,7 @@ def test_a_squad_says_who_did_what(world, shop):
     assert second["tokens"] == {"input": 70, "output": 1400, "cache_write": 0, "cache_read": 63000}
     for words in ([], ["--squad", "1"]):
         shown = " ".join(cli(world, "scan", *words).stdout.split())
-        assert f"{worker.id[:8]} worker cart 10 64,470 #7" in shown
+        assert f"{worker.id[:8]} worker cart 10 64,470 - #7" in shown
     assert cli(world, "scan", "--squad", "2").stderr == "panelore: squad 2: this scan has 1 squad\n"
 
 

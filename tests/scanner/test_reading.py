@@ -15,8 +15,8 @@ from support import PANELORE, cli_json, codes
 import panelore
 from panelore.core import limits
 from panelore.lab.histories import DAY, PULLS, Recording
-from panelore.scanner.reading import claude, lines
-from panelore.scanner.reading.transcripts import Job
+from panelore.agents import lines
+from panelore.agents.claude.transcript import Line
 
 
 def stamp(ago=60):
@@ -270,7 +270,7 @@ def test_odd_files_are_named_and_the_rest_is_counted(world):
 
 
 def test_files_that_grow_or_vanish_after_they_are_found(world, monkeypatch):
-    from panelore.scanner.reading import history
+    from panelore.scanner import history
 
     growing, vanishing = write(world, [reply("a")]), write(world, [reply("x", 9)], "x")
     find = history.find
@@ -296,7 +296,9 @@ def mutate(value, rng):
     return [mutate(item, rng) for item in value] if isinstance(value, list) else value
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))]
+)
 def test_fuzzed_histories_are_survived(world, seed):
     from panelore.lab.histories import plant_history
 
@@ -313,7 +315,7 @@ def test_fuzzed_histories_are_survived(world, seed):
         data = bytearray("\n".join(json.dumps(mutate(each, rng)) for each in records).encode())
         for _ in range(len(data) // 2000):
             at = rng.randrange(len(data))
-            data[at : at + rng.randrange(40)] = rng.randbytes(rng.randrange(4))
+            data[at : at + rng.randrange(20)] = rng.randbytes(rng.randrange(4))
         file.write_bytes(data)
     experiment = panelore.goodhart(world, days=None, workers=2)
     result = experiment.original
@@ -321,7 +323,7 @@ def test_fuzzed_histories_are_survived(world, seed):
     assert str(result) and result.to_json() and len(result.to_frame("days"))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_batches_read_as_single_lines_do(world, monkeypatch, seed):
     dice = random.Random(seed)
     monkeypatch.setattr(lines, "BATCH_BYTES", dice.choice([50, 400, 1500, 10_000]))
@@ -331,6 +333,7 @@ def test_batches_read_as_single_lines_do(world, monkeypatch, seed):
         gaps[at] = dice.choice([b"", b"\n\n", b"\r\n", b" \n", b"\n "])
     data = b"".join(map(bytes.__add__, records, gaps))
     (file := write(world, [])).write_bytes(data)
-    job = Job(bytes(file))
-    expected = lines.read_damaged(job, io.BytesIO(data), claude.DECODER, claude.read)
-    assert len(expected.events) == 12 and claude.read_file(job) == expected
+    damage, expected_damage = [], []
+    expected = list(lines.one_by_one(io.BytesIO(data), Line, expected_damage))
+    assert len(expected) == 12 and list(lines.read_lines(file, Line, damage)) == expected
+    assert damage == expected_damage

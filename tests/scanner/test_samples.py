@@ -19,6 +19,39 @@ def test_totals_are_exact(samples, transcripts, name):
     assert {finding["severity"] for finding in found["findings"]} <= {"info"}
 
 
+# What `ccusage daily --offline` (20.0.24) gives, but for Codex. There it agrees on all days but
+# one, for which it uses a later price of gpt-5.6-sol, and a premium that the list lacks.
+COSTS = {
+    "cclog": 33.42,
+    "sniffly": 2.36,
+    "spotter": 50.81,
+    "chkit": 170.67,
+    "skills": 163.77,
+    "codex": 79.34,
+}
+MODELS = {
+    "chkit": {
+        "claude-opus-4-6": 182263124,
+        "claude-haiku-4-5-20251001": 14413536,
+        "claude-sonnet-4-6": 3107592,
+    },
+    "codex": {
+        "gpt-5.4": 92019003,
+        "gpt-5.6-sol": 41123749,
+        "gpt-5.5": 5996100,
+        "gpt-5.2-codex": 45590,
+    },
+}
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_costs_and_models_are_those_of_ccusage(transcripts, name):
+    result = panelore.scan(transcripts(name), days=None, by="model")
+    assert (round(result.cost, 2), result.unpriced) == (COSTS[name], {})
+    if name in MODELS:
+        assert {row.key: row.tokens.total for row in result.usage} == MODELS[name]
+
+
 def worktrees(result):
     assert {(squad.confidence, squad.lead) for squad in result.squads} == {("concurrent", None)}
     rosters = [result.squad(squad.number).roster for squad in result.squads]

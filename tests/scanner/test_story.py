@@ -10,7 +10,7 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 import panelore
 from panelore import lab
 from panelore.lab.histories import DAY, PULLS, SKILL, Recording, Repository
-from panelore.scanner.checkup import check
+from panelore.scanner.report import check
 from panelore.views.toolkit.pages import figures_of
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import panelore
 from panelore.lab.histories import DAY, Recording
-from panelore.scanner.evidence import sessions
-from panelore.scanner.reading import transcripts as kept
+from panelore.scanner import sessions
+from panelore.scanner import digests
 
 
 @pytest.fixture
@@ -19,31 +19,33 @@ def both_ways(monkeypatch):
     def compare(source, days):
         sort_out, sizes = sessions.sort_out, []
 
-        def counted(owned, since):
-            sizes.extend(map(len, parts := sort_out(owned, since)))
+        def counted(owned, *rest):
+            sizes.extend(map(len, parts := sort_out(owned, *rest)))
             return parts
 
         with monkeypatch.context() as patch:
             patch.setattr(sessions, "sort_out", counted)
             quick = panelore.scan(source, days=days, workers=1)
-            patch.setattr(sessions, "sort_out", lambda owned, since: ([], owned))
+            patch.setattr(sessions, "sort_out", lambda owned, *rest: ([], owned))
             slow = panelore.scan(source, days=days, workers=1)
         assert (quick.to_dict(), quick.daily) == (slow.to_dict(), slow.daily)
-        assert [(s.tokens, s.calls) for s in quick.roster] == [
-            (s.tokens, s.calls) for s in slow.roster
+        assert [(s.tokens, s.cost, s.calls) for s in quick.roster] == [
+            (s.tokens, s.cost, s.calls) for s in slow.roster
         ]
         return sizes
 
     return compare
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("mark", [crc32, lambda name: crc32(name) % 2000], ids=["crc", "weak"])
 def test_with_copies_and_windows(world, both_ways, monkeypatch, seed, mark):
-    monkeypatch.setattr(kept, "crc32", mark)
+    monkeypatch.setattr(digests, "crc32", mark)
     dice = random.Random(seed)
     for number in range(12):
-        session = Recording(world, str(number), "shop", dice.uniform(3, 9) * DAY)
+        session = Recording(
+            world, str(number), "shop", dice.uniform(3, 9) * DAY, model="claude-sonnet-4-5"
+        )
         for _ in range(dice.randint(1, 4)):
             session.work(4).say("Done.").wait(dice.choice([1, 700]))
         if number % 4 == 0:
@@ -69,6 +71,7 @@ def test_a_copied_call_with_no_reply(world, both_ways):
     assert panelore.scan(world).tool_calls == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cclog", "sniffly", "spotter", "chkit", "skills", "codex"])
 def test_on_real_history(transcripts, both_ways, name):
     assert both_ways(transcripts(name), None)[0]

@@ -62,6 +62,7 @@ class Usage(msgspec.Struct, gc=False):
     cache_read_input_tokens: Count = 0
     cache_creation: CacheWrites | None = None
     type: str = ""
+    speed: str | None = None
     model: str = ""
     iterations: "list[Usage] | None" = None
 
@@ -146,7 +147,7 @@ def replied(when: float, number: int, line: Line, message: Message, side: bool) 
     name, usage = message.id or line.uuid or f"{when}:{number}", message.usage or Usage()
     reply = reply_of(when, number, name, usage, line.request_id)
     reply.model = "" if message.model == "<synthetic>" else message.model
-    reply.directory, reply.side = line.cwd, side
+    reply.directory, reply.side, reply.fast = line.cwd, side, usage.speed == "fast"
     records: list[Record] = [reply]
     for block in blocks_of(message):
         if block.name:
@@ -426,7 +427,7 @@ def records_of(path: Path, lines: Iterable[tuple[int, Line]]) -> Iterator[Record
         when, message = seconds(line.timestamp), line.message
         if line.permission_mode and not is_side(line):
             yield Mode(when, number, {"permissionMode": line.permission_mode})
-        if type(message) is Message:
+        if type(message) is Message and line.type in ("assistant", "user"):  # others hold copies
             side = is_side(line)
             records = message_records(when, number, line, message, side)
             clues.first, clues.last = clues.first or line, line
@@ -442,6 +443,8 @@ def records_of(path: Path, lines: Iterable[tuple[int, Line]]) -> Iterator[Record
             elif line.subtype == "api_error":
                 yield from turn.release()
         yield from line_records(when, number, line)
+    if turn.held and turn.held.outcome == "done":
+        turn.held.inferred = True  # a hook may still be running
     yield from turn.release()
     if clues.first and clues.last:
         yield session_of(path, clues.first, clues.last, clues)

@@ -73,6 +73,7 @@ class Payload(msgspec.Struct, gc=False):
     forked_from_id: Any = None
     model: Any = None
     effort: Any = None
+    service_tier: Any = None
     approval_policy: Any = None
     approvals_reviewer: Any = None
     sandbox_policy: Any = None
@@ -271,6 +272,7 @@ def own_lines(lines: Iterable[tuple[int, Line]]) -> Iterator[tuple[float, int, s
 def records_of(path: Path, lines: Iterable[tuple[int, Line]]) -> Iterator[Record]:
     """The records in the lines of one rollout."""
     meter, meta, directory, model, windows = Meter(), None, "", "", list[object]()
+    fast = False
     for when, number, kind, payload in own_lines(lines):
         directory = (kind != "event_msg" and text_of(payload.cwd)) or directory
         if kind == "session_meta":
@@ -280,12 +282,15 @@ def records_of(path: Path, lines: Iterable[tuple[int, Line]]) -> Iterator[Record
         if isinstance(rates := payload.rate_limits, dict) and rates.get("primary"):
             windows = [rates["primary"], rates.get("secondary")]
         if kind == "turn_context" or payload.type == "thread_settings_applied":
-            mode = mode_of(when, number, payload.thread_settings or payload)
+            settings = payload.thread_settings or payload
+            if settings.service_tier or payload.thread_settings:
+                fast = settings.service_tier in ("priority", "fast")
+            mode = mode_of(when, number, settings)
             model = mode.model or model
             yield mode
         elif payload.info or kind == "token_usage_record":
             if reply := meter.count(when, number, payload):
-                yield replace(reply, model=model, directory=directory)
+                yield replace(reply, model=model, directory=directory, fast=fast)
         elif payload.type == "task_started":
             yield Prompt(when, number, "")
         elif payload.type in ("task_complete", "turn_aborted"):

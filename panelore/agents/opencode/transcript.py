@@ -4,21 +4,21 @@
 
 # %% auto #0
 __all__ = ['TABLES', 'ROW_BYTES', 'LISTED', 'Milliseconds', 'ROWS', 'KINDS', 'REASONS', 'TRANSCRIPTS', 'database_of',
-           'transcripts', 'connect', 'generations', 'stored', 'Clock', 'Usage', 'Row', 'positions', 'rows_of',
-           'messages_of', 'mode_of', 'reply_of', 'call_records', 'failure', 'ending', 'records_of', 'outcome_of',
-           'session_of', 'read', 'end_of']
+           'transcripts', 'generations', 'stored', 'Clock', 'Usage', 'Row', 'positions', 'rows_of', 'messages_of',
+           'mode_of', 'reply_of', 'call_records', 'failure', 'ending', 'records_of', 'outcome_of', 'session_of', 'read',
+           'end_of']
 
 # %% ../../../nbs/agents/opencode/transcript.ipynb #c795c695
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from ..lines import Count, one_by_one, text_of
+from ..lines import Count, connect, one_by_one, text_of
 from panelore.agents.records import (
     CallKind,
     Damage,
@@ -40,8 +40,7 @@ from panelore.agents.records import (
     reason_of,
     with_arguments,
 )
-from ...core.errors import InputError
-from ...core.files import list_folder, open_regular
+from ...core.files import list_folder
 from ...host.machine import Machine
 
 if TYPE_CHECKING:
@@ -58,23 +57,6 @@ def transcripts(machine: Machine) -> list[Path]:
     """That database, and any beside it: a preview release keeps one of its own."""
     path = database_of(machine)
     return list(dict.fromkeys([path, *list_folder(path.parent, "opencode*.db", unread=[])]))
-
-
-@contextmanager
-def connect(path: Path) -> Iterator["Connection"]:
-    """The database, opened so that nothing is written. Its errors become `InputError`."""
-    import sqlite3
-
-    path = path.resolve()
-    open_regular(path).close()
-    log = f"{path}-wal"
-    in_use = os.path.exists(log) and os.path.getsize(log)
-    mode = "mode=ro&readonly_shm=1" if in_use else "immutable=1"
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
-            yield database
-    except (sqlite3.Error, UnicodeError) as error:
-        raise InputError(path, f"not readable as OpenCode's database ({error})") from None
 
 # %% ../../../nbs/agents/opencode/transcript.ipynb #b7a90fd8
 TABLES = {"session": ("message", "part"), "session_v2": ("session_message", "session_message")}
