@@ -135,11 +135,9 @@ def summary_of(scan: Scan) -> str:
     runs = f", with {count(scan.workflows, 'workflow run')}" if scan.workflows else ""
     sentences = [f"{people} and {workers} in {window}{runs}."]
     if scan.cost:
-        at_least = "at least " if scan.unpriced else ""
-        sentences.append(
-            f"They come to {at_least}${scan.cost:,.2f} at API list prices,"
-            " which is not what a subscription bills."
-        )
+        at_least = "At least " if scan.unpriced else ""
+        dollars = f"{at_least}${scan.cost:,.2f}"
+        sentences.append(f"{dollars} at API list prices (not what a subscription bills).")
     lost = [count(scan.damaged_lines, "damaged line")] if scan.damaged_lines else []
     lost += [count(len(scan.skipped), "file") + " skipped"] if scan.skipped else []
     if lost:
@@ -287,7 +285,7 @@ def unknowns(
         )
         yield NOT_READ.found(message, agents=agents)
     if not roster and (history.found or not history.skipped):
-        where = ", ".join(search.roots)
+        where = listing(search.sources) or f"{search.roots[0]} or any other agent's folder"
         older = f"No session in the window, in {count(history.found, 'file')} under {where}."
         hint = " --all reads transcripts of any age." if search.since else ""
         message = older + hint if history.found else f"No transcripts in {where}."

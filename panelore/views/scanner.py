@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['FEW', 'COSTS', 'COUNTED', 'VERSIONS', 'VIEWS', 'usage_frame', 'spending', 'short', 'costs', 'number_of', 'plain',
-           'events_table', 'squad_tables', 'comparison', 'differences', 'periods', 'months', 'sessions_table',
-           'latest_squads', 'scan_tables', 'frames', 'goodhart_tables', 'draw_goodhart', 'draw_usage', 'draw_timeline']
+           'events_table', 'squad_tables', 'comparison', 'periods', 'months', 'sessions_table', 'latest_squads',
+           'scan_tables', 'frames', 'goodhart_tables', 'draw_goodhart', 'draw_usage', 'draw_timeline']
 
 # %% ../../nbs/views/scanner.ipynb #9d5210e5
 import os
@@ -19,7 +19,6 @@ from msgspec.structs import asdict, astuple
 
 from ..scanner.digests import Tokens, add_up, moment
 from ..scanner.prices import UsageRow
-from ..scanner.proxy import WORK
 from ..scanner.results import GROUPINGS, Scan, SquadDetail
 from ..scanner.squads import Squad, SquadMember
 from .toolkit.tables import Table, View
@@ -143,17 +142,6 @@ def comparison(scan: Scan) -> Table:
     columns = ("dimension", "proxy", "evidence", "what the proxy counts")
     return Table("comparison", columns, rows, shown=False)
 
-# %% ../../nbs/views/scanner.ipynb #570291ac
-def differences(scan: Scan) -> Table:
-    """The kinds of work that the proxy gives no credit for, in words."""
-    rows = []
-    for row in scan.comparison:
-        if row.name in list(WORK)[:3] and row.evidence and not row.proxy and scan.proxy.sessions:
-            said = "has no such count" if row.proxy is None else "counts 0"
-            rows.append((f"{row.name.capitalize()}: you had {row.evidence:,}, and it {said}.",))
-    title = "What a scanner that counts tool names would miss"
-    return Table("differences", (title,), rows, shown=False, headline=True)
-
 # %% ../../nbs/views/scanner.ipynb #a94a64ae
 def periods(scan: Scan, name: str, period: Callable[[date], Any]) -> Table:
     """What happened in each day or month."""
@@ -249,7 +237,7 @@ def scan_tables(scan: Scan) -> list[Table]:
             latest_squads(scan.squads[-FEW:][::-1]),
             Table("latest members", ("squad", *COSTS), newest),
         ]
-    return [*shown, differences(scan), months(scan), *frames(scan)]
+    return [*shown, months(scan), *frames(scan)]
 
 # %% ../../nbs/views/scanner.ipynb #03ecdbc8
 def frames(scan: Scan) -> list[Table]:

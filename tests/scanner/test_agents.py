@@ -304,17 +304,17 @@ def test_a_window_with_no_session_has_no_proxy_sessions(world):
     assert not any(panelore.scan(world).to_dict()["proxy"].values())
 
 
-def test_the_doctor_gives_a_few_plain_lines(world):
+def test_the_scan_tells_in_two_lines_what_the_proxy_misses_and_the_doctor_does_not(world):
     plant_history(world)
-    shown = cli(world, "doctor").stdout
-    assert "Planning: you had 1, and it counts 0." in shown
-    assert shown.count("you had") == 3 and "dimension" not in shown
+    assert "tool names" not in cli(world, "doctor").stdout
+    shown = " ".join(cli(world, "scan").stdout.split())
+    assert "would miss 1 squad, 1 plan and 1 customization." in shown
+    assert shown.count("tool names") == 2
 
 
 def test_the_proxy_is_not_mentioned_to_someone_whose_work_it_sees(world):
     Recording(world, "plain", "shop").work(4).call("Agent").bash("gh pr create", failed=True)
-    for words in (["doctor"], ["scan"]):
-        assert "tool names" not in cli(world, *words).stdout
+    assert "tool names" not in str(panelore.scan(world))
 
 
 @pytest.mark.parametrize(("logged", "workers"), [([HEAD], 0), ([], 1), (None, 1)], ids=str)

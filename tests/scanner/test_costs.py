@@ -82,7 +82,7 @@ def test_an_unknown_model_is_unpriced_and_named_and_never_zero(world):
     result = panelore.scan(world, by="model")
     assert [(row.key, row.cost) for row in result.usage] == [(MODEL, REPLY), ("my-own-model", None)]
     assert (result.cost, result.unpriced) == (REPLY, {"my-own-model": 9210})
-    assert "scanner.unpriced" in codes(result) and "at least $0.01" in result.summary()
+    assert "scanner.unpriced" in codes(result) and "At least $0.01" in result.summary()
     assert "No price is known for my-own-model" in str(result) and result.plot()._repr_png_()
 
 
