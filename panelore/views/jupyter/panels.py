@@ -26,7 +26,8 @@ from ...multiplexers.interface import Pane
 from ...restore.diff import diff_restore
 from ...restore.formats.detection import read_snapshot
 from ...restore.pairs import known_files
-from ...scanner.report import Scan, scan
+from ...scanner.report import scan
+from ...scanner.results import Scan
 from .widgets import Picker, QuestionBox, offer
 
 # %% ../../../nbs/views/jupyter/panels.ipynb #21f9924d
