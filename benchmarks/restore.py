@@ -76,7 +76,8 @@ def apply_200(fleet):
     if released:
         ratio = seconds[0] / seconds[1]
         verdict = "met" if ratio <= 1 else "MISSED"
-        line += f" / the released script's {seconds[1]:.1f} s = {ratio:.3f} (target: at most 1, {verdict})"
+        line += f" / the released script's {seconds[1]:.1f} s = {ratio:.3f}"
+        line += f" (target: at most 1, {verdict})"
     print(line)
 
 

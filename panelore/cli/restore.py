@@ -44,8 +44,8 @@ def restore(given: Options) -> Result | str:
     if before == "-":
         from panelore.restore.formats.detection import parse_snapshot
 
-        text = sys.stdin.buffer.read(limits.FILE_BYTES).decode("utf-8-sig", "surrogateescape")
-        before = parse_snapshot(text, "standard input")
+        data = sys.stdin.buffer.read(limits.FILE_BYTES) if sys.stdin else b""
+        before = parse_snapshot(data.decode("utf-8-sig", "surrogateescape"), "standard input")
     if given.script:
         return panelore.restore_script(before, given.after, socket=given.socket)
     if given.apply:
@@ -90,7 +90,9 @@ COMMANDS = {
         "panelore restore before.json --apply",
         {
             "before": value(
-                "BEFORE", "the earlier snapshot (default: the last before the restart)", nargs="?"
+                "BEFORE",
+                "the earlier snapshot, or - (default: what the last restarts lost)",
+                nargs="?",
             ),
             "after": value("AFTER", "the later snapshot (default: the present)", nargs="?"),
             "--key": value("KEY", "also compare workspaces on this key"),

@@ -176,13 +176,14 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
     """One step for each saved pane that the user has not closed."""
     before, (matching, _) = pair.before, match_up(pair, machine)
     unsure, planned = may_be_running(pair, matching), set[str]()
+    running_servers = set(lives(pair.after).values())
     partners = {old: _partner(pair, new, now) for old, new in matching.pairs.items()}
     now.claimed.update(now.marked_for(before, saved) for saved in before.panes)
     now.claimed.update(now.alive[name].pane for name in now.alive.keys() & sessions_in(before))
     if before.can.resumes:
         now.claimed.update(partners.values())
     for number, saved in enumerate(before.panes):
-        partner = partners.get(number)
+        partner, server = partners.get(number), before.workspaces[saved.workspace].server
         if number in matching.closed:
             continue
         if alive := now.alive.get(saved.session or ""):
@@ -190,7 +191,7 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
             step = Step(saved, "leave", alive.pane, reason=reason)
         elif saved.session in planned:
             step = Step(saved, "hold", reason="its conversation is resumed in another pane")
-        elif number in unsure and not pair.restart:
+        elif number in unsure and not saved.session and server in running_servers:
             step = Step(saved, "leave", partner)
         elif number in unsure:
             reason = "it may be running already, as an agent whose conversation is unknown"

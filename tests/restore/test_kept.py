@@ -26,6 +26,14 @@ from panelore.restore import capture, losses
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot, sessions_in
 
 
+AT_START = """\
+if -F '#{==:#{b:socket_path}#{@restored},default}' {
+  set -g @restored 1
+  run-shell -b 'panelore restore --apply >~/.panelore-restore.log 2>&1 || true'
+}
+"""
+
+
 def keep(fleet, times=1):
     return [snapshot(machine=fleet, keep=True) for _ in range(times)][-1]
 
@@ -139,16 +147,15 @@ def test_the_recipe_for_restoring_when_tmux_starts(fleet):
     fleet.agent("api", "--resume", "af7a51b7")
     keep(fleet)
     fleet.stop()
-    fleet.write(
-        ".tmux.conf",
-        "run-shell -b 'panelore restore --apply >~/.panelore-restore.log 2>&1 || true'\n",
-    )
+    fleet.write(".tmux.conf", AT_START)
     fleet.write(".profile", f"PATH={fleet.env['PATH']}\n")
     fleet.adopt(int(fleet.run("tmux new-session -dPF '#{pid}'").stdout))
     log = fleet.home / ".panelore-restore.log"
     lab.wait_for(lambda: log.exists() and "Made" in log.read_text())
     assert "started 1 agent" in log.read_text()
     assert outcomes(diff_restore(machine=fleet))["api"] == "restored"
+    fleet.tmux("set", "-g", "@restored", "before", ";", "source-file", f"{fleet.home}/.tmux.conf")
+    assert fleet.tmux("show", "-gv", "@restored") == "before"  # a reload does not run it again
 
 
 def test_several_restarts_are_restored_together(fleet):
