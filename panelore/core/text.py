@@ -47,6 +47,7 @@ def shorten(text: str, home: str) -> str:
         return text
     # Claude Code spells the home again in a project's folder name. A glob still opens the file.
     text = text.replace(f"/projects/{re.sub('[^A-Za-z0-9]', '-', home)}", "/projects/*")
+    text = text.replace(f"'{home}/", "~/'")  # inside quotes, a shell would not expand it
     return re.sub(rf"(?<![\w.~/-]){re.escape(home)}(?![\w-]|\.\w)", "~", text)
 
 # %% ../../nbs/core/text.ipynb #d80c2819
