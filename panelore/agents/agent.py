@@ -5,31 +5,29 @@
 # %% auto #0
 __all__ = ['AgentState', 'Awaited', 'Reason', 'FindConversations', 'FindAbandoned', 'Conversation', 'PaneProcess', 'Member',
            'Team', 'Teams', 'ScreenSigns', 'Agent', 'by_elimination', 'plain_text', 'phrases_of', 'shown_in',
-           'read_edge', 'records_with']
+           'read_head']
 
 # %% ../../nbs/agents/agent.ipynb #959e4733
 import re
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from .config_files import ConfigFiles
 from .launch import Launch
 from .prompts import MainPrompt
 from .records import TAIL_BYTES, Prompt, Reply, Transcript, TranscriptFormat, TurnEnd
-from ..core import limits
 from ..core.errors import InputError, Unavailable
-from ..core.files import list_folder, naming, open_regular
+from ..core.files import naming, open_regular
 from ..core.privacy import Arguments
 from ..host.machine import Machine, declare_variables
 from ..multiplexers.interface import Capture, Pane
 
 if TYPE_CHECKING:
+    from panelore.agents.config_files import ConfigFiles
     from panelore.host import processes
 
 # %% ../../nbs/agents/agent.ipynb #43e97336
@@ -138,7 +136,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     title: str = ""  # its name in a sentence
     home: tuple[str, str] = ("", "")  # the variable that names its folder, and the usual folder
     launch: Launch = Launch()
-    config: ConfigFiles = ConfigFiles()
+    load_config: Callable[[], "ConfigFiles"] | None = None  # slow to import, and seldom needed
     transcripts: TranscriptFormat = TranscriptFormat()
     prompt: MainPrompt = MainPrompt()  # with none, it is sent no message
     signs: ScreenSigns = ScreenSigns()
@@ -156,6 +154,13 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
         own = self.home[:1] if self.home[0] else ()
         homes, shown = self.launch.home_variables, self.launch.shown_variables
         declare_variables(homes=(*own, *homes), shown=(*own, *shown))
+
+    @property
+    def config(self) -> "ConfigFiles":
+        """How it reads its settings."""
+        from panelore.agents.config_files import ConfigFiles
+
+        return self.load_config() if self.load_config else ConfigFiles()
 
     def folder(self, machine: Machine) -> Path:
         """The folder of its settings and records."""
@@ -206,22 +211,7 @@ def shown_in(pane: Pane | None, candidates: Mapping[str, Transcript]) -> set[str
     return {session for session, phrases in said.items() if phrases & shown}
 
 # %% ../../nbs/agents/agent.ipynb #bafe10d3
-def read_edge(path: Path, size: int = 1 << 19, *, end: bool = False) -> bytes:
-    """The first `size` bytes of a file, or the last."""
+def read_head(path: Path, size: int = 1 << 19) -> bytes:
+    """The first `size` bytes of a file."""
     with open_regular(path) as file, naming(path):
-        file.seek(max(file.seek(0, 2) - size, 0) if end else 0)
         return file.read(size)
-
-# %% ../../nbs/agents/agent.ipynb #1eeb1fe4
-def records_with(
-    words: str, agent: PaneProcess, folder: Path, pattern: str
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The late records that hold `words`: in an agent's transcript, else in any just written."""
-    known = agent.conversation.transcript
-    for file in [known] if known else list_folder(folder, pattern):
-        with suppress(InputError, OSError):
-            if known or file.stat().st_mtime > time.time() - 60:
-                for line in read_edge(file, 8 * limits.MESSAGE_BYTES, end=True).split(b"\n"):
-                    with suppress(ValueError):
-                        if words.encode() in line:
-                            yield file, msgspec.json.decode(line, type=dict)

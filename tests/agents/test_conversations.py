@@ -207,7 +207,7 @@ def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
         name="scribe",
         home=("SCRIBE_HOME", ".scribe"),
         launch=Launch(resume=("--again",)),
-        config=ConfigFiles(
+        load_config=lambda: ConfigFiles(
             read=lambda reading: reading.load(folder(reading.machine) / "a.json", Syntax())
         ),
         transcripts=TranscriptFormat(

@@ -85,6 +85,10 @@ def test_every_agent_goes_through_every_state(fleet):
             assert 3000 < datetime.fromisoformat(row.until).timestamp() - time.time() <= 3600
     all_told("SLOW: 600", "working")
     for agent in agents:
+        fleet.tmux("send-keys", "-t", agent.pane, "Escape")
+    becomes(fleet, *["idle interrupted"] * 4)
+    all_told("SLOW: 600", "working")
+    for agent in agents:
         fleet.tmux("send-keys", "-t", agent.pane, "C-z")
     becomes(fleet, *["suspended"] * 4)
     assert codes(panelore.diagnose(fleet), "warning") == ["fleet.suspended"] * 4

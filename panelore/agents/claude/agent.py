@@ -13,6 +13,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -28,9 +29,8 @@ from panelore.agents.agent import (
     ScreenSigns,
     Team,
     Teams,
-    read_edge,
+    read_head,
 )
-from .config import CONFIG
 from .launch import LAUNCH
 from .prompt import PROMPT
 from .transcript import TRANSCRIPTS, config_dir
@@ -224,7 +224,7 @@ def teammate(machine: Machine, agent: PaneProcess, name: str, team: str) -> Conv
     for file in list_folder(folder, "*.jsonl"):
         with suppress(InputError), naming(file):
             written = file.stat().st_mtime
-            if written >= agent.process.started - 2 and mark in read_edge(file):
+            if written >= agent.process.started - 2 and mark in read_head(file):
                 own.append((written, file))
     _, transcript = max(own, default=(None, None))
     session = transcript.stem if transcript else None
@@ -265,7 +265,7 @@ AGENT = Agent(
     title="Claude Code",
     home=("CLAUDE_CONFIG_DIR", ".claude"),
     launch=LAUNCH,
-    config=CONFIG,
+    load_config=lambda: import_module("panelore.agents.claude.config").CONFIG,
     transcripts=TRANSCRIPTS,
     prompt=PROMPT,
     signs=ScreenSigns(retrying=r"(?i)retrying in .*attempt \d+/\d+", killed="· esc to interrupt"),

@@ -11,6 +11,7 @@ __all__ = ['HOME', 'THREAD', 'HELD', 'Threads', 'ASKING', 'SPINNER', 'AGENT', 'o
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -22,10 +23,9 @@ from panelore.agents.agent import (
     PaneProcess,
     ScreenSigns,
     by_elimination,
-    read_edge,
+    read_head,
     shown_in,
 )
-from .config import CONFIG
 from .launch import LAUNCH
 from .prompt import PROMPT
 from .transcript import TRANSCRIPTS
@@ -83,7 +83,7 @@ def shown_name(names: Sequence[str], rollout: Path | None) -> str | None:
     """The current name, unless it may be a prompt."""
     if len(set(names)) == 1 and rollout:
         word = msgspec.json.encode("".join(names[0].split()[:1]).rstrip("…"))[:-1]
-        if re.search(rb'"forked_from_id":"|"text":' + re.escape(word), read_edge(rollout)):
+        if re.search(rb'"forked_from_id":"|"text":' + re.escape(word), read_head(rollout)):
             return None
     return names[-1] if names else None
 
@@ -128,7 +128,7 @@ def without_title(agent: PaneProcess, threads: Threads) -> set[str]:
 # %% ../../../nbs/agents/codex/agent.ipynb #fc019cbe
 def main_thread(thread: str, threads: Threads) -> str:
     """The thread itself or, for a subagent's, the one that it works for."""
-    head = read_edge(rollout, 2048).decode(errors="replace") if (rollout := threads[thread]) else ""
+    head = read_head(rollout, 2048).decode(errors="replace") if (rollout := threads[thread]) else ""
     root = re.search(f'"session_id":"({THREAD})"', head)
     return root[1] if root and root[1] in threads and '"subagent"' in head else thread
 
@@ -178,7 +178,7 @@ def shows_subagent(agent: PaneProcess, footer: str) -> bool:
     now = agent.conversation
     for thread, rollout in open_threads([now.daemon] if now.daemon else agent.agent_pids).items():
         with suppress(InputError):
-            if rollout and b'"subagent"' in (head := read_edge(rollout, 2048)):
+            if rollout and b'"subagent"' in (head := read_head(rollout, 2048)):
                 names = re.findall(r'"agent_nickname":"([^"]+)', head.decode(errors="replace"))
                 shown = (re.search(rf"(?m)(· |^ +){re.escape(n)}( \[|  |$)", footer) for n in names)
                 if thread == now.session or any(shown):
@@ -197,7 +197,7 @@ AGENT = Agent(
     title="Codex",
     home=HOME,
     launch=LAUNCH,
-    config=CONFIG,
+    load_config=lambda: import_module("panelore.agents.codex.config").CONFIG,
     transcripts=TRANSCRIPTS,
     prompt=replace(PROMPT, shows_subagent=shows_subagent),
     signs=ScreenSigns(

@@ -11,6 +11,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -22,10 +23,9 @@ from panelore.agents.agent import (
     PaneProcess,
     ScreenSigns,
     by_elimination,
-    read_edge,
+    read_head,
     shown_in,
 )
-from .config import CONFIG
 from .launch import LAUNCH
 from .prompt import PROMPT
 from .transcript import TRANSCRIPTS, transcripts
@@ -51,7 +51,7 @@ def chats(
         with suppress(InputError, OSError, msgspec.DecodeError):
             if file.stat().st_mtime >= since:
                 found[file] = msgspec.json.decode(
-                    read_edge(file, 4096).partition(b"\n")[0], type=Chat
+                    read_head(file, 4096).partition(b"\n")[0], type=Chat
                 )
     return {file: chat for file, chat in found.items() if chat.kind == "main"}
 
@@ -159,7 +159,7 @@ AGENT = Agent(
     title="Gemini CLI",
     home=("GEMINI_CLI_HOME", ""),
     launch=LAUNCH,
-    config=CONFIG,
+    load_config=lambda: import_module("panelore.agents.gemini.config").CONFIG,
     transcripts=TRANSCRIPTS,
     prompt=PROMPT,
     signs=ScreenSigns(

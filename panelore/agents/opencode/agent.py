@@ -9,6 +9,7 @@ __all__ = ['TITLE', 'AGENT', 'SessionRow', 'session_rows', 'by_title', 'used_sin
 # %% ../../../nbs/agents/opencode/agent.ipynb #21248f6e
 import re
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,6 @@ from panelore.agents.agent import (
     by_elimination,
     shown_in,
 )
-from .config import CONFIG
 from .launch import LAUNCH
 from .prompt import PROMPT
 from .transcript import TRANSCRIPTS, connect, database_of, generations
@@ -110,7 +110,7 @@ AGENT = Agent(
     title="OpenCode",
     home=("XDG_DATA_HOME", ".local/share"),
     launch=LAUNCH,
-    config=CONFIG,
+    load_config=lambda: import_module("panelore.agents.opencode.config").CONFIG,
     transcripts=TRANSCRIPTS,
     prompt=PROMPT,
     signs=ScreenSigns(retrying=r"\[retrying .*attempt #\d+\]", killed=r"\AOC \| |  esc interrupt"),
