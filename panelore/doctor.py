@@ -25,7 +25,7 @@ from .host.machine import Machine, scope
 from .identity import checkup as identity
 from .linting import linter
 from .restore import diff as restore
-from .scanner import checkup as scanner
+from .scanner import report as scanner
 
 # %% ../nbs/doctor.ipynb #5b9c0a7a
 CheckStatus = Severity | Literal["ok", "skipped", "crashed"]

@@ -77,8 +77,9 @@ class CodexSettings(TypedDict, total=False):
 
 
 def hook_entries(layer: Layer) -> Iterator[HookEntry]:
-    """A layer's hooks. Its table `hooks.state` holds none."""
-    return (hook for hook in hooks_in(layer, EVENTS, CodexHook) if hook.event != "state")
+    """A layer's hooks. Not every key under `hooks` is meant as an event."""
+    others = ("state", "managed_dir", "windows_managed_dir")
+    return (hook for hook in hooks_in(layer, EVENTS, CodexHook) if hook.event not in others)
 
 
 def accepted(reading: Reading, layer: Layer) -> Layer:

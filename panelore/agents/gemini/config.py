@@ -19,6 +19,7 @@ import msgspec
 from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     ANY_MARK,
+    STRICT,
     ConfigFiles,
     Layer,
     Reading,
@@ -82,16 +83,16 @@ def settings_layers(reading: Reading, home: Path) -> list[Layer]:
 def extension_layers(reading: Reading, home: Path) -> Iterator[Layer]:
     """The servers and hooks of each extension that is on."""
     chosen = ",".join(reading.options.values("-e", "--extensions")).lower().split(",")
-    switches = reading.load(home / "extensions/extension-enablement.json", Syntax()).says
+    switches = reading.load(home / "extensions/extension-enablement.json", STRICT).says
     for file in list_folder(home, "extensions/*/gemini-extension.json", unread=reading.unreadable):
-        manifest, folder = reading.load(file, Syntax()), str(file.parent)
+        manifest, folder = reading.load(file, STRICT), str(file.parent)
         name = dig(manifest.says, "name", shape=str) or file.parent.name
         rules = map(str, dig(switches, name, "overrides", shape=list))
         here = [rule for rule in rules if fnmatch(f"{reading.directory}/", rule.lstrip("!"))]
         switched_off = bool(here) and here[-1].startswith("!")
         if name.lower() in chosen if any(chosen) else not switched_off:
             reading.plugins.append(folder)
-            hooks = reading.load(file.parent / "hooks/hooks.json", Syntax())
+            hooks = reading.load(file.parent / "hooks/hooks.json", STRICT)
             yield Layer(manifest.file, {"mcpServers": dig(manifest.says, "mcpServers")}, folder)
             yield hooks._replace(plugin=folder)
 
@@ -188,7 +189,7 @@ def read(reading: Reading) -> None:
     named = ",".join(reading.options.values("--allowed-mcp-server-names"))
     allowed = named.split(",") if named else dig(says, "mcp", "allowed", shape=list)
     excluded = [] if named else listed("mcp", "excluded")
-    switches = reading.load(home / "mcp-server-enablement.json", Syntax()).says
+    switches = reading.load(home / "mcp-server-enablement.json", STRICT).says
     for server in servers_in(layers, "mcpServers"):
         blocked = server.name in excluded or (allowed and server.name not in allowed)
         enabled = dig(switches, server.name.lower()).get("enabled") is not False
