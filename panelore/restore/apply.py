@@ -59,7 +59,11 @@ def is_up(agent: PaneProcess) -> bool:
     if agent.conversation.session:
         return True
     with suppress(Unavailable), terminals.exclusive(agent.process.tty or "") as terminal:
-        return not terminal.by_line() or terminal.has_reader()
+        try:
+            os.read(terminal.handle, 0)
+        except BlockingIOError:  # Linux turns a second reader away, so the agent is reading
+            return True
+        return not terminal.by_line()
     return False
 
 # %% ../../nbs/restore/apply.ipynb #4c121583

@@ -310,11 +310,10 @@ def test_an_agent_that_ends_at_once_has_failed_and_can_be_tried_again(fleet):
     before = snapshot(machine=fleet)
     lab.reboot(fleet)
     program = fleet.home / ".local/bin/claude"
-    working = program.read_text()
     program.write_text("#!/bin/sh\nsleep 0.8; echo No conversation found; exit 1\n")
     applied = rebuild(fleet, before)
     assert outcomes(applied) == {"api": "failed"} and "ended" in reasons(applied)["api"]
-    program.write_text(working)
+    program.write_text("#!/bin/sh\nwhile read -r line; do :; done\n")  # it keeps no records
     assert outcomes(rebuild(fleet, before)) == {"api": "restored"}
     assert running(fleet) == agents(before)
 
