@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'CAPABILITY', 'TERMINAL', 'COMMAND', 'FIELDS', 'METHODS', 'uuid', 'backstage', 'AppError', 'Terminal',
-           'list_terminals', 'top', 'identify', 'focused', 'render_grid', 'Call', 'paste', 'send_key', 'focus',
+           'list_terminals', 'top', 'identify', 'focused', 'render_grid', 'MethodCall', 'paste', 'send_key', 'focus',
            'notify', 'create_workspace', 'create_tab', 'split', 'rename', 'answer', 'serve', 'CmuxFleet', 'behind_cmux']
 
 # %% ../../nbs/lab/surfaces.ipynb #2986d8e5
@@ -180,7 +180,7 @@ def render_grid(root: Path, pane: str) -> dict[str, Any]:
     return {"format": "cmux.render-grid.v1", **grid, "styles": styles}
 
 # %% ../../nbs/lab/surfaces.ipynb #77100aae
-class Call(msgspec.Struct):
+class MethodCall(msgspec.Struct):
     """One call of a method."""
 
     root: Path
@@ -214,52 +214,52 @@ class Call(msgspec.Struct):
         return next(one.ids() for one in list_terminals(self.root) if one.id == pane)
 
 # %% ../../nbs/lab/surfaces.ipynb #26012c52
-def paste(call: Call) -> dict[str, Any]:
+def paste(call: MethodCall) -> dict[str, Any]:
     call.type(re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", " ", call.given["text"]), "-drp")
     if submitted := call.given.get("submit_key") != "none":
         call.type("\r")
     return {"surface_id": uuid("surface", call.target()), "submitted": submitted}
 
 
-def send_key(call: Call) -> None:
+def send_key(call: MethodCall) -> None:
     named, key = {"enter": 13, "backspace": 127, "escape": 27, "tab": 9}, call.given["key"]
     if key not in named and not re.fullmatch(r"ctrl\+[a-z]", key):
         raise AppError("invalid_params: Unknown key")
     call.tmux("send-keys", "-H", f"{named.get(key) or ord(key[-1]) - 96:02x}")
 
 
-def focus(call: Call) -> None:
+def focus(call: MethodCall) -> None:
     call.tmux("select-window")
     call.tmux("select-pane")
     call.tmux("set-option", "-gF", "@selected", "#{session_id}")
 
 
-def notify(call: Call) -> None:
+def notify(call: MethodCall) -> None:
     with open(call.root / "notifications", "a") as file:
         print(json.dumps({**call.given, "surface_id": uuid("surface", call.target())}), file=file)
 
 
-def create_workspace(call: Call) -> dict[str, str]:
+def create_workspace(call: MethodCall) -> dict[str, str]:
     ids = call.open("cwd", "new-session", "-x", "200", "-y", "50")
-    Call(call.root, ids).tmux("set-option", "--", "@title", call.given.get("title", ""))
+    MethodCall(call.root, ids).tmux("set-option", "--", "@title", call.given.get("title", ""))
     return ids
 
 
-def create_tab(call: Call) -> dict[str, str]:
+def create_tab(call: MethodCall) -> dict[str, str]:
     session = backstage(call.root, "display", "-pt", call.target("pane_id"), "#{session_id}")
     return call.open("working_directory", "new-window", "-t", f"{session}:")
 
 
-def split(call: Call) -> dict[str, str]:
+def split(call: MethodCall) -> dict[str, str]:
     flags = {"left": "-hb", "right": "-h", "up": "-vb", "down": "-v"}[call.given["direction"]]
     return call.open("working_directory", "split-window", flags, "-t", call.target())
 
 
-def rename(call: Call) -> None:
+def rename(call: MethodCall) -> None:
     call.tmux("set-option", "-p", "--", "@renamed", re.sub(";$", r"\\;", call.given["title"]))
 
 # %% ../../nbs/lab/surfaces.ipynb #94e97e9a
-METHODS: dict[str, Callable[[Call], object]] = {
+METHODS: dict[str, Callable[[MethodCall], object]] = {
     "terminal.replay": lambda call: {"render_grid": render_grid(call.root, call.target())},
     "surface.read_text": lambda call: {"text": call.tmux("capture-pane", "-p")},
     "terminal.paste": paste,
@@ -290,7 +290,7 @@ def answer(root: Path, words: list[str], env: dict[str, str]) -> object:
         case ["identify"]:
             return identify(list_terminals(root), env)
         case ["rpc", method, given] if method in methods:
-            return METHODS[method](Call(root, json.loads(given))) or {}
+            return METHODS[method](MethodCall(root, json.loads(given))) or {}
     raise AppError("method_not_found: Unknown method")
 
 

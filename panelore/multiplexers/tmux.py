@@ -289,7 +289,7 @@ class Tmux(Multiplexer):
         return capture(self, [pane])[pane.id]
 
     def read_screens(self, panes: Sequence[Pane]) -> dict[str, Capture]:
-        screens = {}
+        screens: dict[str, Capture] = {}
         for start in range(0, len(panes), 100):  # tmux limits the length of a command
             some = panes[start : start + 100]
             try:

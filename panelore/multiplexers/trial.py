@@ -165,7 +165,7 @@ class StepResult(msgspec.Struct, frozen=True):
 
 def try_methods(multiplexer: Multiplexer) -> list[StepResult]:
     """Try every method on a scratch session."""
-    outcomes = []
+    outcomes: list[StepResult] = []
 
     def attempt(method: str, possible: object = True) -> bool:
         outcome = StepResult(method, "held" if possible else "skipped")

@@ -12,6 +12,7 @@ import panelore
 from panelore import lab
 from panelore.agents.census import take_census
 from panelore.agents.recognise import recognise
+from panelore.core import limits
 from panelore.doctor import run_check
 from panelore.identity.checkup import check
 from panelore.lab.conversations import plant_wrong_address
@@ -76,6 +77,14 @@ def test_the_command_lists_children_and_orphans(fleet):
     _, audit = cli_json(fleet, "panes", "--socket", fleet.socket)
     (found,) = [each for each in audit["processes"] if each["pid"] == orphan]
     assert (found["lives_in"], found["claims"]) == ("%0", "%5")
+
+
+def test_the_doctor_speaks_of_its_own_pane_only_when_that_is_wrong(fleet):
+    healthy = doctor(fleet)
+    assert healthy.status == "ok" and "cannot be placed" not in every_form(healthy)
+    agent = fleet.agent("api", TMUX_PANE="%0")
+    inside = doctor(panelore.Machine(fleet.home, fleet.env, fleet.socket, agent.pid))
+    assert "identity.stale-variable" in codes(inside, "warning")
 
 
 def test_the_planted_story_is_one_warning(fleet):
@@ -173,10 +182,11 @@ def test_arguments_in_a_process_name_stay_private(fleet):
     assert SECRET[:5] not in every_form(panelore.audit_panes(fleet))
 
 
-def test_a_stopped_server_is_a_warning_whose_fix_works(fleet):
-    pid = int(fleet.tmux("display", "-p", "#{pid}"))
-    os.kill(pid, signal.SIGSTOP)
-    stuck = doctor(fleet)
+def test_a_stopped_server_is_a_warning_whose_fix_works(fleet, monkeypatch):
+    os.kill(int(fleet.tmux("display", "-p", "#{pid}")), signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "PROBE_SECONDS", 0.3)
+        stuck = doctor(fleet)
     (finding,) = stuck.findings
     assert stuck.status == "warning" and "stopped" in finding.message
     fleet.run(finding.fix)

@@ -12,6 +12,7 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
+from panelore.core import limits
 from panelore.host import processes
 from panelore.identity.sources import Evidence, Source, consult, judge
 from panelore.lab.situations import SITUATIONS, observe
@@ -46,7 +47,11 @@ def stages():
         world.close()
 
 
-@pytest.mark.parametrize("name", SITUATIONS)
+QUICK = {"unfocused pane", "MCP child", "stale variable", "daemon", "hook", "nested server"}
+ROWS = [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in SITUATIONS]
+
+
+@pytest.mark.parametrize("name", ROWS)
 def test_truth_table(stages, tmux_bin, name):
     if tmux_bin not in stages:
         stages[tmux_bin] = lab.fleet(tmux_bin)
@@ -135,7 +140,8 @@ def test_a_script_named_after_tmux_is_not_a_server(fleet):
     assert fleet.ask("%0", "tmux-notify") == "%0"
 
 
-def test_a_stopped_server_is_named(fleet):
+def test_a_stopped_server_is_named(fleet, monkeypatch):
+    monkeypatch.setattr(limits, "PROBE_SECONDS", 0.3)
     pid = int(fleet.tmux("display", "-p", "#{pid}"))
     os.kill(pid, signal.SIGSTOP)
     try:
