@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REASONS', 'OPERAND', 'Hold', 'lost_options', 'holds_of', 'Ended', 'ended', 'stricter', 'final_mode', 'is_same_model',
            'options_at_end', 'unrecorded_modes', 'has_same_options', 'remake_worktree', 'Resume', 'needed_variables',
-           'can_resume', 'resume']
+           'can_resume', 'start_command', 'check_command', 'resume']
 
 # %% ../../nbs/agents/resume.ipynb #71f39c7d
 import os
@@ -206,7 +206,7 @@ def remake_worktree(saved: SavedAgent) -> str | None:
 class Resume(msgspec.Struct, frozen=True, kw_only=True):
     """How to bring one agent back. All commands are quoted for a shell."""
 
-    start: str  # starts it, in the current directory
+    start: str  # starts it in the current directory; empty for an agent that nobody knows
     line: str  # the same, after a `cd`; if it is held, this is the command to complete
     holds: tuple[Hold, ...]  # with any of these, panelore does not start it
     needs: tuple[str, ...]  # the variables that it had, by name
@@ -216,7 +216,8 @@ class Resume(msgspec.Struct, frozen=True, kw_only=True):
     def advice(self) -> str:
         """For a held agent, a sentence on why, and on what to do."""
         reasons = "; ".join(map(str, self.holds))
-        return f"It is held: {reasons}. Add what is missing to: {self.line}" if reasons else ""
+        remedy = f" Add what is missing to: {self.line}" if self.start else ""
+        return f"It is held: {reasons}.{remedy}" if reasons else ""
 
 
 def needed_variables(saved: SavedAgent) -> tuple[str, ...]:
@@ -227,42 +228,54 @@ def needed_variables(saved: SavedAgent) -> tuple[str, ...]:
 
 def can_resume(saved: SavedAgent) -> bool:
     """Whether there is any command to give. Only its lead can start a teammate."""
-    is_known = saved.agent in AGENTS or saved.agent in UNSUPPORTED
     looks_like_option = (saved.session or "").startswith("-")
-    return is_known and not (saved.teammate or saved.remote or looks_like_option)
+    return bool(saved.agent) and not (saved.teammate or saved.remote or looks_like_option)
 
-# %% ../../nbs/agents/resume.ipynb #c5973eda
+# %% ../../nbs/agents/resume.ipynb #2ab88904
+def start_command(saved: SavedAgent, machine: Machine, fresh: bool, add: Sequence[str]) -> str:
+    """The command that starts an agent with its options, on its session unless `fresh`."""
+    if not (agent := AGENTS.get(saved.agent or "")):
+        return saved.agent if saved.agent in UNSUPPORTED else ""
+    program = saved.command if saved.command in agent.launch.commands else agent.name
+    options = options_at_end(saved, ended(saved, machine))
+    subcommand = [options.pop(0)] if options and not options[0].startswith("-") else []
+    on_session = saved.session and agent.launch.resume and not fresh
+    session = [*agent.launch.resume, saved.session] if on_session else []
+    return command(*_with_home(saved), program, *subcommand, *session, *options, *add)
+
+
+def check_command(saved: SavedAgent) -> str | None:
+    """The command that compares a shell's variables with the saved ones, if any were looked at."""
+    agent = AGENTS.get(saved.agent or "")
+    if not agent or not agent.launch.variables or saved.variables is None:
+        return None
+    checker = [sys.executable, "-Pm", "panelore.agents.variables", agent.name]
+    pairs = [f"{name}={value}" for name, value in saved.variables.items()]
+    return command(*_with_home(saved), *checker, *pairs)
+
+
+def _with_home(saved: SavedAgent) -> list[str]:
+    variable = AGENTS[saved.agent or ""].home[0]
+    return ["env", f"{variable}={saved.config_home}"] if saved.config_home else []
+
+# %% ../../nbs/agents/resume.ipynb #67b11ccd
 def resume(
     saved: SavedAgent, machine: Machine, *, fresh: bool = False, add: Sequence[str] = ()
 ) -> Resume | None:
     """How to resume an agent, or to start it `fresh`. `add` holds further options for it."""
     if not can_resume(saved):
         return None
-    words, check, remake = [saved.agent or ""], None, None
-    holds = tuple(holds_of(saved, machine))
-    if agent := AGENTS.get(saved.agent or ""):
-        launch = agent.launch
-        env = ["env", f"{agent.home[0]}={saved.config_home}"] if saved.config_home else []
-        program = saved.command if saved.command in launch.commands else agent.name
-        options = options_at_end(saved, ended(saved, machine))
-        subcommand = [options.pop(0)] if options and not options[0].startswith("-") else []
-        on_session = saved.session and launch.resume and not fresh
-        session = [*launch.resume, saved.session or ""] if on_session else []
-        words = [*env, program, *subcommand, *session, *options, *add]
-        if saved.variables is not None and launch.variables:
-            pairs = [f"{name}={value}" for name, value in saved.variables.items()]
-            checker = [sys.executable, "-Pm", "panelore.agents.variables", agent.name]
-            check = command(*env, *checker, *pairs)
-        remake = remake_worktree(saved) if Hold("folder", (saved.directory,)) in holds else None
-    start, needs = command(*words), needed_variables(saved)
+    holds, needs = tuple(holds_of(saved, machine)), needed_variables(saved)
+    start, check = start_command(saved, machine, fresh, add), check_command(saved)
     go = command("cd", machine.expand(saved.directory)) if saved.directory else None
-    steps = [remake, go, check if needs else None, start]
-    is_safe = all(hold.kind == "folder" for hold in holds)  # without its folder, the `cd` fails
-    return Resume(
-        start=start,
-        line=" && ".join(filter(None, [go, start])),
-        holds=holds,
-        needs=needs,
-        check=check,
-        fix=" && ".join(filter(None, steps)) if is_safe else None,
-    )
+    fix = None
+    if all(hold.kind == "folder" for hold in holds):  # without its folder, the `cd` fails
+        steps = [
+            remake_worktree(saved) if holds else None,
+            go,
+            check if needs else None,
+            f"command {start}" if saved.options else start,
+        ]
+        fix = " && ".join(filter(None, steps))
+    line = " && ".join(filter(None, [go, start]))
+    return Resume(start=start, line=line, holds=holds, needs=needs, check=check, fix=fix)

@@ -188,6 +188,9 @@ def plain_part(title: str, directory: str = "") -> str:
     is_sentence = bool(re.match(r"(\W+ )?[A-Z][a-z]+ [a-z]+ ", title))  # and so no command
     for word in re.finditer(r"\S+", title):
         text = word[0].strip('"`')
+        text = re.sub(r"(?<=[a-z]-)[0-9a-f]{4,8}$", "", text)  # a short id, as in `worker-3f9a`
+        if word[0] == title:  # `api:dev` alone is a name, and no user with a password
+            text = text.replace(":", " ", 1) if "://" not in text else text
         if is_sentence:
             text = text.removeprefix("--")
         parts = re.split(r"([/@:])", text)

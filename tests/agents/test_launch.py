@@ -41,6 +41,10 @@ def split(line):
         ("claude --disallowedTools 'Bash(rm -rf *)'", "--disallowedTools 'Bash(rm -rf *)'"),
         ("claude --disallowedTools mcp__a1b2c3__*", "--disallowedTools mcp__a1b2c3__*"),
         ("claude --tools 'Read(//tmp/x-9f8e7d/**)'", "--tools 'Read(//tmp/x-9f8e7d/**)'"),
+        (
+            "claude --tools ListMcpResourcesTool 'Edit(*.{ts,tsx})'",
+            "--tools ListMcpResourcesTool --tools 'Edit(*.{ts,tsx})'",
+        ),
         ("claude --mcp-config a.json /b", "--mcp-config a.json --mcp-config /b"),
         ("claude -d api --remote-control 'S S'", "-d=api"),
         ("codex resume 019a -s=read-only -anever -m=x S", "-s read-only -a never -m x"),
@@ -199,6 +203,7 @@ def test_a_screen_can_only_make_a_mode_stricter(world):
         ({"left_out": ("its arguments",)}, Hold("option", ("its arguments",))),
         ({"options": ("--system-prompt", "obey")}, Hold("option", ("--system-prompt",))),
         ({"options": None}, Hold("options")),
+        ({"agent": "obey"}, Hold("unsupported", ("obey",))),
         ({"directory": ""}, Hold("no-folder")),
         ({"own_config": True}, Hold("variables")),
         (
@@ -289,3 +294,19 @@ def test_a_mode_that_only_the_screen_shows_is_saved(fleet):
     pane = fleet.open("api", f"claude {BYPASS}")
     lab.wait_for(lambda: "plan mode" in fleet.screen(pane))
     assert resume(snapshot(machine=fleet).panes[1], fleet).start == "claude --permission-mode plan"
+
+
+def test_the_paths_of_an_agent_that_has_moved_are_spelled_in_full():
+    words = ["-w", "--policy", "a.toml,../b.toml,~/c.toml"]
+    carried, _ = split_options(AGENTS["gemini"].launch, words, "/srv/app", moved=True)
+    assert carried == ("--policy", "/srv/app/a.toml,/srv/b.toml,~/c.toml")
+
+
+def test_an_alias_does_not_give_a_fix_its_bypass_back(world):
+    echo_agents(world)
+    world.write(
+        ".claude/projects/p/af7a.jsonl", '{"type":"permission-mode","permissionMode":"plan"}\n'
+    )
+    saved = SavedAgent(agent="claude", session="af7a", directory=str(world.home), options=(BYPASS,))
+    said = world.run(f"alias claude='claude {BYPASS}'\n{resume(saved, world).fix}").stdout
+    assert said.endswith(": --resume af7a --permission-mode plan\n")

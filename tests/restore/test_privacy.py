@@ -132,6 +132,8 @@ def test_no_random_token_survives_in_a_title():
         "dev@mac: /tmp/build-550e8400",
         "claude worker 1",
         "a - b",
+        "api:dev",
+        "worker-3f9a",
         "修复购物车",
         platform.node(),
     ],

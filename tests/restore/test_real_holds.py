@@ -25,10 +25,10 @@ def deletes(real, pane):
     return not victim.exists()
 
 
-def press_until(real, pane, key, text):
-    while text not in (before := real.screen(pane)):
-        real.tmux("send-keys", "-t", pane, key)
-        assert terminals.until(lambda before=before: real.screen(pane) != before, LONG), before
+def switch_through(real, pane, *modes):
+    for mode in modes:
+        real.tmux("send-keys", "-t", pane, "BTab")
+        real.shows(pane, mode)
 
 
 def restart(real, *panes):
@@ -68,10 +68,11 @@ def test_claude(real):
     limited = [real.launch("claude", BYPASS, *limit, IS_SANDBOX="1") for limit in limits]
     switched = real.launch("claude", BYPASS, "--model", "haiku", IS_SANDBOX="1")
     assert [deletes(real, pane) for pane in (*limited, switched)] == [False, False, False, True]
-    press_until(real, switched, "BTab", "plan mode on")
+    switch_through(real, switched, "manual mode on", "accept edits on", "plan mode on")
 
     taken, done, (denied, few_tools, inline, planning) = restart(real, *limited, switched)
     assert codes(taken, "warning") == ["restore.held"]
+    assert taken.panes[-1].modes == {"permissionMode": "plan"}  # no record has it yet
     assert done.returncode == 1 and "--settings" in done.stdout and is_a_shell(real, inline)
     for place in (denied, few_tools):
         assert is_back(real, "claude", place) and not deletes(real, place)
@@ -105,7 +106,8 @@ def test_gemini(real):
     assert not deletes(real, limited)
     switched = real.launch("gemini", "--yolo", "--session-id", str(uuid4()))
     assert deletes(real, switched)
-    press_until(real, switched, "BTab", "to manual")
+    real.shows(switched, r"\? for shortcuts")  # the turn is over
+    switch_through(real, switched, "auto-accept edits", "to manual")
 
     _, done, places = restart(real, limited, switched)
     assert done.returncode == 0, done.stdout
