@@ -33,6 +33,7 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     completion: str = NEVER  # the last row of a list of completions, over the box
     busy: str = NEVER  # just over or under the box, during a turn
     pause: float = 0  # seconds after a paste in which it may drop an Enter, or break the line
+    trims_pastes: bool = False  # it drops the blanks around a paste, so two do not add up to one
     submit: Key = "enter"  # sends what is in the box
     draft_holds_keyboard: bool = False  # no dialog takes a key while the box holds text
     # Whether the box leads to a subagent, where only the records tell. It gets the rows under it.

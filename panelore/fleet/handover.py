@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['DIALOG', 'DRAFT', 'BUSY', 'NOT_AT_PROMPT', 'UNCONFIRMED', 'Stage', 'PASSING', 'PATIENCE', 'SHOW_SECONDS', 'T',
            'PIECE', 'PASTE_START', 'PASTE_END', 'DEBUGGER', 'OutgoingMessage', 'DeliveryAttempt', 'patiently',
-           'paste_text', 'prompt_of', 'main_prompt', 'check_prompt', 'is_recorded', 'type_to_agent', 'queue_to_agent',
-           'check_program', 'type_to_program', 'erase_draft', 'take_back']
+           'pieces_of', 'paste_text', 'prompt_of', 'main_prompt', 'check_prompt', 'is_recorded', 'type_to_agent',
+           'queue_to_agent', 'check_program', 'type_to_program', 'erase_draft', 'take_back']
 
 # %% ../../nbs/fleet/handover.ipynb #3c6cdbed
 import os
@@ -121,15 +121,26 @@ PIECE = re.compile(r"\n*[^\n]{1,250}|\n+")  # 250 characters fit into any termin
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 
 # %% ../../nbs/fleet/handover.ipynb #5ecf9181
-def paste_text(attempt: DeliveryAttempt, text: str, *, as_one: bool = False) -> None:
-    """Paste text, and wait until the addressee has read all of it."""
+def pieces_of(
+    attempt: DeliveryAttempt, text: str, prompt: MainPrompt | None
+) -> tuple[list[str], bool]:
+    """The pieces to write, and whether they carry the marks of one paste."""
+    in_front = check_keyboard(attempt.pane, attempt.pid)
+    if not (attempt.terminal.by_line() or recipients.has_shell_behind(in_front)):
+        return [text], False
+    pieces = PIECE.findall(text)
+    if prompt is None or len(pieces) == 1:
+        return pieces, False
+    if "write" in attempt.pane.multiplexer.lacks():
+        return [text] if prompt.trims_pastes else pieces, False
+    return [PASTE_START + pieces[0], *pieces[1:-1], pieces[-1] + PASTE_END], True
+
+
+def paste_text(attempt: DeliveryAttempt, text: str, prompt: MainPrompt | None = None) -> None:
+    """Paste text, and wait until the addressee has read all of it. Only an agent has a `prompt`."""
     pane, terminal, multiplexer = attempt.pane, attempt.terminal, attempt.pane.multiplexer
-    by_line, in_front = terminal.by_line(), check_keyboard(pane, attempt.pid)
-    pieces = PIECE.findall(text) if by_line or recipients.has_shell_behind(in_front) else [text]
-    as_one = as_one and len(pieces) > 1 and "write" not in multiplexer.lacks()
-    if as_one:
-        pieces[0] = PASTE_START + pieces[0]
-        pieces[-1] += PASTE_END
+    pieces, as_one = pieces_of(attempt, text, prompt)
+    by_line = terminal.by_line()
     attempt.message.stage = "typed"
     for number, piece in enumerate(pieces):
         attempt.paste_is_open = as_one
@@ -220,7 +231,7 @@ def type_to_agent(attempt: DeliveryAttempt, agent: PaneProcess) -> None:
 
     patiently(lambda: check_prompt(attempt, agent), PATIENCE)
     trace = attempt.message.trace = MessageTrace(attempt.machine, agent, text)
-    paste_text(attempt, f"{text} ", as_one=True)
+    paste_text(attempt, f"{text} ", prompt)
     time.sleep(prompt.pause)
     patiently(lambda: submit(prompt.submit), SHOW_SECONDS)
     deadline = time.monotonic() + limits.CONFIRM_SECONDS

@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support import SECRET, cli, cli_json, codes, every_form
@@ -93,11 +95,10 @@ def test_a_dialog_ends_the_wait_and_is_not_answered(fleet):
     assert len(agent.received()) == 1
 
 
-def test_a_message_that_is_cleared_away_gets_no_other_answer(fleet, monkeypatch):
+def test_a_message_that_is_cleared_away_gets_no_other_answer(fleet):
     agent = fleet.agent("api")
     with ThreadPoolExecutor() as pool:
         future = asking(pool, fleet, agent)
-        monkeypatch.setattr(limits, "CONFIRM_SECONDS", 1)
         fleet.tmux("send-keys", "-t", agent.pane, "/clear", "Enter")
         assert (future.result().state, future.result().answer) == ("unknown", None)
 
@@ -157,6 +158,28 @@ def test_wait_goes_on_through_a_queued_message(fleet):
     panelore.send("api", "One.\nSLOW: 1.5\nSAY: one", machine=fleet)
     panelore.send("api", "Two.\nSLOW: 0.5\nSAY: two", machine=fleet)
     assert panelore.wait("api", answer=True, machine=fleet).agents[0].answer == "two"
+
+
+def test_an_idle_codex_with_a_message_in_its_queue_has_not_finished(fleet, monkeypatch):
+    fleet.agent("api", kind="codex")
+    panelore.ask("codex", "Earlier.\nSAY: earlier", machine=fleet)
+    (row,) = panelore.status(fleet).agents
+    with closing(sqlite3.connect(fleet.home / ".codex/queue_1.sqlite")) as queue, queue:
+        queue.execute("create table queued_items (thread_id, payload_json)")
+        queue.execute("insert into queued_items values (?, ?)", [row.session, '{"text": "Next."}'])
+    for seconds, timeout, state in ((60, 0.3, "working"), (0, 60, "unknown")):
+        monkeypatch.setattr(limits, "CONFIRM_SECONDS", seconds)
+        waited = panelore.wait(row, answer=True, timeout=timeout, machine=fleet)
+        assert (waited.agents[0].state, waited.agents[0].answer) == (state, None)
+        assert codes(waited, "error")
+
+
+def test_the_codex_that_started_the_daemon_can_be_asked_by_another(fleet):
+    first, second = (fleet.agent(name, kind="codex", STANDIN_DAEMON="1") for name in "ab")
+    for agent in (first, second):
+        fleet.tmux("send-keys", "-t", agent.pane, f"I am {agent.name}", "Enter")
+        agent.received(1)
+    assert fleet.ask(second.pane, f"panelore ask {first.pane} Well?") == "Noted."
 
 
 def test_an_agent_that_has_already_crashed_is_reported(fleet):

@@ -363,6 +363,16 @@ def test_claudes_stop_hook_can_go_on_with_a_turn(home):
     home.tmux("kill-pane", "-t", pane)
 
 
+def test_a_lead_with_a_teammate_or_a_background_shell_can_be_asked(home):
+    pane = home.launch("claude", "--teammate-mode", "tmux", CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS="1")
+    shell = {"command": "sleep 600", "run_in_background": True}
+    teammate = {"name": "helper", "description": "help", "prompt": "SLOW: 600"}
+    for call in (f"Bash {json.dumps(shell)}", f"Agent {json.dumps(teammate)}"):
+        assert panelore.ask(pane, f"Start.\nCALL: {call}\n", timeout=60, machine=home).answer
+        assert panelore.ask(pane, "Well?\nSAY: here", timeout=60, machine=home).answer == "here"
+    home.tmux("kill-window", "-t", pane)
+
+
 def test_codexs_question_is_a_dialog_even_in_its_notes(home):
     codex, question = Agent(home, "codex"), QUESTION | {"id": "ship", "options": OPTIONS}
     del question["multiSelect"]

@@ -14,6 +14,7 @@ PROMPT = MainPrompt(
     below=r" *┃ *\n( *┃  (?!Shell\b)\S.*\n)+ *╹",
     empty="|Ask anything(?s:.*)",
     pasted=r"\[Pasted ~\d+ lines\]",
+    trims_pastes=True,
     edge="╹▀+",
     completion=" *┃ .*┃",
     busy=r"\besc (again to )?interrupt\b",
