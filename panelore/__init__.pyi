@@ -13,11 +13,11 @@ from .core.findings import Result as Result
 from .doctor import Check as Check
 from .doctor import Report as Report
 from .doctor import diagnose as diagnose
+from .fleet.asking import Answer as Answer
+from .fleet.asking import ask as ask
 from .fleet.attention import NextAgent as NextAgent
 from .fleet.attention import focus_next as focus_next
-from .fleet.delivery import Answer as Answer
 from .fleet.delivery import Delivery as Delivery
-from .fleet.delivery import ask as ask
 from .fleet.delivery import reply as reply
 from .fleet.delivery import send as send
 from .fleet.messages import MessageAudit as MessageAudit

@@ -27,7 +27,7 @@ from ..core.errors import too_large
 from ..core.text import inert
 
 if TYPE_CHECKING:
-    from panelore.fleet.delivery import Answer
+    from panelore.fleet.asking import Answer
     from panelore.fleet.turns import WaitResult
 
 # %% ../../nbs/cli/messaging.ipynb #df6ea536

@@ -37,9 +37,9 @@ from panelore.agents.screen import (
 from ..agents.states import current_state
 from ..core import limits
 from ..core.errors import TimedOut, Unavailable
-from ..core.findings import Finding
+from ..core.findings import Code, Finding
 from . import recipients
-from .recipients import NOT_LISTENING, DeliveryBlocked, check_keyboard, refusal
+from .recipients import NOT_LISTENING, DeliveryBlocked, check_keyboard
 from .turns import MessageTrace, is_mid_turn
 from ..host import programs, terminals
 from ..host.machine import Machine, scope
@@ -47,18 +47,33 @@ from ..host.terminals import TerminalDevice, until
 from ..multiplexers.interface import Key, Pane, ScreenGuard
 
 # %% ../../nbs/fleet/handover.ipynb #3ec9bfd6
-DIALOG = refusal(
-    "dialog", "An Enter would answer a dialog or a menu.", "Answer it, or pass `--wait`."
+DIALOG = Code(
+    "identity.dialog",
+    "error",
+    "An Enter would answer a dialog or a menu.",
+    "Answer it, or pass `--wait`.",
 )
-DRAFT = refusal("draft", "Something is typed and not yet sent.", "Send or clear that draft first.")
-BUSY = refusal("busy", "The agent cannot take a message while it works.", "Pass `--wait SECONDS`.")
-NOT_AT_PROMPT = refusal(
-    "not-at-prompt",
+DRAFT = Code(
+    "identity.draft",
+    "error",
+    "Something is typed and not yet sent.",
+    "Send or clear that draft first.",
+)
+BUSY = Code(
+    "identity.busy",
+    "error",
+    "The agent cannot take a message while it works.",
+    "Pass `--wait SECONDS`.",
+)
+NOT_AT_PROMPT = Code(
+    "identity.not-at-prompt",
+    "error",
     "The agent shows another view, a subagent, or a layout that panelore does not know.",
     "Bring it back to its main prompt. If it is there, upgrade panelore.",
 )
-UNCONFIRMED = refusal(
-    "unconfirmed",
+UNCONFIRMED = Code(
+    "identity.unconfirmed",
+    "error",
     "The message was typed or queued, and was not found whole in the recipient's conversation.",
     "Look at the pane before you send it again: it may have arrived.",
 )

@@ -4,9 +4,8 @@
 
 # %% auto #0
 __all__ = ['AMBIGUOUS', 'SHELL', 'INTERPRETER', 'NOT_LISTENING', 'SYNCHRONIZED', 'INPUT_OFF', 'Target', 'TAKES_COMMANDS',
-           'RELAYS', 'DeliveryBlocked', 'refusal', 'agents_called', 'panes_called', 'look_up', 'given_address',
-           'target_address', 'check_options', 'role', 'foreground', 'check_keyboard', 'agent_in_front',
-           'has_shell_behind', 'is_relayed']
+           'RELAYS', 'DeliveryBlocked', 'agents_called', 'panes_called', 'look_up', 'given_address', 'target_address',
+           'check_options', 'role', 'foreground', 'check_keyboard', 'agent_in_front', 'has_shell_behind', 'is_relayed']
 
 # %% ../../nbs/fleet/recipients.ipynb #42fa6941
 import re
@@ -41,34 +40,34 @@ class DeliveryBlocked(Refused):
         self.code, self.finding = code, Finding(code.name, code.severity, message, seen, fix)
 
 # %% ../../nbs/fleet/recipients.ipynb #61e08604
-def refusal(name: str, cause: str, remedy: str) -> Code:
-    return Code(f"identity.{name}", "error", cause, remedy)
-
-
-AMBIGUOUS = refusal(
-    "ambiguous-target",
+AMBIGUOUS = Code(
+    "identity.ambiguous-target",
+    "error",
     "Several agents have that name, or several panes fit that target.",
     "Use one of the addresses that the message lists.",
 )
-SHELL = refusal(
-    "shell-prompt",
+SHELL = Code(
+    "identity.shell-prompt",
+    "error",
     "A shell would get the message, and run it.",
     "Start the agent again, or bring it back with `fg`.",
 )
-INTERPRETER = refusal(
-    "interpreter-prompt",
+INTERPRETER = Code(
+    "identity.interpreter-prompt",
+    "error",
     "An interpreter, a database client or a debugger would get the message, and run it.",
     "Leave that prompt and start the agent, then ask it for a new address.",
 )
-NOT_LISTENING = refusal(
-    "not-listening",
+NOT_LISTENING = Code(
+    "identity.not-listening",
+    "error",
     "The addressee is not reading its terminal, or another program stands in between.",
     "Send again once the agent is back at its prompt.",
 )
-SYNCHRONIZED = refusal(
-    "synchronized", "synchronize-panes is on, so keys are shared.", "Turn it off."
+SYNCHRONIZED = Code(
+    "identity.synchronized", "error", "synchronize-panes is on, so keys are shared.", "Turn it off."
 )
-INPUT_OFF = refusal("input-off", "The pane's input is disabled.", "Enable it.")
+INPUT_OFF = Code("identity.input-off", "error", "The pane's input is disabled.", "Enable it.")
 
 # %% ../../nbs/fleet/recipients.ipynb #e2aa1edb
 Target = str | Address | AgentStatus
@@ -76,6 +75,8 @@ Target = str | Address | AgentStatus
 
 def agents_called(census: Census, name: str) -> list[PaneProcess]:
     """The agents that go by a name."""
+    if re.fullmatch(r"%\d+", name):  # a pane's id, whatever an agent may call itself
+        return []
     named = [agent for agent in census.agents if agent.conversation.name == name]
     of_kind, labelled = [], []
     for agent in census.agents:
@@ -115,7 +116,7 @@ def _not_found(census: Census, target: str) -> Exception:
 # %% ../../nbs/fleet/recipients.ipynb #a920b2f6
 def look_up(census: Census, target: str, own_socket: str = "") -> Address:
     """The address of the one agent or pane that a name or a tmux target stands for."""
-    agents = [] if re.fullmatch(r"%\d+", target) else agents_called(census, target)
+    agents = agents_called(census, target)
     addresses = [address_of(agent, census) for agent in agents]
     if not agents:
         addresses = [Address.of(*place) for place in panes_called(census, target, own_socket)]

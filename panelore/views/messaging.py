@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..fleet.delivery import Answer, Delivery
+from ..fleet.asking import Answer
+from ..fleet.delivery import Delivery
 from ..fleet.messages import MessageAudit, Route
 from ..fleet.turns import WaitedAgent, WaitResult
 from .toolkit.tables import Table, View

@@ -50,7 +50,14 @@ def test_no_shell_runs_what_a_recipient_left_unread(fleet):
     assert not (cmux.home / "ran").exists()
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "claude",
+        "codex",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gemini", "opencode")),
+    ],
+)
 def test_real_agents_answer_and_are_sent_nothing_at_a_dialog(real, kind):
     cmux, (arguments, env) = behind_cmux(real), LAUNCHES[kind]
     pane = cmux.launch(kind, *arguments, **env)

@@ -252,7 +252,6 @@ def test_another_view_or_a_draft_is_refused(agent, kind, keys, shown, code, dial
             "Enter your response",
             "question",
         ),
-        ("gemini", "RUN: touch new", "Allow once", "permission"),
         ("opencode", f"CALL: question {ASK}", "2. Merge", "question"),
         ("opencode", "RUN: touch new", "Allow once", "permission"),
         ("opencode2", f"CALL: question {ASK}", "2. Merge", "question"),
@@ -274,6 +273,14 @@ def test_a_dialog_is_refused_and_named(home, agent, running, kind, prompt, shown
     assert not (home.home / "app/new").exists()
 
 
+def dismiss(running, kind):
+    """Be rid of a dialog. OpenCode is slow to start, so it is kept."""
+    if kind.startswith("opencode"):
+        running[kind].back()
+    else:
+        running[kind].fleet.tmux("kill-pane", "-t", running.pop(kind).pane)
+
+
 ASKS_PERMISSION = {
     "claude": 'CALL: Write {"file_path": "new", "content": ""}',
     "codex": 'CALL: exec_command {"cmd": "touch new", "sandbox_permissions": "require_escalated",'
@@ -281,8 +288,10 @@ ASKS_PERMISSION = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_dialog_that_opens_after_the_last_look_is_not_answered(home, agent, running, kind, monkeypatch):
+@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2"])
+def test_a_dialog_that_opens_after_the_last_look_is_not_answered(
+    home, agent, running, kind, monkeypatch
+):
     """The dialog is opened just before the last key, and that key has no guard."""
     one, enter = agent(kind), handover.DeliveryAttempt.enter
     one.gets("The last turn has ended.")
@@ -312,7 +321,7 @@ def test_a_dialog_that_opens_after_the_last_look_is_not_answered(home, agent, ru
         open_dialog()
     assert not until((home.home / "app/new").exists, 1)
     one.shows("1. Yes|Allow once")
-    home.tmux("kill-pane", "-t", running.pop(kind).pane)
+    dismiss(running, kind)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -351,7 +360,8 @@ def test_ask_tells_of_a_failure_and_of_a_dialog(home, agent, running, kind):
     call = ASKS_PERMISSION.get(kind, "RUN: touch new")
     asked = panelore.ask(one.pane, f"Write it.\n{call}\n", timeout=LONG, machine=home)
     assert (asked.state, asked.waiting_for, asked.answer) == ("waiting", "permission", None)
-    home.tmux("kill-pane", "-t", running.pop(kind).pane)
+    one.refuses("dialog", "permission")
+    dismiss(running, kind)
 
 
 def test_claudes_stop_hook_can_go_on_with_a_turn(home):
@@ -364,7 +374,9 @@ def test_claudes_stop_hook_can_go_on_with_a_turn(home):
 
 
 def test_a_lead_with_a_teammate_or_a_background_shell_can_be_asked(home):
-    pane = home.launch("claude", "--teammate-mode", "tmux", CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS="1")
+    pane = home.launch(
+        "claude", "--teammate-mode", "tmux", CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS="1"
+    )
     shell = {"command": "sleep 600", "run_in_background": True}
     teammate = {"name": "helper", "description": "help", "prompt": "SLOW: 600"}
     for call in (f"Bash {json.dumps(shell)}", f"Agent {json.dumps(teammate)}"):

@@ -16,7 +16,7 @@ from panelore.agents.agent import (
     PaneProcess,
 )
 from .transcript import TRANSCRIPTS
-from ..opencode.transcript import connect
+from ..lines import connect
 from ..prompts import MainPrompt
 from ..records import TurnEnd
 from ...core.errors import InputError, Unavailable
