@@ -107,7 +107,7 @@ def test_every_agent_goes_through_every_state(fleet):
     for crash in crashes:
         assert crash.evidence["resume"] in crash.message
         line = crash.evidence["resume"]
-        fleet.tmux("send-keys", "-t", crash.evidence["pane"], "C-u", line, "Enter")
+        fleet.tmux("send-keys", "-t", crash.evidence["pane"], line, "C-j")  # its terminal is raw
     lab.wait_for(lambda: all(row.pid for row in panelore.status(fleet).agents))
     assert len(panelore.status(fleet).agents) == 4
 

@@ -64,8 +64,11 @@ def test_each_state(real, line):
     becomes(real, "working retrying")
     interrupt(real, pane)
 
-    real.tmux("send-keys", "-t", pane, "C-z")
-    becomes(real, "suspended")
+    def suspend():  # Gemini CLI can miss a key that comes on the heels of others
+        real.tmux("send-keys", "-t", pane, "C-z")
+        return until(lambda: panelore.status(real).agents[0].state == "suspended", 4)
+
+    assert until(suspend, 20), real.screen(pane)
     real.tmux("send-keys", "-t", pane, "C-u", "fg", "Enter")
     assert becomes(real, "idle interrupted").session == first.session
 
@@ -78,12 +81,12 @@ def test_each_state(real, line):
     (crash,) = [f for f in panelore.diagnose(real).findings if f.code == "fleet.crashed"]
     real.model.hurry.set()
     resume = crash.evidence["resume"].replace("&& opencode", f"&& {kind}")
-    real.tmux("send-keys", "-t", pane, "C-u", f"reset; {resume}", "Enter")
+    real.tmux("respawn-pane", "-k", "-t", pane, resume)  # the kill left its terminal raw
 
     def resumed():
         return [(row.state, row.session) for row in panelore.status(real).agents]
 
-    assert until(lambda: resumed() == [("idle", first.session)], 90), (resumed(), real.screen(pane))
+    assert until(lambda: resumed() == [("idle", first.session)], 45), (resumed(), real.screen(pane))
 
 
 @pytest.mark.parametrize("line", ["claude", "codex", "gemini", "opencode2"])

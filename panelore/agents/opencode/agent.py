@@ -21,9 +21,10 @@ from panelore.agents.agent import (
     by_elimination,
     shown_in,
 )
+from ..lines import connect
 from .launch import LAUNCH
 from .prompt import PROMPT
-from .transcript import TRANSCRIPTS, connect, database_of, generations
+from .transcript import TRANSCRIPTS, database_of, generations
 from ...core.files import exists
 from ...core.items import group
 from ...host.machine import Machine
