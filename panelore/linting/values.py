@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['FUNCTIONS', 'CALLS', 'ASSIGNMENTS', 'BRANCHES', 'GAP', 'TARGET', 'ADDS', 'EXPANSION', 'ALWAYS_ANSWERS', 'ENVIRONMENT',
            'NUMBERS', 'KEEPS', 'REARRANGES', 'ancestors', 'scopes', 'parts', 'brief', 'operator_of', 'Script',
-           'is_checked', 'as_list', 'words_of', 'either', 'changed_by', 'variable', 'from_outside', 'spread', 'add',
-           'expansion', 'callee', 'value_of']
+           'is_checked', 'as_list', 'words_of', 'either', 'changed_by', 'may_be_skipped', 'variable', 'from_outside',
+           'spread', 'add', 'expansion', 'callee', 'value_of']
 
 # %% ../../nbs/linting/values.ipynb #ee4a8aaa
 import re
@@ -172,7 +172,8 @@ def _changes(script: Script, name: str, use: Node) -> list[Node]:
     return []
 
 
-def _may_be_skipped(script: Script, change: Node, use: Node) -> bool:
+def may_be_skipped(script: Script, change: Node, use: Node) -> bool:
+    """Whether a statement stands in a branch that a later one does not."""
     for inner, outer in pairwise(ancestors(change)):
         holds_use = outer.start_byte <= use.start_byte < outer.end_byte
         if holds_use:
@@ -207,7 +208,7 @@ def variable(script: Script, name: str, use: Node) -> str | None:
     script.depth += 1
     for change in changes:
         after = _after(script, change, value)[:2000]
-        skippable = change is not changes[0] and _may_be_skipped(script, change, use)
+        skippable = change is not changes[0] and may_be_skipped(script, change, use)
         value = either(value, after) if skippable else after
     script.depth -= 1
     if not (found := HOLE.fullmatch(value)):

@@ -179,6 +179,11 @@ tmux bind-key x run-shell "tmux display -p '#D'"
 tmux bind-key x kill-pane \; display -p '#D'
 ssh host tmux display -p '#D'
 display -p photo.png
+ctmux send work Enter
+tmux display -p '#D' >/dev/null 2>&1 || exit
+=== a move of the focus that may not happen
+if [ -n "$old" ]; then tmux select-pane -t "$old"; fi
+tmux split-window vim  «UNTARGETED
 === focus on purpose
 focused=$(tmux display -p '#D')  «NOTE
 tmux split-window -t %1
