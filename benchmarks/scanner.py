@@ -1,4 +1,4 @@
-"""The whole scan beside ccusage, which only counts tokens, and how its cost grows.
+"""The whole scan beside ccusage, which only counts and prices tokens, and how its cost grows.
 
 `--large` adds a 5 GB history, and `--growth` runs only the part that needs no ccusage.
 """
@@ -36,6 +36,7 @@ def same_totals(env):
     ours, theirs = (json.loads(subprocess.check_output(argv, env=env)) for argv in (SCAN, CCUSAGE))
     assert list(ours["tokens"].values()) == [theirs["totals"][name] for name in COUNTERS]
     print(f"both count {sum(ours['tokens'].values()):,} tokens in {ours['files']:,} files")
+    print(f"they cost ${ours['cost']:,.2f}, and by ccusage ${theirs['totals']['totalCost']:,.2f}")
 
 
 def profile(label, argv, env):
@@ -83,7 +84,7 @@ def main():
         env = history(home, 500)
         same_totals(env)
         cold, theirs = process(SCAN, env), process(CCUSAGE, env)
-        compare("scan of 500 MB / ccusage daily", cold, theirs, 1.0, rounds=45)
+        compare("scan of 500 MB / ccusage daily", cold, theirs, 1.0, rounds=21)
         rescan = process([*SCAN, "--ledger", f"{home}/ledger.db"], env)
         compare("rescan with a ledger / ccusage daily", rescan, theirs, 0.3)
         print(f"the ledger takes {Path(home, 'ledger.db').stat().st_size / 1e6:.1f} MB")

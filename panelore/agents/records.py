@@ -87,6 +87,7 @@ class ToolResult(Record, gc=False):
     failed: bool = False
     output: str | Raw = ""
     side: bool = False
+    embedded: bool = False
     pull_request: str = ""  # the URL of one that the agent says the call created
     team: str = ""  # the team of a teammate that it started
 
@@ -164,7 +165,7 @@ class Session(Record, gc=False):
 
 
 class Other(Record, gc=False):
-    """A line that is neither a prompt nor a reply."""
+    """A line that is no prompt, reply or result."""
 
     active: bool = False  # it shows the agent at work, as a title or a bookmark does not
 

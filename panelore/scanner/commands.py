@@ -84,7 +84,7 @@ def launch(name: str, walk: ScriptWalk, argv: list[str], node: Node) -> None:
     where = walk.path(agent.value(line, "directory") or ".")
     if agent.worktrees and (tree := agent.value(line, "worktree")) is not None:
         where += f"/{agent.worktrees}/" + (tree if re.fullmatch(r"\w[\w*.-]*", tree) else ANY)
-    words = [*argv, " ".join(line.operands), *(option.value for option in line.options)]
+    words = [*argv, " ".join(line.operands[1:]), *(option.value for option in line.options)]
     if chosen := agent.value(line, "new-session"):
         words.append(f"id {chosen}")
     names = tuple(sorted({fingerprint(word) for word in words if word and word[0] != "-"}))

@@ -177,7 +177,7 @@ def home_of(directory: str, own: str) -> str:
 
 def note_call(notes: Notes, call: ToolCall) -> None:
     """Note a tool call."""
-    notes.calls.setdefault(call.id, call.when)
+    notes.calls[call.id] = call.when
     if call.kind == "other" and not purpose_of(call.tool):
         return
     path = call.target
@@ -200,8 +200,12 @@ def note_call(notes: Notes, call: ToolCall) -> None:
 
 def note_result(notes: Notes, result: ToolResult) -> None:
     """Note how a call ended."""
+    if not result.embedded:
+        notes.active.append(result.when)
     if result.failed:
         notes.edits.pop(result.call, None)
+    if not (result.call in notes.awaited or result.pull_request or result.team):
+        return
     proven = []
     for at in notes.awaited.pop(result.call, ()):
         event = notes.events[at] = replace(notes.events[at], done=result.when, failed=result.failed)

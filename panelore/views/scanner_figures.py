@@ -115,7 +115,7 @@ def draw_usage(usage: Sequence[UsageRow], by: str, home: str = "") -> Chart:
     """The dearest sums, or the latest days."""
     rows = usage[-31:] if by == "day" else usage[:MOST_BARS]
     some = f" ({len(rows)} of {len(usage):,})" if len(rows) < len(usage) else ""
-    chart, plots = canvas(f"Usage by {by}{some}", 1.2 + 0.28 * len(rows), columns=2, width=6)
+    chart, plots = canvas(f"Usage by {by}{some}", 1.2 + 0.28 * len(rows), columns=2, width=6.5)
     dollars = [
         "no price" if row.cost is None else f"\\${row.cost:,.2f}{'+' if row.unpriced else ''}"
         for row in rows
@@ -132,7 +132,7 @@ def draw_usage(usage: Sequence[UsageRow], by: str, home: str = "") -> Chart:
         plot.set_ylim(max(len(rows), 1) - 0.5, -0.5)
         plot.set_title(title, loc="left", fontsize=10)
         plot.spines["bottom"].set_visible(False)
-    plots[0].set_yticks(range(len(rows)), labels([row.key for row in rows], home, width=24))
+    plots[0].set_yticks(range(len(rows)), labels([row.key for row in rows], home, width=28))
     return chart
 
 # %% ../../nbs/views/scanner_figures.ipynb #a6fa93ec

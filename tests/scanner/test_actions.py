@@ -153,6 +153,11 @@ def test_mcp_tools_that_read_an_issue(tool, key):
     assert events_of(ToolCall(0, 1, "1", "mcp__tracker__create_issue", text=given), "/") == []
 
 
+def test_the_words_after_a_subcommand_may_be_one_prompt():
+    [launch] = actions("opencode run fix the cart", "/", "/")
+    assert fingerprint("fix the cart") in launch.names
+
+
 def test_names_in_a_plan():
     text = "Edit `./src/a.py:12`, [b](docs/b.md) and the Makefile. See issue 4, #5 and x/issues/6."
     names = ("#4", "#5", "#6", "Makefile", "docs/b.md", "src/a.py")

@@ -18,7 +18,7 @@ from support import PANELORE, cli, codes
 
 import panelore
 from panelore.agents.agent import Agent
-from panelore.agents.launch import Launch, Row
+from panelore.agents.launch import Launch, OptionRow
 from panelore.agents.recognise import AGENTS
 from panelore.lab.histories import DAY, PULLS, Recording, plant_history, record_opencode
 from panelore.scanner.report import check
@@ -236,7 +236,9 @@ def test_an_agent_with_no_reader_is_launched_and_named(world, monkeypatch):
     monkeypatch.setitem(
         AGENTS,
         "aider",
-        Agent(name="aider", launch=Launch(rows=(Row(("models",), "hold", purpose="utility"),))),
+        Agent(
+            name="aider", launch=Launch(rows=(OptionRow(("models",), "hold", purpose="utility"),))
+        ),
     )
     with pytest.raises(panelore.NothingToCheck, match="aider were not read"):
         check(world)

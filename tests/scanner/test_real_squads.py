@@ -25,6 +25,7 @@ LAUNCHES = {  # each worker's prompt, what the lead is told, and the evidence th
     "window task": ("RUN: tmux new-window -d \"claude 'window task'\"", "first prompt"),
     "shell task": ("RUN: sh squad.sh", "worktree was made"),
     "python task": ("RUN: python3 squad.py", "worktree was made"),
+    "sent task": ("RUN: panelore send idle 'sent task'", "message gave"),
     "mate task": (
         'CALL: Agent {"name": "mate", "description": "d", "prompt": "mate task"}',
         "team",
@@ -82,6 +83,7 @@ def squad(real_agents):
         fleet.write("app/squad.py", PYTHON)
         teams = {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}
         pane, workers = fleet.launch("claude", "--teammate-mode", "tmux", **teams), {}
+        fleet.launch("claude", "-n", "idle")
         for task in LAUNCHES:
             lead, workers[task] = start(fleet, pane, task)
             if task == "window task":
@@ -91,7 +93,7 @@ def squad(real_agents):
         yield fleet, lead, workers, person
 
 
-def test_seven_workers_are_linked_and_a_person_is_not(squad):
+def test_eight_workers_are_linked_and_a_person_is_not(squad):
     fleet, lead, workers, person = squad
     result = settled(fleet)
     [found] = result.squads
@@ -171,3 +173,5 @@ def test_a_lead_of_the_other_agents(real):
     agents = ["claude", "codex", "gemini", "opencode", "opencode"]
     assert [member.agent for member in found.members] == agents
     assert {link.evidence for link in found.links} == {"the launch gave its first prompt"}
+    reasons = [session.reason for session in panelore.scan(real).roster]
+    assert reasons[:4] == ["", "headless", "headless", "headless"]
