@@ -13,8 +13,7 @@ from unicodedata import normalize
 
 import msgspec
 
-from .agent import Awaited
-from .prompts import MainPrompt
+from .agent import Awaited, MainPrompt
 from .recognise import AGENTS
 from ..multiplexers.interface import Pane, Unsupported
 

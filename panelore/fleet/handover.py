@@ -20,8 +20,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from ..agents.agent import PaneProcess
-from ..agents.prompts import MainPrompt
+from ..agents.agent import MainPrompt, PaneProcess
 from ..agents.recognise import AGENTS
 from panelore.agents.screen import (
     PromptBox,

@@ -262,7 +262,8 @@ def damaged(data, chance):
     yield re.sub(rb'": ?"[^"]*"', b'":7', data)
 
 
-def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet):
+@pytest.mark.parametrize("share", [0.1, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet, share):
     for kind in AGENTS:
         say(fleet, fleet.agent(kind, kind=kind, STANDIN_DAEMON="1"), "hello")
     truth = {each.pane: each.session for each in panelore.status(fleet).agents}
@@ -272,6 +273,8 @@ def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet):
     for file in sorted(path for top in kept for path in (fleet.home / top).rglob("*.*")):
         if file.is_file() and (whole := file.read_bytes()):
             for data in damaged(whole, chance):
+                if chance.random() >= share:
+                    continue
                 file.write_bytes(data)
                 now = panelore.status(fleet)
                 assert all(each.session in (None, truth[each.pane]) for each in now.agents), file

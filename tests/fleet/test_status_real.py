@@ -64,9 +64,9 @@ def test_each_state(real, line):
     becomes(real, "working retrying")
     interrupt(real, pane)
 
-    def suspend():  # Gemini CLI can miss a key that comes on the heels of others
+    def suspend():  # Gemini CLI wants the key twice
         real.tmux("send-keys", "-t", pane, "C-z")
-        return until(lambda: panelore.status(real).agents[0].state == "suspended", 4)
+        return until(lambda: panelore.status(real).agents[0].state == "suspended", 1.5)
 
     assert until(suspend, 20), real.screen(pane)
     real.tmux("send-keys", "-t", pane, "C-u", "fg", "Enter")
@@ -76,10 +76,12 @@ def test_each_state(real, line):
     becomes(real, "working")
     for pid in take_census(real).agents[0].agent_pids:
         os.kill(pid, signal.SIGKILL)
-    assert becomes(real, "crashed").session == first.session
+    crashed = becomes(real, "crashed")
+    assert crashed.session == first.session
 
     (crash,) = [f for f in panelore.diagnose(real).findings if f.code == "fleet.crashed"]
     real.model.hurry.set()
+    assert until(lambda: crashed.seconds > 4, 10)  # so that the new process is plainly the younger
     resume = crash.evidence["resume"].replace("&& opencode", f"&& {kind}")
     real.tmux("respawn-pane", "-k", "-t", pane, resume)  # the kill left its terminal raw
 

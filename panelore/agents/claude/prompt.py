@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from panelore.agents.agent import (
+    MainPrompt,
     PaneProcess,
 )
-from ..prompts import MainPrompt
 from ...host.machine import scope
 
 # %% ../../../nbs/agents/claude/prompt.ipynb #b60bfd00

@@ -13,11 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from panelore.agents.agent import (
+    MainPrompt,
     PaneProcess,
 )
 from .transcript import TRANSCRIPTS
 from ..lines import connect
-from ..prompts import MainPrompt
 from ..records import TurnEnd
 from ...core.errors import InputError, Unavailable
 from ...core.files import list_folder

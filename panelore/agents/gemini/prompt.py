@@ -9,9 +9,9 @@ __all__ = ['PROMPT', 'mentions']
 import re
 
 from panelore.agents.agent import (
+    MainPrompt,
     PaneProcess,
 )
-from ..prompts import MainPrompt
 
 # %% ../../../nbs/agents/gemini/prompt.ipynb #b6237b6c
 def mentions(agent: PaneProcess, text: str) -> list[int]:

@@ -6,7 +6,7 @@
 __all__ = ['PROMPT']
 
 # %% ../../../nbs/agents/opencode/prompt.ipynb #d4a5ecbc
-from ..prompts import MainPrompt
+from ..agent import MainPrompt
 
 # %% ../../../nbs/agents/opencode/prompt.ipynb #bc4ed1fc
 PROMPT = MainPrompt(
