@@ -214,7 +214,7 @@ CHOICES = (
     rf"^[ │┃|]*(?:[\u276f\u203a>●▌] ?{OPTION}.*\n(?:.*\n){{0,3}}?[ │┃|○]*{OPTION}"
     rf"|{OPTION}.*\n(?:.*\n){{0,3}}?[ │┃|]*[\u276f\u203a>●▌] ?{OPTION}"
     r"|[\u276f\u203a>●▌]? ?1[.)] (?:Yes|Allow)\b|esc to cancel\b|allow once\b)"
-    r"|\benter (?:confirm|to (?:confirm|select|continue|approve))\b"
+    r"|\benter (?:confirm|to (?:confirm|select|continue|approve|submit answer))\b"
     r"|(?:[\[(]y(?:es)?/no?\b.*|\(y\)es/\(n\)o.*|\b(?:password|passphrase)\b.*:"
     r"|^\W*do you (?:want|trust)\b.*\?\W*)\Z"
 )
@@ -222,7 +222,7 @@ KEYS = (
     r"\besc(ape)? (to )?(cancel|close|dismiss|exit(?! shell)|(go )?back)\b.*(\n.*){0,3}\Z"
     r"|\S {8,}esc(  |$)"
 )
-LAST_HINT = r"\benter to submit (answer|all)\b.*(\n.*)?\Z"
+LAST_HINT = r"\benter (to submit (answer|all)\b.*(\n.*)?|confirm · esc \w+)\Z"
 DIALOGS: list[tuple[str, Awaited]] = [
     (
         r"Answer Questions|\d\. Type (something|your own)|submit (answer|all)|esc dismiss",
@@ -239,9 +239,8 @@ DIALOGS: list[tuple[str, Awaited]] = [
 # %% ../../nbs/agents/screen.ipynb #194559a4
 def find_dialog(screen: Screen) -> Awaited | None:
     """The kind of dialog that a screen is stopped at."""
-    if re.search(LAST_HINT, "\n".join(screen.rows).rstrip()):
-        return "question"
-    if any(read_prompt(screen, agent.prompt) for agent in AGENTS.values()):
+    at_prompt = any(read_prompt(screen, agent.prompt) for agent in AGENTS.values())
+    if at_prompt and not re.search(LAST_HINT, "\n".join(screen.rows).rstrip()):
         return None
     found = find_input(screen)
     text = screen.rows[found.rows.start][found.column :] if found else ""

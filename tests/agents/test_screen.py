@@ -96,6 +96,12 @@ def test_verdict(text, expected):
     assert (find_dialog(screen) or ("draft" if has_draft(screen) else "idle")) == expected
 
 
+def test_a_dialog_that_is_laid_out_like_codexs_draft():
+    asks = f"{CODEX} plan\n\n{QUESTION}\n\n  enter to submit answer | esc to interrupt"
+    for text, kind in ((HOOKS, "trust"), (asks, "question")):
+        assert find_dialog(parse_screen(f"{text}\n\n", (text.count("\n"), 26))) == kind
+
+
 def test_the_notes_of_a_question_are_no_prompt():
     text = f"{QUESTION}\n  {RULE}\n  {CODEX} Add notes\n  {RULE}\n  enter to submit answer"
     screen = parse_screen(text, cursor=(6, 4))

@@ -432,7 +432,8 @@ def test_codex_viewing_a_subagent_is_refused(agent, home):
     lab.wait_for(
         lambda: [e for e in home.model.heard("the child") if e.session != codex.first.session]
     )
-    codex.gets("The main conversation still takes messages.")
+    asked = panelore.ask(codex.pane, "It still takes messages.", timeout=LONG, machine=home)
+    assert asked.answer and not panelore.wait(codex.pane, timeout=LONG, machine=home).findings
     codex.keys("M-Right")
     codex.shows("(?m)^\u203a a job for the child")
     codex.refuses("not-at-prompt")
