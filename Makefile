@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: demo test test-slow test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
+.PHONY: doctor demo test test-slow test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -18,6 +18,9 @@ OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
 MAC_TESTS = tests/foundation tests/agents tests/identity tests/hops tests/restore tests/linting/test_damage.py tests/project/test_doctor.py
 MAC_PAGES = (host/|cmux/|hops/path/|(hops|identity)/index)
 HAND_WRITTEN = $(wildcard panelore/__*__.py* panelore/*/__init__.py*)
+
+doctor: .venv/with-base
+	@$(BIN)/panelore doctor
 
 demo: tools .venv/with-base
 	@$(IN_LAB) panelore demo

@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -12,6 +13,7 @@ from urllib.parse import unquote, urldefrag, urlparse
 import pytest
 from support import ROOT, cli
 
+import panelore
 from panelore import lab
 from panelore.cli.notebook_copy import copy_notebooks
 
@@ -40,7 +42,7 @@ SURVEY = """() => ({
 # The brightness of the page, and of the dimmest text that has no background of its own.
 SHADES = """() => {
   const shade = colour => colour.match(/[\\d.]+/g).slice(0, 3).reduce((a, b) => a + b / 3, 0);
-  const texts = [...document.querySelectorAll('p, td, pre code, .finding div')];
+  const texts = [...document.querySelectorAll('p, td, pre code, .finding div, summary')];
   return {
     text: Math.min(...texts.map(e => shade(getComputedStyle(e).color))),
     figures: [...document.querySelectorAll('.panelore img')].map(e => getComputedStyle(e).filter),
@@ -159,12 +161,55 @@ def test_the_report_works_on_a_phone_in_the_dark_and_by_keyboard(page, world):
 
     for _ in range(40):
         page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.ariaLabel") == "Copy the fix":
+        if page.evaluate("document.activeElement.innerText") == "Copy":
             break
     page.keyboard.press("Enter")
     page.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
     page.keyboard.press("ControlOrMeta+V")
     assert page.input_value("textarea") == page.locator(".fix").first.inner_text()
+    assert page.input_value("textarea").startswith("tmux display")  # lint's mended line
+    assert page.locator("button").first.inner_text() == "Copied"
+    for table in page.locator(".scroll:visible").all():
+        if table.evaluate("e => e.scrollWidth > e.clientWidth + 1"):
+            assert "sideways" in table.evaluate("e => e.nextElementSibling?.innerText ?? ''")
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 800)])
+def test_the_front_page_shows_the_install_and_the_first_command_at_once(size, page, site):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.goto(site)
+    for words in ("uv tool install", "doctor --html"):
+        box = page.locator("main :is(pre, p)", has_text=words).first.bounding_box()
+        assert box["y"] + box["height"] < size[1]
+
+
+@pytest.mark.parametrize("link", ["api.html#trace", "findings.html#hops.shadowed"])
+def test_an_anchor_lands_below_the_navbar(link, page, site):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{site}reference/{link}")
+    page.wait_for_load_state("networkidle")
+    heading = page.locator(f"[id='{link.partition('#')[2]}'] > h2").bounding_box()
+    bar = page.locator("nav.navbar").bounding_box()
+    assert bar["y"] + bar["height"] <= heading["y"] < 200
+
+
+def test_copy_on_an_api_example_gives_code_that_runs(page, site):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(f"{site}reference/api.html")
+    page.locator("#status .code-copy-button").nth(1).click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    scope = {"panelore": panelore, "lab": lab}
+    exec(copied, scope)
+    assert scope["now"].agents[0].name == "deploy"
+
+
+@pytest.mark.parametrize("word", ["to_frame", "Machine", "Finding", "lab.stories"])
+def test_search_leads_with_the_manual(word, page, site):
+    page.goto(site)
+    page.click("#quarto-search button")
+    page.fill(".aa-Input", word)
+    first = page.wait_for_selector(".aa-Panel a[href]").get_attribute("href")
+    assert re.search(r"reference/|index\.html|diagnose\.html", first)
 
 
 def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
@@ -206,7 +251,7 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
 
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")
-    menu.select_option(label=menu.locator("option", has_text="team-lead (claude").text_content())
+    menu.select_option(label=menu.locator("option", has_text="%3 ").text_content())
     expect(hops).to_contain_text("hops.shadowed")
     hops.get_by_label("Command").fill("no-such-tool")
     hops.get_by_label("Command").press("Enter")

@@ -81,6 +81,11 @@ def test_the_keywords_lead_to_the_lab(fleet):
     assert [pane.id for pane in results[7].panes] == ["%0", agent.pane]
 
 
+def test_the_api_page_shows_a_reports_fields_and_a_panes_id_as_typed():
+    page = (ROOT / "nbs/reference/api.ipynb").read_text("utf-8")
+    assert "`checks`" in page and "such as %3" in page and "%%" not in page
+
+
 def test_every_public_field_has_a_meaning():
     cells = json.loads((ROOT / "nbs/reference/api.ipynb").read_bytes())["cells"]
     scope = {}

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -153,6 +154,19 @@ def test_a_deleted_working_directory_is_named(fleet, line):
     done = fleet.run(f"{gone} && panelore {line}")
     assert done.status == 2 and done.stderr.count("\n") == 1, done
     assert "standard output" not in done.stderr
+
+
+@pytest.mark.parametrize("words", [("doctor", "--html", ""), ("notebooks", "")])
+def test_an_empty_path_is_a_usage_error(world, words):
+    done = cli(world, *words)
+    assert (done.returncode, done.stdout) == (2, "") and "expected a path" in done.stderr
+    assert not list(world.home.glob("*.ipynb"))
+
+
+def test_help_leads_with_the_daily_loop_and_speaks_of_no_chapters(world):
+    shown = cli(world, "--help").stdout
+    assert re.findall(r"(?m)^  (\w+)  ", shown)[:4] == ["status", "next", "ask", "doctor"]
+    assert "chapter" not in shown
 
 
 def test_a_closed_pipe_is_quiet(world):

@@ -39,20 +39,21 @@ def test_a_clean_install_works(origin, tmp_path):
     assert {p.relative_to(tmp_path / "copy") for p in tmp_path.glob("copy/**/*.ipynb")} == tracked
 
 
-@pytest.mark.needs("zsh")
-def test_the_readmes_first_block_works_when_pasted_into_zsh(tmp_path):
+@pytest.mark.needs("zsh", "uv", "make")
+def test_the_readmes_first_commands_work_when_pasted_into_zsh(tmp_path):
     run("git", "clone", "-q", ROOT, "clone", cwd=tmp_path)
-    block = re.search(r"(?s)```sh\n(.*?)```", (tmp_path / "clone/README.md").read_text())[1]
-    front = json.loads((tmp_path / "clone/nbs/index.ipynb").read_bytes())["cells"]
-    assert any(block in "".join(cell["source"]) for cell in front)
-    start = "$(panelore notebooks copy | tail -1) --version\n"
+    first, install, _ = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text())
+    assert first == "make doctor\nmake test\n"  # the second is what runs the other tests
+    front = json.loads((ROOT / "nbs/index.ipynb").read_bytes())["cells"]
+    assert install in "".join(front[1]["source"])
+    installed = "~/.local/bin/panelore demo\n~/.local/bin/panelore notebooks copy\n"
     done = subprocess.run(
         ["zsh", "-f", "-i", "-e"],
-        input=f"{block}eval {start}",
+        input=f"make doctor\n{install}cd ..\nrm -rf clone\n{installed}",
         cwd=tmp_path / "clone",
         capture_output=True,
         text=True,
         start_new_session=True,
     )
-    assert done.returncode == 0 and "No problems found" in done.stdout, done.stdout + done.stderr
-    assert re.fullmatch(r"\d+\.\d+\S*", done.stdout.split()[-1])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(words in done.stdout for words in ("skipped", "hops.shadowed", "-m jupyterlab"))
