@@ -154,8 +154,9 @@ def build(plan: Plan, machine: Machine, findings: list[Finding]) -> list[Step]:
             tmux.Tmux(machine, socket) if socket else multiplexer_named(before.can.program, machine)
         )
 
-    windows = group(plan.steps, lambda step: (step.saved.workspace, step.saved.window))
-    for steps in windows.values() if before.can.has_servers else ([step] for step in plan.steps):
+    windows = group(plan.steps, lambda step: step.window)
+    tabs = [[step] for step in plan.steps]  # in cmux, each pane comes back as a tab of its own
+    for steps in windows.values() if before.can.has_servers else tabs:
         if not any(step.needs_pane for step in steps):
             done += steps
             continue
@@ -165,8 +166,9 @@ def build(plan: Plan, machine: Machine, findings: list[Finding]) -> list[Step]:
             for step in build_window(before, steps, builder(socket), findings):
                 built.append(step)
         except Unavailable as error:
-            failed = {"action": "fail", "reason": f"its pane could not be made: {error}"}
-            built += [replace(s, **failed) if s.needs_pane else s for s in steps[len(built) :]]
+            for step in steps[len(built) :]:
+                failed = replace(step, action="fail", reason=f"its pane could not be made: {error}")
+                built.append(failed if step.needs_pane else step)
         done += built
     for home in before.workspaces:
         if home.grouped:

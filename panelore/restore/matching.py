@@ -224,7 +224,8 @@ def _doubts(
     groups = [(olds, 0) for olds in back.ties]
     groups += [(olds, free) for olds, news in suspects if (free := len(set(news) - back.taken))]
     if not hidden:
-        groups = [([o for o in olds if not back.before[o]["session id"]], n) for olds, n in groups]
+        unnamed = {old for old, clues in enumerate(back.before) if not clues["session id"]}
+        groups = [([old for old in olds if old in unnamed], free) for olds, free in groups]
     groups = [(olds, free) for olds, free in groups if lost.intersection(olds)]
     leader: dict[int, int] = {}
     spare: Counter[int] = Counter()

@@ -210,7 +210,8 @@ def judge_changes(
     changes: Sequence[PaneChange], matching: Matching, after: Snapshot
 ) -> Iterator[Finding]:
     """The findings of a diff."""
-    for (code, restarted), alike in group(changes, lambda c: (code_of(c), c.restarted)).items():
+    cases = group(changes, lambda change: (code_of(change), change.restarted))
+    for (code, restarted), alike in cases.items():
         if code is None:
             continue
         singly = ONE_BY_ONE if code in (DROPPED_AGENT, CHANGED_AGENT) else 0

@@ -202,6 +202,7 @@ def test_a_conversation_that_is_alive_is_never_started(servers):
     lab.wait_for(lambda: "Stopped" in servers.screen(pane))
     applied = apply_restore(before, machine=servers)  # which names one socket only
     assert not [pane for pane in applied.panes if pane.made or pane.started]
+    assert outcomes(applied) == {"stopped": "held", "moved": "restored"}
     assert "suspended" in reasons(applied)["stopped"]
 
 
@@ -316,6 +317,16 @@ def test_an_agent_that_ends_at_once_has_failed_and_can_be_tried_again(fleet):
     program.write_text("#!/bin/sh\nwhile read -r line; do :; done\n")  # it keeps no records
     assert outcomes(rebuild(fleet, before)) == {"api": "restored"}
     assert running(fleet) == agents(before)
+
+
+def test_an_agent_that_hangs_in_its_start_up_is_not_called_restored(fleet, monkeypatch):
+    fleet.agent("api", "--resume", "af7a51b7")
+    before = snapshot(machine=fleet)
+    lab.reboot(fleet)
+    fleet.write(".local/bin/claude", "#!/bin/sh\nsleep 600\nexit\n", executable=True)
+    monkeypatch.setattr(apply, "START_UP_SECONDS", 0.5)
+    applied = rebuild(fleet, before)
+    assert outcomes(applied) == {"api": "failed"} and "start-up" in reasons(applied)["api"]
 
 
 def test_hostile_names_stay_names_and_grouped_sessions_come_back(fleet):

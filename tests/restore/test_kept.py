@@ -25,7 +25,6 @@ from panelore.host.processes import process
 from panelore.restore import capture, losses
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot, sessions_in
 
-
 AT_START = """\
 if -F '#{==:#{b:socket_path}#{@restored},default}' {
   set -g @restored 1
