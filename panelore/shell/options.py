@@ -71,7 +71,9 @@ def parse_options(words: Sequence[str], valued: str = "", anywhere: bool = False
         else:
             break
         at += 1
-    places += range(at + (at < len(words) and words[at] == "--"), len(words))
+    if at < len(words) and words[at] == "--":
+        at += 1
+    places += range(at, len(words))
     return CommandLine(options, [words[at] for at in places], places[0] if places else len(words))
 
 # %% ../../nbs/shell/options.ipynb #950aced1

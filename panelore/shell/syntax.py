@@ -52,9 +52,8 @@ def parse(script: str | bytes) -> Node:
     data = script if isinstance(script, bytes) else script.encode("utf-8", "replace")
     if len(data) > limits.SCRIPT_BYTES:
         raise too_large("script", limits.SCRIPT_BYTES)
-    if (
-        len(re.findall(rb"\|(?<!\|\|)(?!\|)", data)) > limits.PIPES
-    ):  # memory grows with their square
+    pipes = re.findall(rb"\|(?<!\|\|)(?!\|)", data)
+    if len(pipes) > limits.PIPES:  # memory grows with their square
         raise LimitError("script", f"has more pipes than the limit of {limits.PIPES:,}")
     return parse_as(_bash(), data)
 
@@ -235,7 +234,7 @@ def words(command: Node) -> list[Word]:
 # %% ../../nbs/shell/syntax.ipynb #1728806d
 def unwrap(argv: Sequence[Word]) -> list[Word]:
     """The command that really runs, behind `env`, `exec`, `sudo` and the like."""
-    return list(argv[unwrapped([each.text for each in argv]).start :])
+    return list(argv[unwrapped([word.text for word in argv]).start :])
 
 
 def commands(root: Node) -> Iterator[list[Word]]:

@@ -22,9 +22,17 @@ from ...core.files import file_key, naming, open_regular
 from . import launchers, managers
 from ...multiplexers.tmux import MAGIC
 from ...shell.evaluate import calls
-from ...shell.evaluate.calls import Broken, Call, Candidate, Halt, Text, Unknown, known
+from panelore.shell.evaluate.calls import (
+    Broken,
+    Call,
+    Candidate,
+    Halt,
+    Text,
+    Unknown,
+    known,
+    read_small,
+)
 from ...shell.evaluate.handovers import Ending, ShellScript, handover
-from ...shell.evaluate.utilities import read_small
 from ...shell.options import WRAPPERS
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #5df5f2f8

@@ -24,11 +24,11 @@ from panelore.shell.evaluate.calls import (
     is_program,
     known,
     options_of,
+    read_small,
 )
-from ...shell.evaluate.expansion import Scope
+from ...shell.evaluate.expansion import fields
 from ...shell.evaluate.handovers import ShellScript
-from ...shell.evaluate.utilities import read_small
-from ...shell.evaluate.words import fields
+from ...shell.evaluate.state import ShellState
 from ...shell.options import WRAPPERS
 from ...shell.syntax import commands, parse
 
@@ -53,8 +53,8 @@ def _split_string(text: Text, call: Call) -> list[Value]:
     if root.has_error or text.redacted_as or beyond_words:
         raise Unknown("it gives `env -S` a string that panelore does not evaluate")
     # Like zsh, `env -S` neither splits values nor matches file names.
-    scope = Scope(dict(call.env), dialect="zsh", options={"f"})
-    return fields(root.children[0].children[1:], scope)
+    shell = ShellState(dict(call.env), dialect="zsh", options={"f"})
+    return fields(root.children[0].children[1:], shell)
 
 
 def env(call: Call) -> Call | None:

@@ -22,8 +22,16 @@ import msgspec
 from ...core import limits
 from ...core.files import read_json, read_text
 from ...host.git import checkout
-from ...shell.evaluate.calls import Broken, Call, Text, Unknown, candidates, is_program, known
-from ...shell.evaluate.utilities import read_small
+from panelore.shell.evaluate.calls import (
+    Broken,
+    Call,
+    Text,
+    Unknown,
+    candidates,
+    is_program,
+    known,
+    read_small,
+)
 
 # %% ../../../nbs/hops/tracing/managers.ipynb #4206bc4c
 class Choice(NamedTuple):

@@ -9,6 +9,7 @@ __all__ = ['VOLATILE', 'SHELL_PATH', 'PassResult', 'ShellScript', 'system_variab
 import os
 import re
 import sys
+from itertools import takewhile
 
 import msgspec
 
@@ -16,7 +17,7 @@ from ...core import limits
 from .calls import Broken, Call, Text, Unknown, Value, candidates
 from .commands import include
 from .interpreter import TOO_DEEP, Shell
-from .state import ExitStatus, Handover, Leave, Observations
+from .state import ExitStatus, Handover, Leave, Observations, UnsetArgument
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #56833b53
 class ShellScript(msgspec.Struct, frozen=True):
@@ -49,11 +50,21 @@ def _start(script: ShellScript, call: Call, notes: Observations) -> Shell:
     names = VOLATILE[script.dialect].split()
     own: dict[str, Value] = {name: Unknown(f"it depends on ${name}") for name in names}
     own |= {"0": script.zero, "?": Text("0"), "IFS": Text(" \t\n"), "OPTIND": Text("1")}
-    own |= {"PWD": Text(call.cwd), **(system_variables() if script.dialect != "sh" else {})}
-    variables, file = {"PATH": SHELL_PATH, **call.env, **own}, script.file
-    scope = (variables, dict[str, list[Value]](), list(script.args), call.cwd, script.dialect)
-    state = (set(script.options), notes, set(call.env))
-    return Shell(*scope, *state, main=file, file=file, line=script.line or 1)
+    own["PWD"] = Text(call.cwd)
+    if script.dialect != "sh":
+        own |= system_variables()
+    return Shell(
+        variables={"PATH": SHELL_PATH, **call.env, **own},
+        args=list(script.args),
+        exported=set(call.env),
+        options=set(script.options),
+        cwd=call.cwd,
+        dialect=script.dialect,
+        notes=notes,
+        main=script.file,
+        file=script.file,
+        line=script.line or 1,
+    )
 
 
 def _startup_file(script: ShellScript, call: Call) -> str:
@@ -73,11 +84,10 @@ PassResult = Call | Ending | Broken
 
 def _unless_doomed(call: Call, notes: Observations) -> Call | Broken:
     """Without `dirname`, `$(dirname "$0")/tool` is `/tool`. What is missing is `dirname`."""
-    lost = next(
-        (name for name in sorted(notes.absent) if f"$({name})" in call.name.redacted_as), None
-    )
-    if lost and not candidates(call.name.value, call.search_path(), call.cwd):
-        return Broken("missing", "runs", call.file, call.line, lost)
+    for name in sorted(notes.absent):
+        built_on_it = f"$({name})" in call.name.redacted_as
+        if built_on_it and not candidates(call.name.value, call.search_path(), call.cwd):
+            return Broken("missing", "runs", call.file, call.line, name)
     return call
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #aac47956
@@ -111,8 +121,10 @@ def _one_pass(script: ShellScript, call: Call, notes: Observations) -> PassResul
         return _unless_doomed(handover.call, notes)
     except Leave as leave:
         return _ended(script, shell, leave.status)
+    except UnsetArgument as unset:
+        return Ending(unset.line)
     except Broken as broken:
-        return Ending(broken.line) if re.search(r"\$\d+ is not set", broken.reason) else broken
+        return broken
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #36735262
 def _merge(one: PassResult, other: PassResult, doubt: Unknown) -> PassResult:
@@ -124,10 +136,10 @@ def _merge(one: PassResult, other: PassResult, doubt: Unknown) -> PassResult:
         raise doubt
     if any(getattr(one, key) != getattr(other, key) for key in ("name", "path", "cwd", "alias")):
         raise doubt
-    shared = [a == b for a, b in zip(one.args, other.args, strict=False)]
     args = one.args
     if args != other.args:
-        args = (*args[: [*shared, False].index(False)], doubt)
+        agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(args, other.args, strict=False))
+        args = (*(word for word, _ in agreeing), doubt)
     env = {
         name: one.env[name] if one.env.get(name) == other.env.get(name) else doubt
         for name in {*one.env, *other.env}
@@ -140,10 +152,12 @@ def handover(
 ) -> Call | Ending:
     """The call that a script ends in. Raises `Broken` or `Unknown`, and adds to `lacking`."""
     pending, doubts, agreed = [list[bool]()], list[Unknown](), None
-    sys.setrecursionlimit((depth := sys.getrecursionlimit()) + 20 * limits.NESTING)
+    depth = sys.getrecursionlimit()
+    sys.setrecursionlimit(depth + 20 * limits.NESTING)
     try:
         for _ in range(limits.WAYS):
-            forced = len(choices := pending.pop())
+            choices = pending.pop()
+            forced = len(choices)
             notes = Observations(choices, deadline, True, lacking=lacking, written={*call.written})
             outcome = _one_pass(script, call, notes)
             doubts = notes.doubts[max(forced - 1, 0) :] or doubts
