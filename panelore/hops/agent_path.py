@@ -19,8 +19,7 @@ from ..agents.context import AgentContext
 from ..core.findings import Code, Finding
 from ..core.privacy import Environment
 from ..core.text import listing
-from .path.blame import blame_path
-from .path.shadowing_lines import CULPRIT, edit_line, line_at
+from .path.blame import CULPRIT, blame_path, edit_line, line_at
 from .tracing.tracer import RELATIVE_ENTRY, SHADOWED, Trace, trace
 from ..host.machine import Machine
 

@@ -31,7 +31,7 @@ from ..core.findings import Code, Finding
 from ..core.items import group
 from ..core.text import listing
 from .agent_path import escaped, fix_in_setting, set_path, written_out
-from .path.shadowing_lines import edit_line, line_at
+from .path.blame import edit_line, line_at
 from .path.startup import read_login
 from .tracing.breaks import Question, cause_of, find_elsewhere
 from .tracing.chains import Chain, follow

@@ -30,8 +30,8 @@ from ..core.items import StrPath
 from ..core.privacy import Environment
 from ..core.text import listing
 from .agent_path import SETTINGS_PATH, agent_tmux, judge_path_setting
+from .path.blame import CULPRIT
 from .path.environments import Comparison, compare, locate
-from .path.shadowing_lines import CULPRIT
 from panelore.hops.teammates import (
     Teammate,
     TeamSetup,

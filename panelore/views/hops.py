@@ -16,10 +16,9 @@ import msgspec
 
 from ..core.findings import worst
 from ..hops.checkup import CommandRoute, Routes
-from ..hops.path.blame import Blame, Entry
-from ..hops.path.changes import Origin, tidy
+from ..hops.path.blame import CULPRIT, Blame, Entry
 from ..hops.path.environments import Comparison, Side
-from ..hops.path.shadowing_lines import CULPRIT
+from ..hops.path.login import Origin, tidy
 from ..hops.spawn import Triage
 from ..hops.tracing.chains import Hop
 from ..hops.tracing.tracer import Trace

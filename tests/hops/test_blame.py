@@ -14,7 +14,7 @@ from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 from panelore import InputError, blame_path
 from panelore.core import limits
 from panelore.core.text import quote
-from panelore.hops.path.shadowing_lines import edit_line
+from panelore.hops.path.blame import edit_line
 from panelore.lab.shims import launcher_env
 
 GLOBAL = ".config/cmux/cmux.json"

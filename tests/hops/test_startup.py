@@ -15,8 +15,7 @@ from support import PANELORE, SECRET, codes, every_form
 from panelore import blame_path, lab
 from panelore.core import limits
 from panelore.hops.path.blame import with_lines_read
-from panelore.hops.path.changes import differences
-from panelore.hops.path.login import run_login
+from panelore.hops.path.login import differences, run_login
 from panelore.hops.path.startup import read_login
 from panelore.host import processes
 

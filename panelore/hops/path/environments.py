@@ -111,14 +111,14 @@ def locate(machine: Machine, pid: int) -> tuple[PaneProcess, Census]:
     if (process := processes.process(pid)) is None:
         raise InputError(f"pid {pid}", "no such process")
     census = take_census(scope(machine, pid=pid))
-    found = (each for each in census.pane_processes if each.process.pid == pid)
+    found = (other for other in census.pane_processes if other.process.pid == pid)
     return next(found, None) or describe_process(process), census
 
 
 def compare(machine: Machine, subject: PaneProcess, census: Census) -> Comparison:
     """Compare the environment of a process that has been located."""
     placed = subject.pane
-    trouble = [] if placed else [each for each in census.findings if each.severity != "info"]
+    trouble = [] if placed else [found for found in census.findings if found.severity != "info"]
     pid, pane, whose = subject.process.pid, subject.pane, describe(subject.process.pid)
     shell = [read_side("shell", pane.pid)] if pane and pane.pid != pid else []
     sides = (read_side("agent", pid), *shell, Side("caller", machine.pid, machine.env.public()))

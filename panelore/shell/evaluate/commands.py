@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['UTILITIES', 'WRITERS', 'FILTERS', 'TERMINAL', 'CHORES', 'RUNS_COMMANDS', 'REDIRECTS', 'Use', 'dirname', 'basename',
-           'realpath', 'readlink', 'which', 'sed', 'imitate', 'run_program', 'call_function', 'include', 'dispatch',
-           'after', 'redirected']
+           'realpath', 'readlink', 'which', 'sed', 'imitate', 'run_program', 'call_function', 'include', 'unset',
+           'dispatch', 'after', 'redirected']
 
 # %% ../../../nbs/shell/evaluate/commands.ipynb #ea9ea442
 import os
@@ -32,7 +32,7 @@ from panelore.shell.evaluate.calls import (
     options_of,
     read_small,
 )
-from .expansion import expand_joined
+from .expansion import expand_joined, fields
 from panelore.shell.evaluate.state import (
     UNREAD,
     ExitStatus,
@@ -282,6 +282,19 @@ def _eval(shell: ShellState, words: list[Value], forwards: bool) -> ExitStatus:
     if text.redacted_as:
         raise Unknown("it passes a private value to `eval`")
     return shell.source(text.value, shell.file, shell.line)
+
+# %% ../../../nbs/shell/evaluate/commands.ipynb #fbd718a0
+def unset(shell: ShellState, node: Node) -> ExitStatus:
+    """`unset`, of variables or of functions."""
+    flags, names = options_of(fields(node.named_children, shell), "-v -f")
+    for name in (known(word).value for word in names):
+        if "[" in name:
+            raise Unknown(UNREAD)
+        if flags.has("-f"):
+            shell.functions.pop(name, None)
+        else:
+            shell.unset(name)
+    return 0
 
 # %% ../../../nbs/shell/evaluate/commands.ipynb #3b08ae22
 def _command(

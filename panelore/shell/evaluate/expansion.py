@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['LONGEST', 'QUOTES', 'VARIABLES', 'COMPUTED', 'UNEVALUATED', 'BRACED', 'Piece', 'unescape', 'cut_up', 'joined',
-           'as_pattern', 'with_home', 'expand', 'split', 'fields', 'expand_joined', 'matches', 'searches']
+           'as_pattern', 'with_home', 'expand', 'split', 'fields', 'expand_joined', 'matches', 'searches',
+           'required_child', 'assignment']
 
 # %% ../../../nbs/shell/evaluate/expansion.ipynb #6f2b3146
 import codecs
@@ -30,6 +31,7 @@ from panelore.shell.evaluate.calls import (
 )
 from panelore.shell.evaluate.state import (
     UNREAD,
+    ExitStatus,
     ShellState,
     UnsetArgument,
 )
@@ -375,3 +377,35 @@ def searches(text: str, word: Sequence[Node], shell: ShellState) -> bool:
         with suppress(re.error):
             return bool(re.search(regex, text))
     raise Unknown("it uses a regular expression that panelore does not evaluate")
+
+# %% ../../../nbs/shell/evaluate/expansion.ipynb #dc56e8a3
+def required_child(node: Node, name: str) -> Node:
+    """The part of a statement that has this name in the grammar."""
+    if (child := node.child_by_field_name(name)) is None:
+        raise Unknown(UNREAD)
+    return child
+
+
+def assignment(shell: ShellState, node: Node) -> ExitStatus:
+    """`name=value`, `name+=value` or `name=(a b)`."""
+    name, value = required_child(node, "name"), node.child_by_field_name("value")
+    if name.type != "variable_name":
+        raise Unknown(UNREAD)
+    adding = node.children[1].type == "+="
+    if adding or (value and value.type == "array"):
+        shell.needs_bash("arrays and +=")
+    if value and value.type == "array":
+        members = [child for child in value.named_children if child.type != "comment"]
+        before = shell.items(source(name)) if adding else []
+        shell.arrays[source(name)] = [*before, *map(shell.placed, fields(members, shell))]
+        return 0
+    try:
+        text = expand(value, shell) if value else EMPTY
+        start = shell.get(source(name)) if adding else None
+        shell.assign(source(name), (start or EMPTY) + text)
+    except Unknown as unknown:
+        shell.assign(source(name), shell.placed(unknown))
+    if not (value and re.search(r"\$\((?!\()|`", source(value))):
+        return 0
+    status = shell.variables["?"]  # that of its last command substitution
+    return int(status.value) if isinstance(status, Text) else status

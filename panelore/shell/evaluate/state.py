@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ExitStatus', 'UNREAD', 'Observations', 'Leave', 'Handover', 'UnsetArgument', 'ShellState', 'path_of', 'search_path',
-           'find_program', 'note_missing']
+           'find_program', 'note_missing', 'statements_of']
 
 # %% ../../../nbs/shell/evaluate/state.ipynb #6597f825
 import os
@@ -28,6 +28,7 @@ from panelore.shell.evaluate.calls import (
     known,
     safe_name,
 )
+from ..syntax import line_of, parsed
 
 # %% ../../../nbs/shell/evaluate/state.ipynb #6b8fcbaa
 ExitStatus = int | Unknown
@@ -161,6 +162,15 @@ class ShellState:
         yield
         self.file, self.line, self.fixed_line, self.in_function = before
 
+    @contextmanager
+    def testing(self) -> Iterator[None]:
+        """Suspend `set -e`."""
+        self.tested += 1
+        try:
+            yield
+        finally:
+            self.tested -= 1
+
     def subshell(self) -> Self:
         """A copy whose variables are its own, and whose observations are shared."""
         child = copy(self)
@@ -213,3 +223,25 @@ def note_missing(shell: ShellState, name: Text) -> None:
     shell.notes.sought = name
     shell.notes.absent.add(safe_name(name.shown))
     shell.stdout.append(Text("", f"$({safe_name(name.shown)})"))
+
+# %% ../../../nbs/shell/evaluate/state.ipynb #42d83a98
+def statements_of(script: str) -> Iterator[Node]:
+    """A script's statements. What follows an `exec` need not be shell, as in pip's scripts."""
+    data = os.fsencode(script)
+    root = parsed(data)
+    if not root.has_error:
+        yield from root.children
+        return
+    bad = next((child for child in root.children if child.has_error), root)
+    if root.type == "ERROR" or line_of(bad) < 20:
+        lines = data[:8192].split(b"\n")[:-1]
+        for end in range(min(len(lines), 30), 0, -1):
+            head = parsed(b"\n".join(lines[:end]) + b"\n")
+            if not head.has_error and not lines[end - 1].endswith(b"\\"):
+                yield from head.children
+                break
+        raise Unknown("it does not parse as a shell script", line=end + 1 if lines else 1)
+    for child in root.children:
+        if bad.type == "ERROR" and child.end_point[0] >= bad.start_point[0]:
+            raise Unknown("it does not parse as a shell script", line=line_of(bad))
+        yield child
