@@ -17,7 +17,7 @@ from typing import Any
 
 import msgspec
 
-from ..agents.claude.trust import trust_file
+from ..agents.claude.launch import trust_file
 from ..core.errors import InputError
 from ..core.text import command
 from .fleets import Fleet

@@ -273,10 +273,11 @@ def mutated(value, chance):
     return [mutated(item, chance) for item in value] if isinstance(value, list) else value
 
 
-def test_fuzzing_raises_only_our_errors(good, world):
+@pytest.mark.parametrize("turns", [40, pytest.param(400, marks=pytest.mark.slow)])
+def test_fuzzing_raises_only_our_errors(good, world, turns):
     original, data, chance, read = read_snapshot(good), good.read_bytes(), random.Random(5), 0
     world.write(".claude.json", "{}")
-    for turn in range(400):
+    for turn in range(turns):
         damaged = bytearray(data)
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(damaged))
@@ -291,7 +292,7 @@ def test_fuzzing_raises_only_our_errors(good, world):
             assert restore_script(found, original, world).encode().startswith(b"#!/bin/sh")
             assert read_snapshot(world.write("again", found.to_json())).panes == found.panes
             read += 1
-    assert read > 50
+    assert read > turns / 10
 
 
 @pytest.mark.parametrize("line", ["a|" * 500_000, "a&&" * 500_000, "claude 'unclosed"], ids=len)

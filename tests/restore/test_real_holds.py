@@ -106,10 +106,10 @@ def test_gemini(real):
     assert not deletes(real, limited)
     switched = real.launch("gemini", "--yolo", "--session-id", str(uuid4()))
     assert deletes(real, switched)
-    real.shows(switched, r"\? for shortcuts")  # the turn is over
-    switch_through(real, switched, "auto-accept edits", "to manual")
+    switch_through(real, switched, r"edits \S+ to plan", r"plan \S+ to manual")
 
-    _, done, places = restart(real, limited, switched)
+    taken, done, places = restart(real, limited, switched)
+    assert taken.panes[-1].modes == {"approval_mode": "plan"}
     assert done.returncode == 0, done.stdout
     for place in places:
         assert is_back(real, "gemini", place) and not deletes(real, place)
@@ -126,4 +126,4 @@ def test_opencode(real):
     _, done, (back, held) = restart(real, by_option, by_variable)
     assert done.returncode == 1 and "OPENCODE_PERMISSION" in done.stdout and is_a_shell(real, held)
     assert is_back(real, "opencode", back) and not deletes(real, back)
-    assert deletes(real, real.launch("opencode", "--auto"))
+    assert "Reader auto" in real.screen(back)
