@@ -133,7 +133,7 @@ API_ERRORS = {
     "other": ("unknown", 400, "API Error: 400"),
 }
 
-
+# %% ../../nbs/lab/standin_records.ipynb #031ae4d4
 class ClaudeRecords(RecordKeeper):
     variable, status = "CLAUDE_CODE_SESSION_ID", "idle"
 
@@ -202,7 +202,7 @@ CODEX_ERRORS = {
     "other": "bad_request",
 }
 
-
+# %% ../../nbs/lab/standin_records.ipynb #a607805a
 class CodexRecords(RecordKeeper):
     variable, rollout = "CODEX_THREAD_ID", None
 
