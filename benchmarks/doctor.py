@@ -1,4 +1,4 @@
-"""What a well-furnished home adds to the doctor, and what the other checks add to the scan, and its memory."""
+"""The doctor's time on a furnished home and beside a scan, and its memory."""
 
 import json
 import os
@@ -74,9 +74,7 @@ with lab.fleet() as fleet:
     doctor = subprocess.Popen([PANELORE, "doctor"], env=fleet.env, stdout=subprocess.DEVNULL)
     peak = os.wait4(doctor.pid, 0)[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     verdict = "met" if peak < 400 else "MISSED"
-    print(
-        f"doctor with a .claude.json of {size / 1e6:.0f} MB: {peak:.0f} MB (target: under 400, {verdict})"
-    )
+    print(f"doctor, {size / 1e6:.0f} MB .claude.json: {peak:.0f} MB (target: under 400, {verdict})")
 
 with lab.stories(healthy=True) as machine:
     for number in range(48):

@@ -50,7 +50,7 @@ def trace_tables(result: Trace) -> list[Table]:
         number += not hop.interpreter
         shown = f"  └ {hop.path}" if hop.interpreter else hop.path
         chain.append(["" if hop.interpreter else str(number), shown, hop.kind, reached_by(hop)])
-    lost = [(hop.name, each.path, each.position) for hop in result.hops for each in hop.shadowed]
+    lost = [(hop.name, loser.path, loser.position) for hop in result.hops for loser in hop.shadowed]
     return [
         Table("hops", columns, full, shown=False),
         Table("chain", ("hop", "file", "kind", "reached by"), chain),
@@ -89,7 +89,7 @@ def chain_figure(result: Trace) -> "Chart":
 
     tones = {"plain": INK, "good": GOOD, "bad": BAD, "unknown": CAUTION}
     boxes = _boxes(result)
-    lost = [each for hop in result.hops[:1] for each in hop.shadowed[:3]]
+    lost = [loser for hop in result.hops[:1] for loser in hop.shadowed[:3]]
     rows = len(boxes) + 0.75 * len(lost)
     title = f"What {label(result.name, result.home, 14)} runs for {result.whose}"
     chart, (plot,) = canvas(title, 0.6 + 0.62 * rows, width=5)
@@ -104,10 +104,10 @@ def chain_figure(result: Trace) -> "Chart":
         write(0.09, row - 0.5, label(cause, width=50))
         arrow = {"arrowstyle": "-|>", "color": MUTED, "shrinkA": 0, "shrinkB": 0}
         plot.annotate("", (0.06, row - 0.24), (0.06, row - 0.75), arrowprops=arrow)
-    for at, each in enumerate(lost):
+    for at, loser in enumerate(lost):
         top = len(boxes) - 0.3 + 0.75 * at
-        write(0.02, top, f"shadowed, PATH entry {each.position}:")
-        write(0.02, top + 0.32, label(each.path, result.home, 52), family="monospace")
+        write(0.02, top, f"shadowed, PATH entry {loser.position}:")
+        write(0.02, top + 0.32, label(loser.path, result.home, 52), family="monospace")
     return chart
 
 # %% ../../nbs/views/hops.ipynb #48490787
@@ -137,13 +137,13 @@ def routes_tables(result: Routes) -> list[Table]:
     ]
     started = [
         (
-            each.role,
-            each.name,
-            place(each.file, each.line),
-            each.status,
-            each.reason or each.missing or each.target,
+            route.role,
+            route.name,
+            place(route.file, route.line),
+            route.status,
+            route.reason or route.missing or route.target,
         )
-        for each in result.started
+        for route in result.started
     ]
     return [
         Table("routes", ("process", "command", "outcome", "ends at"), rows),
@@ -157,7 +157,7 @@ def worst_chain(result: Routes) -> "Chart":
     """The first chain that fails, else the first."""
     traces = [route.trace for route in result.routes]
     return chain_figure(
-        next((each for each in traces if worst(each.findings) == "error"), traces[0])
+        next((found for found in traces if worst(found.findings) == "error"), traces[0])
     )
 
 # %% ../../nbs/views/hops.ipynb #13e4825b
@@ -211,7 +211,7 @@ def chart(blame: Blame) -> "Chart":
     figure, (plot,) = canvas(f"Who put each entry on PATH{more}", 1.5 + 0.3 * len(entries), width=5)
     for row, entry in enumerate(entries):
         plot.axhline(row, color=FAINT, zorder=0)
-        marks = {min(files.index(each.file), MOST_FILES - 1): each for each in entry.origins}
+        marks = {min(files.index(origin.file), MOST_FILES - 1): origin for origin in entry.origins}
         if note := aside(entry):
             plot.text(-0.45, row, note, va="center", color=MUTED, size=9, backgroundcolor="white")
         for column, origin in () if note else marks.items():

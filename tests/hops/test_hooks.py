@@ -6,7 +6,7 @@ import subprocess
 import tracemalloc
 
 import pytest
-from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
+from support import HOSTILE, SECRET, cli, codes, every_form
 
 from panelore import InputError
 from panelore.agents import config_files

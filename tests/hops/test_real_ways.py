@@ -179,7 +179,8 @@ def inline(line):
 
 def review(place, trusted, more=""):
     stored = hook_hash(HookEntry("SessionStart", trusted, group={"matcher": "startup"}))
-    return f'[hooks.state."@HOME/{HOOKS}:session_start:0:{place}"]\ntrusted_hash = "{stored}"\n{more}\n'
+    key = f"@HOME/{HOOKS}:session_start:0:{place}"
+    return f'[hooks.state."{key}"]\ntrusted_hash = "{stored}"\n{more}\n'
 
 
 CONFIG, HOOKS, BYPASS = ".codex/config.toml", ".codex/hooks.json", "--dangerously-bypass-hook-trust"
