@@ -174,4 +174,4 @@ def test_a_lead_of_the_other_agents(real):
     assert [member.agent for member in found.members] == agents
     assert {link.evidence for link in found.links} == {"the launch gave its first prompt"}
     reasons = [session.reason for session in panelore.scan(real).roster]
-    assert reasons[:4] == ["", "headless", "headless", "headless"]
+    assert reasons == ["", *["headless"] * 4]

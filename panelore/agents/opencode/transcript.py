@@ -330,7 +330,9 @@ def session_of(database: "Connection", name: str) -> Session:
     session = Session(made / 1000 if isinstance(made, int) else 0, 0, name)
     session.directory = text_of(row.get("directory"))
     session.subagent, session.spawner = bool(spawner), spawner
-    if '"question"' in text_of(row.get("permission")) and not spawner:
+    denies_questions = '"question"' in text_of(row.get("permission"))
+    chose_nothing = row.get("time_busy") and not (row.get("agent") or row.get("model"))
+    if not spawner and (denies_questions or chose_nothing):
         session.automated = "headless"
     return session
 
