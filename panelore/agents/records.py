@@ -225,7 +225,7 @@ class Transcript(msgspec.Struct, frozen=True):
         head = self.records(size=TAIL_BYTES[1])
         return next((record for record in head if isinstance(record, Session)), None)
 
-
+# %% ../../nbs/agents/records.ipynb #f339107f
 def is_step(record: Record) -> bool:
     """Whether a record moves a turn of the main conversation along."""
     if isinstance(record, Prompt) and record.kind != "said":

@@ -22,7 +22,7 @@ from ..core.text import command
 from panelore.scanner.digests import (
     ANY,
     Event,
-    Launch,
+    LaunchClues,
     fingerprint,
 )
 from .scripts import Program, ScriptWalk, follow, run, write
@@ -89,7 +89,7 @@ def launch(name: str, walk: ScriptWalk, argv: list[str], node: Node) -> None:
         words.append(f"id {chosen}")
     names = tuple(sorted({fingerprint(word) for word in words if word and word[0] != "-"}))
     prompted = any(" " in word and ANY not in word for word in line.operands)
-    started = Launch(name, purpose == "headless", prompted, walk.looping, len(walk.found))
+    started = LaunchClues(name, purpose == "headless", prompted, walk.looping, len(walk.found))
     walk.found.append(Event("launch", where, names=names, launch=started))
 
 # %% ../../nbs/scanner/commands.ipynb #88076b44

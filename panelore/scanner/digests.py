@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MINUTE', 'HOUR', 'DAY', 'ANY', 'INSTRUCTIONS', 'PLAN_FILE', 'FILE', 'ISSUES', 'Span', 'WHEN', 'QUARTER', 'Tokens',
-           'Usage', 'add_up', 'hourly', 'Subtotal', 'subtotal', 'Launch', 'Event', 'Edit', 'fingerprint', 'mentions',
-           'tails', 'is_plan', 'written', 'join', 'between', 'moment', 'Settings', 'checked_settings', 'Quarter',
-           'Stamp', 'DamagedLines', 'Digest']
+           'Usage', 'add_up', 'hourly', 'Subtotal', 'subtotal', 'LaunchClues', 'Event', 'Edit', 'fingerprint',
+           'mentions', 'tails', 'is_plan', 'written', 'join', 'between', 'moment', 'Settings', 'checked_settings',
+           'Quarter', 'Stamp', 'DamagedLines', 'Digest']
 
 # %% ../../nbs/scanner/digests.ipynb #91860c82
 import re
@@ -121,7 +121,7 @@ def subtotal(replies: Collection[Usage], calls: Mapping[str, float]) -> Subtotal
 ANY = "*"
 
 
-class Launch(msgspec.Struct, frozen=True, omit_defaults=True):
+class LaunchClues(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a command line says of the session that it starts."""
 
     agent: str
@@ -138,7 +138,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True, gc=False):
     target: str = ""  # what it was done to
     detail: str = ""  # depends on the kind
     names: tuple[int, ...] = ()  # fingerprints: a launch's arguments, or what a plan mentions
-    launch: Launch | None = None
+    launch: LaunchClues | None = None
     tool: str = ""
     call: str = ""
     reply: str = ""

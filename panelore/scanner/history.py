@@ -274,7 +274,7 @@ REVISION = 4  # raise this when a reader learns something, and files that still 
 
 def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: History) -> None:
     """Bring a ledger up to date, and fill `history` from it."""
-    from panelore.scanner.ledger import VERSION, Places, Row, load, save
+    from panelore.scanner.ledger import VERSION, LedgerRow, Places, load, save
 
     settings, places = (
         search.settings,
@@ -285,7 +285,9 @@ def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: His
     known = {file for row in ledger.rows.values() for file in row.files}
     stale = {file: s for file, s in files.items() if (os.fsencode(file), s, rules) not in known}
     fresh = [
-        Row(places.owns(d.file), [(os.fsencode(d.file), files[d.file], rules)], replace(d, file=""))
+        LedgerRow(
+            places.owns(d.file), [(os.fsencode(d.file), files[d.file], rules)], replace(d, file="")
+        )
         for d in read_files(search, stale, history)
     ]
     if fresh:

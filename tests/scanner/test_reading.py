@@ -16,7 +16,7 @@ import panelore
 from panelore.core import limits
 from panelore.lab.histories import DAY, PULLS, Recording
 from panelore.agents import lines
-from panelore.agents.claude.transcript import Line
+from panelore.agents.claude.transcript import ClaudeLine
 
 
 def stamp(ago=60):
@@ -334,6 +334,6 @@ def test_batches_read_as_single_lines_do(world, monkeypatch, seed):
     data = b"".join(map(bytes.__add__, records, gaps))
     (file := write(world, [])).write_bytes(data)
     damage, expected_damage = [], []
-    expected = list(lines.one_by_one(io.BytesIO(data), Line, expected_damage))
-    assert len(expected) == 12 and list(lines.read_lines(file, Line, damage)) == expected
+    expected = list(lines.one_by_one(io.BytesIO(data), ClaudeLine, expected_damage))
+    assert len(expected) == 12 and list(lines.read_lines(file, ClaudeLine, damage)) == expected
     assert damage == expected_damage

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['TABLES', 'ROW_BYTES', 'LISTED', 'Milliseconds', 'ROWS', 'KINDS', 'REASONS', 'TRANSCRIPTS', 'database_of',
-           'transcripts', 'generations', 'stored', 'Clock', 'Usage', 'Row', 'positions', 'rows_of', 'messages_of',
-           'mode_of', 'reply_of', 'call_records', 'failure', 'ending', 'records_of', 'outcome_of', 'session_of', 'read',
-           'end_of']
+           'transcripts', 'generations', 'stored', 'Clock', 'OpenCodeUsage', 'OpenCodeRow', 'positions', 'rows_of',
+           'messages_of', 'mode_of', 'reply_of', 'call_records', 'failure', 'ending', 'records_of', 'outcome_of',
+           'session_of', 'read', 'end_of']
 
 # %% ../../../nbs/agents/opencode/transcript.ipynb #c795c695
 import math
@@ -94,7 +94,7 @@ class Clock(msgspec.Struct, gc=False):
     end: Milliseconds = 0
 
 
-class Usage(msgspec.Struct, gc=False):
+class OpenCodeUsage(msgspec.Struct, gc=False):
     input: Count = 0
     output: Count = 0
     reasoning: Count = 0
@@ -102,11 +102,11 @@ class Usage(msgspec.Struct, gc=False):
     cache: dict[str, Count] = {}
 
 
-class Row(msgspec.Struct, gc=False):
+class OpenCodeRow(msgspec.Struct, gc=False):
     role: str = ""  # only a message has one
     type: str = ""
     time: Clock = msgspec.field(default_factory=Clock)
-    tokens: Usage | None = None
+    tokens: OpenCodeUsage | None = None
     model_id: str = msgspec.field(name="modelID", default="")
     provider_id: str = msgspec.field(name="providerID", default="")
     model: Any = None
@@ -121,14 +121,14 @@ class Row(msgspec.Struct, gc=False):
     ignored: bool = False
     tool: str = ""
     call: str = msgspec.field(name="callID", default="")
-    state: "Row | None" = None
+    state: "OpenCodeRow | None" = None
     status: str = ""
     input: Any = None
     output: Any = None
     metadata: Any = None
     id: str = ""  # version 2 has this for `call`, and `name` for `tool`
     name: str = ""
-    content: "tuple[Row, ...]" = ()  # a message's parts, or a call's output
+    content: "tuple[OpenCodeRow, ...]" = ()  # a message's parts, or a call's output
 
 # %% ../../../nbs/agents/opencode/transcript.ipynb #3a7e79b3
 ROWS = {
@@ -168,9 +168,9 @@ def rows_of(database: "Connection", session: str, start: int, size: float) -> It
                 yield data
 
 
-def messages_of(rows: Iterable[tuple[int, Row]]) -> Iterator[list[tuple[int, Row]]]:
+def messages_of(rows: Iterable[tuple[int, OpenCodeRow]]) -> Iterator[list[tuple[int, OpenCodeRow]]]:
     """Each message's numbered rows: its own, then its parts."""
-    message: list[tuple[int, Row]] = []
+    message: list[tuple[int, OpenCodeRow]] = []
     for number, row in rows:
         if row.role and message:
             yield message
@@ -190,7 +190,7 @@ KINDS: dict[str, CallKind] = {
 }
 
 
-def mode_of(when: float, number: int, row: Row) -> Mode:
+def mode_of(when: float, number: int, row: OpenCodeRow) -> Mode:
     """The model that a message names, and its `agent`, such as build or plan."""
     named = row.model if isinstance(row.model, dict) else {}
     model = row.model_id or text_of(named.get("id") or named.get("modelID"))
@@ -199,9 +199,9 @@ def mode_of(when: float, number: int, row: Row) -> Mode:
     return Mode(when, number, {name: value for name, value in settings.items() if value}, model)
 
 
-def reply_of(number: int, row: Row, session: Session) -> Reply:
+def reply_of(number: int, row: OpenCodeRow, session: Session) -> Reply:
     """An assistant's message, without its text. `session.when` is when the session was made."""
-    usage, when = row.tokens or Usage(), row.time.created / 1000
+    usage, when = row.tokens or OpenCodeUsage(), row.time.created / 1000
     write, read = usage.cache.get("write", 0), usage.cache.get("read", 0)
     included = usage.total == usage.input + usage.output + write + read
     counters = (usage.input, usage.output + (0 if included else usage.reasoning), write, read)
@@ -212,7 +212,9 @@ def reply_of(number: int, row: Row, session: Session) -> Reply:
     return reply
 
 
-def call_records(number: int, row: Row, state: Row, reply: Reply) -> Iterator[Record]:
+def call_records(
+    number: int, row: OpenCodeRow, state: OpenCodeRow, reply: Reply
+) -> Iterator[Record]:
     """One tool call and its result."""
     start, end = state.time.start or row.time.created, state.time.end or row.time.completed
     name = f"{row.call or row.id}:{start}"  # some providers number their calls from zero
@@ -262,7 +264,7 @@ def failure(when: float, number: int, error: object) -> TurnEnd:
     return end
 
 
-def ending(number: int, row: Row, text: str, parts: list[Row]) -> Record | None:
+def ending(number: int, row: OpenCodeRow, text: str, parts: list[OpenCodeRow]) -> Record | None:
     """How a reply leaves its turn: ended, to be tried again, or else open."""
     when = (row.time.completed or row.time.created) / 1000
     if isinstance(row.retry, dict) and not row.time.completed:
@@ -281,7 +283,7 @@ def ending(number: int, row: Row, text: str, parts: list[Row]) -> Record | None:
     return TurnEnd(when, number, "interrupted") if refused else None
 
 # %% ../../../nbs/agents/opencode/transcript.ipynb #ff3abf54
-def records_of(session: Session, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
+def records_of(session: Session, rows: Iterable[tuple[int, OpenCodeRow]]) -> Iterator[Record]:
     """The records in the rows of one session."""
     end: Record | None = None
     for (number, row), *parts in messages_of(rows):
@@ -309,7 +311,7 @@ def records_of(session: Session, rows: Iterable[tuple[int, Row]]) -> Iterator[Re
     yield from [end] if end else []
 
 
-def outcome_of(when: float, number: int, row: Row, end: Record | None) -> TurnEnd:
+def outcome_of(when: float, number: int, row: OpenCodeRow, end: Record | None) -> TurnEnd:
     """The end of a turn in version 2, given what its last reply had told."""
     told = end if isinstance(end, TurnEnd) else TurnEnd(when, number, "done")
     if row.outcome == "succeeded":
@@ -343,7 +345,7 @@ def read(transcript: Transcript, start: int, size: float) -> Iterator[Record]:
     with connect(transcript.path) as database:
         session = session_of(database, transcript.session)
         rows = rows_of(database, transcript.session, start, size)
-        yield from records_of(session, one_by_one(rows, Row, damage))
+        yield from records_of(session, one_by_one(rows, OpenCodeRow, damage))
     yield session
     yield from damage
 
