@@ -24,7 +24,7 @@ def ask(*_):
 def racing(message, records):
     act(message, records)
     if message.startswith("SLOW"):
-        signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-4, 0.3))
+        signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-4, float(os.environ["SPAN"])))
 def press(self, key, press=standin.Prompt.press):
     prompts[:] = [self]
     if key == "\x15":
@@ -37,25 +37,29 @@ standin.main()
 """
 
 
-def race(fleet, tries):
+def race(fleet, tries, span):
     fleet.script(".local/bin/claude", RACING)
-    agent, delivered = fleet.agent("racing"), 0
+    agent, delivered = fleet.agent("racing", SPAN=str(span)), 0
     for _ in range(tries):
         fleet.tmux("send-keys", "-t", agent.pane, "C-u", "SLOW: 600", "Enter")
         with suppress(panelore.Refused):
             delivered += panelore.send(agent.pane, "hello", machine=fleet).confirmed
     answered = agent.received().count("(approved)")
     print(f"{tries} dialogs racing a message: {delivered} delivered, {answered} answered")
+    assert 0 < delivered < tries, "the dialogs did not open while messages were on their way"
     assert not answered
 
 
 def typing(fleet):
+    """Prints how long `send` takes, and returns that for one line."""
     fleet.tmux("send-keys", "-t", "%0", "claude", "Enter")
     lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
-    for lines in (1, 100):
+    for lines in (100, 1):
         start = time.monotonic()
         panelore.send("%0", "a line\n" * (lines - 1) + "the end", machine=fleet)
-        print(f"send, {lines} lines, a shell behind the agent: {time.monotonic() - start:.2f} s")
+        seconds = time.monotonic() - start
+        print(f"send, {lines} lines, a shell behind the agent: {seconds:.2f} s")
+    return seconds
 
 
 def processor_seconds():
@@ -67,7 +71,7 @@ def waiting(fleet, megabytes):
     panelore.send(agent.pane, "Hello.", machine=fleet)
     (row,) = [row for row in panelore.status(fleet).agents if row.pane == agent.pane]
     (path,) = fleet.home.glob(f".claude/projects/*/{row.session}.jsonl")
-    turn = path.read_bytes()
+    turn = path.read_bytes().replace(b'"model":""', b'"model":"some"')  # as a real reply has
     with path.open("ab") as file:
         file.write(turn * (megabytes * 10**6 // len(turn)))
     for _ in range(5):
@@ -90,10 +94,10 @@ def waiting(fleet, megabytes):
 
 def main(tries):
     with lab.fleet() as fleet:
-        typing(fleet)
+        seconds = typing(fleet)
         waiting(fleet, 0)
         waiting(fleet, 200)
-        race(fleet, tries)
+        race(fleet, tries, span=2 * seconds)
 
 
 if __name__ == "__main__":

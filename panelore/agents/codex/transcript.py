@@ -222,7 +222,10 @@ def turn_end(when: float, number: int, payload: Payload, windows: list[object]) 
     return TurnEnd(when, number, "failed", reason=reason, until=until)
 
 # %% ../../../nbs/agents/codex/transcript.ipynb #a6b9fc14
-CONTEXT = r"\s*(?:<(?:\w+_(?:context|instructions?|notification)|turn_aborted|user_shell|skill)|# AGENTS\.md)"
+CONTEXT = (
+    r"\s*(?:<(?:\w+_(?:context|instructions?|notification)|turn_aborted|user_shell|skill)"
+    r"|# AGENTS\.md)"
+)
 
 
 def session_of(meta: Payload, path: Path) -> Session:
