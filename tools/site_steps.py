@@ -1,4 +1,4 @@
-"""Steps of the site's build. `before` and `after` are run by the Makefile; pyproject.toml names the third."""
+"""Steps of the site's build. The Makefile runs two, and pyproject.toml names the third."""
 
 import json
 import os

@@ -26,7 +26,7 @@ from ..host.machine import Machine, declare_variables
 from ..multiplexers.interface import Capture, Key, Pane
 
 if TYPE_CHECKING:
-    from panelore.agents.config_files import ConfigFiles
+    from panelore.agents.config_files import ConfigReader
     from panelore.host import processes
 
 # %% ../../nbs/agents/agent.ipynb #43e97336
@@ -164,7 +164,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     title: str = ""  # its name in a sentence
     home: tuple[str, str] = ("", "")  # the variable that names its folder, and the usual folder
     launch: Launch = Launch()
-    load_config: Callable[[], "ConfigFiles"] | None = None  # slow to import, and seldom needed
+    load_config: Callable[[], "ConfigReader"] | None = None  # slow to import, and seldom needed
     transcripts: TranscriptFormat = TranscriptFormat()
     prompt: MainPrompt = MainPrompt()  # with none, it is sent no message
     signs: ScreenSigns = ScreenSigns()
@@ -184,11 +184,11 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
         declare_variables(homes=(*own, *homes), shown=(*own, *shown))
 
     @property
-    def config(self) -> "ConfigFiles":
+    def config(self) -> "ConfigReader":
         """How it reads its settings."""
-        from panelore.agents.config_files import ConfigFiles
+        from panelore.agents.config_files import ConfigReader
 
-        return self.load_config() if self.load_config else ConfigFiles()
+        return self.load_config() if self.load_config else ConfigReader()
 
     def folder(self, machine: Machine) -> Path:
         """The folder of its settings and records."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'COMMAND_LINE', 'UTF16', 'ANY_MARK', 'STRICT', 'NO_GROUP', 'NO_EVENT', 'dig', 'mismatch', 'first_line', 'Layer',
            'Syntax', 'label', 'can_open', 'Reading', 'HookEntry', 'hooks_in', 'ServerEntry', 'servers_in', 'merged',
-           'plugin_layers', 'misplaced', 'add_command', 'load_dotenv', 'ConfigFiles']
+           'plugin_layers', 'misplaced', 'add_command', 'load_dotenv', 'ConfigReader']
 
 # %% ../../nbs/agents/config_files.ipynb #94f6507a
 import codecs
@@ -35,7 +35,7 @@ from ..core.items import StrPath
 from ..core.privacy import Environment, plain_start
 from ..core.settings import line_of, parse_settings
 from ..host.machine import Machine
-from ..shell.evaluate.calls import Text, veiled
+from ..shell.evaluate.calls import Text, redacted_variables
 from ..shell.options import CommandLine
 
 T = TypeVar("T")
@@ -324,11 +324,11 @@ def load_dotenv(reading: Reading, file: Path) -> None:
     """Add the variables of a `.env` file that the agent does not have already."""
     text = reading.once(read_text, file, "unread") or ""
     pairs = re.findall(r"(?m)^[ \t]*(?:export +)?(\w+) *= *(.*)", text)
-    added = veiled({name: value.strip().strip("\"'") for name, value in pairs})
+    added = redacted_variables({name: value.strip().strip("\"'") for name, value in pairs})
     reading.variables = added | reading.variables
 
 # %% ../../nbs/agents/config_files.ipynb #95b1e808
-class ConfigFiles(msgspec.Struct, frozen=True, kw_only=True):
+class ConfigReader(msgspec.Struct, frozen=True, kw_only=True):
     """How one agent reads its settings, and how what it starts can be told."""
 
     read: Callable[[Reading], None] = lambda reading: None

@@ -25,7 +25,7 @@ from ..core.errors import Unavailable
 from ..core.privacy import Environment
 from ..host import processes
 from ..host.machine import Machine, seen_by
-from ..shell.evaluate.calls import veiled
+from ..shell.evaluate.calls import redacted_variables
 
 # %% ../../nbs/agents/context.ipynb #a400b1bf
 def read_config(
@@ -40,7 +40,7 @@ def read_config(
         machine=machine,
         directory=Path(directory or machine.home),
         options=arguments_of(kind, argv),
-        variables=veiled(machine.env),
+        variables=redacted_variables(machine.env),
         cache={} if cache is None else cache,
     )
     AGENTS[kind].config.read(reading)

@@ -1,8 +1,7 @@
 """The widgets of the diagnose notebook, for any notebook."""
 
-from ..views.jupyter.monitor import Monitor, status
 from ..views.jupyter.panels import doctor, hops, identity, restore, scanner
-from ..views.jupyter.widgets import Picker, overview, progress, show
+from ..views.jupyter.widgets import Monitor, Picker, overview, progress, show, status
 
 __all__ = [
     "Monitor",

@@ -37,7 +37,7 @@ from ..multiplexers import tmux
 from ..multiplexers.interface import Pane
 from .building import build
 from .diff import RestoreDiff
-from .model import Snapshot, lives
+from .model import Snapshot, server_ids
 from .plan import Step, as_diff, is_idle, make_plan
 
 # %% ../../nbs/restore/apply.ipynb #a16c5908
@@ -338,7 +338,7 @@ def apply_restore(
         if diff.pair is None:
             return _none_started(diff)
         plan, findings = make_plan(diff.pair, here), list[Finding]()
-        sockets = list(lives(plan.before))
+        sockets = list(server_ids(plan.before))
         look = partial(take_census, here, sockets)
         steps = start_agents(build(plan, here, findings), look, progress)
         agents = take_census(replace(here, socket=None), sockets).agents

@@ -33,8 +33,8 @@ from panelore.restore.model import (
     Snapshot,
     hash_arguments,
     hash_title,
-    lives,
     safe_title,
+    server_ids,
 )
 
 # %% ../../nbs/restore/live.ipynb #b413477d
@@ -213,7 +213,7 @@ def subject(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
         return with_processes(file, census, machine)
     now = of_tmux(machine, census=census)
     if now.panes:
-        return answering(now, lives(now))
+        return answering(now, server_ids(now))
     answering(now)
     if not only_tmux and (file := of_cmux(machine)):
         return with_processes(file, census, machine)

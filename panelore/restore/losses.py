@@ -27,8 +27,8 @@ from panelore.restore.model import (
     SavedPane,
     SavedWorkspace,
     Snapshot,
-    lives,
     of_servers,
+    server_ids,
     sessions_in,
 )
 
@@ -166,7 +166,7 @@ def from_kept(
     files: Sequence[KeptFile], sockets: set[str], now: Snapshot, machine: Machine
 ) -> tuple[Snapshot, frozenset[str], list[Finding]]:
     """What to compare `now` with, those of its conversations that were not lost, and findings."""
-    history, running = KeptHistory(files), set(lives(now).values())
+    history, running = KeptHistory(files), set(server_ids(now).values())
     servers = servers_to_compare(history, sockets, running)
     before = put_together(servers, history, machine)
     saved = {pane.session for pane in before.panes if pane.session}
@@ -195,9 +195,9 @@ class PastConversation(msgspec.Struct, frozen=True):
 def down_before(now: Snapshot, machine: Machine) -> float:
     """A moment by which the last crash had happened."""
     abandoned = [path for path in tmux.find_sockets(machine) if not tmux.listener(path)]
-    if abandoned or not lives(now):
+    if abandoned or not server_ids(now):
         return time.time()
-    return max(map(start_of, lives(now).values())) + 1  # tmux counts whole seconds
+    return max(map(start_of, server_ids(now).values())) + 1  # tmux counts whole seconds
 
 
 def past_conversations(machine: Machine, unread: list[InputError]) -> Iterator[PastConversation]:

@@ -18,7 +18,7 @@ import msgspec
 from ..core.errors import InputError
 from ..core.findings import Code, Finding
 from ..core.items import group
-from .model import SavedPane, Snapshot, lives
+from .model import SavedPane, Snapshot, server_ids
 
 # %% ../../nbs/restore/matching.ipynb #fb2546b2
 class MatchRule(msgspec.Struct, frozen=True):
@@ -187,7 +187,7 @@ class Matching(msgspec.Struct, frozen=True):
 
 def match(before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = ()) -> Matching:
     """Pair two snapshots' panes. `closed` are those that the user is known to have closed."""
-    sockets = max(len(lives(before)), len(lives(after))) > 1
+    sockets = max(len(server_ids(before)), len(server_ids(after))) > 1
     homes = workspace_keys(before, after, sockets), workspace_keys(after, before, sockets)
     earlier = clues_of(before, homes[0], sockets)
     back = Pairing(earlier, clues_of(after, homes[1], sockets))

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SOURCES', 'FORMAT', 'VERSION', 'LONGEST_TITLE', 'SavedPane', 'SavedWindow', 'SavedWorkspace', 'SnapshotSource',
-           'Snapshot', 'lives', 'sessions_in', 'of_servers', 'named', 'plain_part', 'safe_title', 'hash_title',
+           'Snapshot', 'server_ids', 'sessions_in', 'of_servers', 'named', 'plain_part', 'safe_title', 'hash_title',
            'hash_arguments']
 
 # %% ../../nbs/restore/model.ipynb #f43fb232
@@ -124,7 +124,7 @@ class Snapshot(Result, frozen=True, kw_only=True):
     def summary(self) -> str:
         agents = count(sum(pane.agent is not None for pane in self.panes), "agent")
         where = f" The file is {self.path}." if self.path else ""
-        names = [f'"{os.path.basename(socket)}"' for socket in lives(self)]
+        names = [f'"{os.path.basename(socket)}"' for socket in server_ids(self)]
         source = self.source
         if names:
             source += f" {'server' if len(names) == 1 else 'servers'} {listing(names)}"
@@ -144,7 +144,7 @@ class Snapshot(Result, frozen=True, kw_only=True):
         return place
 
 
-def lives(snapshot: Snapshot) -> dict[str, str]:
+def server_ids(snapshot: Snapshot) -> dict[str, str]:
     """The pid and start time of each tmux server in a snapshot, by its socket."""
     return {space.socket: space.server or "" for space in snapshot.workspaces if space.socket}
 

@@ -20,7 +20,7 @@ from ..core.items import group
 from ..core.text import count, listing
 from ..host.machine import Machine
 from .matching import Matching
-from .model import SavedPane, Snapshot, lives, named, sessions_in
+from .model import SavedPane, Snapshot, named, server_ids, sessions_in
 
 # %% ../../nbs/restore/outcomes.ipynb #e56fb4e1
 def _same_arguments(old: SavedPane, new: SavedPane, machine: Machine) -> bool:
@@ -107,7 +107,7 @@ def pane_changes(
 ) -> Iterator[PaneChange]:
     """What became of each earlier pane, in order, and then each new pane."""
     doubtful = {old for doubt in matching.doubts for old in doubt.panes}
-    running, alive = sessions_in(after), set(lives(after).values())
+    running, alive = sessions_in(after), set(server_ids(after).values())
     for number, old in enumerate(before.panes):
         restarted = restart and before.workspaces[old.workspace].server not in alive
         place = before.place(old)

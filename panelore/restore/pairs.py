@@ -35,14 +35,16 @@ from .formats.detection import as_snapshot, read_snapshot
 from .formats.resurrect import numbers_in, saved_at
 from .live import answering, default_socket, of_cmux, of_tmux
 from .losses import WEEK, from_kept, start_of
-from .model import Snapshot, lives, of_servers
+from .model import Snapshot, of_servers, server_ids
 
 # %% ../../nbs/restore/pairs.ipynb #28ab156a
 def successor_socket(save: Snapshot, now: Snapshot) -> str | None:
     """The socket of the server in `now` that is likeliest to have taken over from a save's."""
     names = {home.name for home in save.workspaces}
     shared = Counter(home.socket for home in now.workspaces if home.name in names)
-    return max(lives(now), key=lambda path: (shared[path], path.endswith("/default")), default=None)
+    return max(
+        server_ids(now), key=lambda path: (shared[path], path.endswith("/default")), default=None
+    )
 
 # %% ../../nbs/restore/pairs.ipynb #d96eec21
 def numbers_reused(before: Snapshot, after: Snapshot) -> bool:
@@ -79,9 +81,9 @@ def shows_restart(before: Snapshot, after: Snapshot, now: Callable[[], Snapshot]
     if before.can.one_per_launch or not after.panes or numbers_reused(before, after):
         return True
     if before.server and after.server:
-        return not set(lives(before).values()) <= set(lives(after).values())
+        return not set(server_ids(before).values()) <= set(server_ids(after).values())
     witness = after if after.server else now()
-    started = start_of(lives(witness).get(successor_socket(before, witness) or "", ""))
+    started = start_of(server_ids(witness).get(successor_socket(before, witness) or "", ""))
     if started and before.taken_at and after.taken_at:
         if started < before.taken_at:
             return False
@@ -120,14 +122,14 @@ def with_present(before: Snapshot, machine: Machine, now: Now) -> tuple[Snapshot
         if not (after := of_cmux(machine)):
             raise NothingToCheck("There is no cmux session file to compare with. Name a later one.")
         return before, after
-    if not lives(before) or (machine.socket and len(lives(before)) == 1):
+    if not server_ids(before) or (machine.socket and len(server_ids(before)) == 1):
         socket = (
             machine.socket or successor_socket(before, answering(now())) or default_socket(machine)
         )
         homes = tuple(replace(home, socket=socket) for home in before.workspaces)
         before = replace(before, socket=socket, workspaces=homes)
-    present = answering(now(*lives(before)), lives(before))
-    return before, of_servers(present, dict.fromkeys(lives(before), present))
+    present = answering(now(*server_ids(before)), server_ids(before))
+    return before, of_servers(present, dict.fromkeys(server_ids(before), present))
 
 # %% ../../nbs/restore/pairs.ipynb #946eae80
 LAST_BROKEN = Code(
@@ -170,7 +172,7 @@ def judge_last(folder: Path, machine: Machine, now: Now) -> tuple[Snapshot, Find
 # %% ../../nbs/restore/pairs.ipynb #cbb1865a
 def pair_up(before: Snapshot, after: Snapshot | None, machine: Machine, now: Now) -> SnapshotPair:
     """Two snapshots, or one and the present, as a pair."""
-    if not all(socket.isprintable() for socket in lives(before)):
+    if not all(socket.isprintable() for socket in server_ids(before)):
         raise InputError(
             before.path or "the snapshot", "names a socket with unprintable characters"
         )
@@ -202,7 +204,7 @@ def resurrect_pair(machine: Machine, now: Now) -> SnapshotPair | None:
             raise NothingToCheck(f"There is nothing earlier than {paths[0]} to compare it with.")
         earlier = next(resurrect.readable(reversed(paths[:-1]), machine), None)
         return pair_up(earlier or read_snapshot(paths[-2], machine), last, machine, now)
-    started = start_of(lives(now())[socket])
+    started = start_of(server_ids(now())[socket])
     old = [path for path in paths if (saved_at(path) or 0) < started]
     since = (pane for save in resurrect.readable(paths[len(old) :], machine) for pane in save.panes)
     recent = time.time() - started < WEEK

@@ -33,7 +33,7 @@ from ..host.machine import Machine, scope
 from ..multiplexers.interface import Pane
 from .diff import RestoreDiff, diff_restore, match_up
 from .matching import Matching
-from .model import SavedPane, SavedWorkspace, Snapshot, lives, sessions_in
+from .model import SavedPane, SavedWorkspace, Snapshot, server_ids, sessions_in
 from .pairs import SnapshotPair, asking_once, pair_up
 
 # %% ../../nbs/restore/plan.ipynb #1537068d
@@ -181,7 +181,7 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
     """One step for each saved pane that the user has not closed."""
     before, (matching, _) = pair.before, match_up(pair, machine)
     unsure, planned = may_be_running(pair, matching), set[str]()
-    running_servers = set(lives(pair.after).values())
+    running_servers = set(server_ids(pair.after).values())
     partners = {old: _partner(pair, new, now) for old, new in matching.pairs.items()}
     now.claimed.update(now.marked_for(before, saved) for saved in before.panes)
     now.claimed.update(now.alive[name].pane for name in now.alive.keys() & sessions_in(before))
@@ -231,7 +231,7 @@ class Plan(msgspec.Struct, frozen=True):
 
 def make_plan(asked: SnapshotPair, machine: Machine) -> Plan:
     """What it takes to bring back, now, what was lost between two snapshots."""
-    sockets = [*lives(asked.before), *filter(None, [machine.socket])]
+    sockets = [*server_ids(asked.before), *filter(None, [machine.socket])]
     census = take_census(replace(machine, socket=None), sockets)
     for finding in census.findings:
         if finding.code == STUCK.name:  # its agents are alive, and cannot be seen

@@ -12,7 +12,7 @@ from support import HOSTILE, SECRET, cli_json, every_form
 import panelore
 from panelore import lab
 from panelore.agents.agent import Agent, Conversation, by_elimination
-from panelore.agents.config_files import ConfigFiles, Syntax
+from panelore.agents.config_files import ConfigReader, Syntax
 from panelore.agents.launch import Launch
 from panelore.agents.recognise import AGENTS, purpose
 from panelore.agents.records import Prompt, Reply, Session, TranscriptFormat, TurnEnd
@@ -207,7 +207,7 @@ def test_a_new_agent_is_one_record_and_appears_everywhere(fleet, monkeypatch):
         name="scribe",
         home=("SCRIBE_HOME", ".scribe"),
         launch=Launch(resume=("--again",)),
-        load_config=lambda: ConfigFiles(
+        load_config=lambda: ConfigReader(
             read=lambda reading: reading.load(folder(reading.machine) / "a.json", Syntax())
         ),
         transcripts=TranscriptFormat(

@@ -119,7 +119,7 @@ def test_ask_prints_only_the_answer(fleet):
 
 
 def test_control_codes_in_an_answer_stay_text(capsys):
-    from panelore.cli.messaging import print_answer
+    from panelore.cli.fleet import print_answer
 
     print_answer("one\n\x1b]0;title\x07\ttwo")
     assert capsys.readouterr().out == "one\n\\x1b]0;title\\x07\ttwo\n"

@@ -115,7 +115,9 @@ def test_plain_programs_get_their_message(fleet, line, before, after):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Ctrl-D can end a script's input")
 def test_a_shell_script_can_receive(fleet):
-    loop = 'panelore whoami --address >address\nwhile IFS= read -r line; do echo "$line" >>got; done'
+    loop = (
+        'panelore whoami --address >address\nwhile IFS= read -r line; do echo "$line" >>got; done'
+    )
     fleet.write("inbox.sh", loop)
     address = start(fleet, "sh inbox.sh")
     panelore.send(address, "hello", machine=fleet)
@@ -572,7 +574,9 @@ for question in panelore.lab.wait_for(questions):
 def test_eight_agents_exchange_messages_while_the_focus_moves(fleet, total):
     agents = [fleet.agent(f"agent {number}") for number in range(8)]
     addresses = [address_of(fleet, agent) for agent in agents]
-    questions = [(n % 8, (n + 1 + n // 8 % 7) % 8, f"{n} {TEXTS[n % 9]}") for n in range(total // 2)]
+    questions = [
+        (n % 8, (n + 1 + n // 8 % 7) % 8, f"{n} {TEXTS[n % 9]}") for n in range(total // 2)
+    ]
     work = fleet.script("work", AGENT_AT_WORK)
     finished = threading.Event()
 

@@ -9,7 +9,7 @@ import pytest
 
 from panelore import PaneloreError, trace
 from panelore.lab import shims
-from panelore.shell.evaluate.calls import Call, Text, Unknown, known, veiled
+from panelore.shell.evaluate.calls import Call, Text, Unknown, known, redacted_variables
 from panelore.shell.evaluate.handovers import ShellScript, handover
 
 ENV = {
@@ -37,7 +37,10 @@ def read(text, shell, cwd):
     )
     try:
         call = handover(
-            script, Call(Text("x"), (), veiled(ENV), str(cwd)), time.thread_time() + 2, {}
+            script,
+            Call(Text("x"), (), redacted_variables(ENV), str(cwd)),
+            time.thread_time() + 2,
+            {},
         )
         if not isinstance(call, Call):
             return ""

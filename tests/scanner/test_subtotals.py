@@ -8,8 +8,7 @@ import pytest
 
 import panelore
 from panelore.lab.histories import DAY, Recording
-from panelore.scanner import sessions
-from panelore.scanner import digests
+from panelore.scanner import digests, sessions
 
 
 @pytest.fixture

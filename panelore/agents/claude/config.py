@@ -23,7 +23,7 @@ from panelore.agents.config_files import (
     COMMAND_LINE,
     STRICT,
     UTF16,
-    ConfigFiles,
+    ConfigReader,
     HookEntry,
     Layer,
     Reading,
@@ -41,7 +41,7 @@ from panelore.agents.config_files import (
 from ...core.files import list_folder, read_text
 from ...core.settings import front_matter, line_of, read_settings
 from ...host.git import checkout
-from ...shell.evaluate.calls import Text, veiled
+from ...shell.evaluate.calls import Text, redacted_variables
 
 # %% ../../../nbs/agents/claude/config.ipynb #aa7bb880
 EVENTS = frozenset(
@@ -255,7 +255,7 @@ def start(reading: Reading, role: CommandRole, name: str, layer: Layer, entry: A
         known = variables if layer.plugin else reading.variables
         words = [fill(word, known) for word in written]
         added = {key: fill(value, known).value for key, value in dig(entry, "env").items()}
-        variables |= veiled(added)
+        variables |= redacted_variables(added)
     elif role == "hook" and "args" in entry:
         words = [fill(word, own, defaults=False) for word in written]
     else:
@@ -377,7 +377,7 @@ def read(reading: Reading) -> None:
         reason = "servers belong in .mcp.json or .claude.json"
         misplaced(reading, layer, "MCP server", "mcpServers", reason)
         added = dig(layer.says, "env")
-        reading.variables |= veiled({name: str(value) for name, value in added.items()})
+        reading.variables |= redacted_variables({name: str(value) for name, value in added.items()})
         if "PATH" in added:
             reading.path_at = PathSetting(layer.file, line_of(added["PATH"]), str(added["PATH"]))
         if "teammateMode" in layer.says:
@@ -396,7 +396,7 @@ def read(reading: Reading) -> None:
         reading.missing_keys += [MissingKey(name, None) for name in KEYS]
 
 
-CONFIG = ConfigFiles(
+CONFIG = ConfigReader(
     read=read,
     shows={"hook": "hook failed", "MCP server": "Failed to connect"},
     server_variable="CLAUDECODE",

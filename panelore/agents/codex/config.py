@@ -23,7 +23,7 @@ from panelore.agents.config_files import (
     COMMAND_LINE,
     NO_EVENT,
     UTF16,
-    ConfigFiles,
+    ConfigReader,
     HookEntry,
     Layer,
     Reading,
@@ -44,7 +44,7 @@ from ...core.files import list_folder
 from ...core.privacy import plain_start
 from ...core.settings import parse_settings
 from ...host.git import checkout
-from ...shell.evaluate.calls import Text, veiled
+from ...shell.evaluate.calls import Text, redacted_variables
 
 # %% ../../../nbs/agents/codex/config.ipynb #3013a649
 EVENTS = frozenset(
@@ -240,7 +240,7 @@ def take_server(reading: Reading, server: ServerEntry, allowed: object) -> None:
     else:
         passed = (*PASSED, *dig(entry, "env_vars", shape=list))
         variables = {key: text for key, text in reading.variables.items() if key in passed}
-        variables |= veiled(dig(entry, "env"))
+        variables |= redacted_variables(dig(entry, "env"))
         words = map(Text, [entry["command"], *entry.get("args", ())])
         cwd = Path(layer.plugin or reading.directory, entry["cwd"]) if "cwd" in entry else None
         folder = os.path.normpath(cwd or reading.directory)
@@ -319,4 +319,4 @@ def read(reading: Reading) -> None:
         reading.missing_keys.append(MissingKey(key, files[-1]))
 
 
-CONFIG = ConfigFiles(read=read, daemon_word="--managed-daemon")
+CONFIG = ConfigReader(read=read, daemon_word="--managed-daemon")

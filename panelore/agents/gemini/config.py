@@ -20,7 +20,7 @@ from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     ANY_MARK,
     STRICT,
-    ConfigFiles,
+    ConfigReader,
     Layer,
     Reading,
     ServerEntry,
@@ -35,7 +35,7 @@ from panelore.agents.config_files import (
 )
 from ...core.files import list_folder
 from ...core.text import quote
-from ...shell.evaluate.calls import Text, veiled
+from ...shell.evaluate.calls import Text, redacted_variables
 
 # %% ../../../nbs/agents/gemini/config.ipynb #a57c6902
 SETTINGS = Syntax(comments=True, refused_marks=ANY_MARK, otherwise="fatal")
@@ -160,7 +160,7 @@ def take_server(reading: Reading, server: ServerEntry, on: bool) -> None:
         words = map(filled, [entry["command"], *entry.get("args", ())])
         added = {key: filled(value).value for key, value in dig(entry, "env").items()}
         cwd = os.path.normpath(reading.directory / filled(entry.get("cwd", "")).value)
-        variables = reading.variables | veiled(added)
+        variables = reading.variables | redacted_variables(added)
         add_command(reading, "MCP server", name, layer, entry, words, variables, cwd=cwd)
 
 # %% ../../../nbs/agents/gemini/config.ipynb #b1db1809
@@ -200,6 +200,6 @@ def read(reading: Reading) -> None:
         reading.missing_keys.append(MissingKey("GEMINI_API_KEY", None))
 
 
-CONFIG = ConfigFiles(
+CONFIG = ConfigReader(
     read=read, shows={"MCP server": "MCP issues detected"}, server_variable="GEMINI_CLI"
 )

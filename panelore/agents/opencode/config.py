@@ -16,7 +16,7 @@ import msgspec
 from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     UTF16,
-    ConfigFiles,
+    ConfigReader,
     Layer,
     Reading,
     ServerEntry,
@@ -30,7 +30,7 @@ from panelore.agents.config_files import (
     servers_in,
 )
 from ...host.git import checkout
-from ...shell.evaluate.calls import Text, veiled
+from ...shell.evaluate.calls import Text, redacted_variables
 
 # %% ../../../nbs/agents/opencode/config.ipynb #2b1e4df5
 SYNTAX = Syntax(comments=True, commas=True, refused_marks=UTF16, otherwise="fatal")
@@ -83,7 +83,10 @@ def take_server(reading: Reading, server: ServerEntry) -> None:
     else:
         added = {key: filled(value).value for key, value in dig(entry, "environment").items()}
         cwd = os.path.normpath(reading.directory / filled(entry.get("cwd", "")).value)
-        words, variables = map(filled, entry["command"]), reading.variables | veiled(added)
+        words, variables = (
+            map(filled, entry["command"]),
+            reading.variables | redacted_variables(added),
+        )
         add_command(reading, "MCP server", name, layer, entry, words, variables, cwd=cwd)
 
 
@@ -109,4 +112,4 @@ def read(reading: Reading) -> None:
         reading.missing_keys += [MissingKey(n, layer.file) for n in names if not reading.get(n)]
 
 
-CONFIG = ConfigFiles(read=read, server_variable="OPENCODE", daemon_word="--service")
+CONFIG = ConfigReader(read=read, server_variable="OPENCODE", daemon_word="--service")

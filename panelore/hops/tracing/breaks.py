@@ -33,7 +33,7 @@ from panelore.shell.evaluate.calls import (
     Text,
     Unknown,
     is_program,
-    veiled,
+    redacted_variables,
 )
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #af28c743
@@ -68,7 +68,7 @@ def is_shim(path: str, env: Mapping[str, str] | None = None) -> bool:
     """Whether a file is any product's stand-in for tmux, for a process with these variables."""
     if os.path.basename(path) != "tmux" or not is_program(path) or tmux.is_real(path):
         return False
-    chain = follow(Call(Text(path), (), veiled(env or {}), "/"))
+    chain = follow(Call(Text(path), (), redacted_variables(env or {}), "/"))
     return is_cmux_shim(path) or not tmux.is_real(chain.target or "")
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #e0e38c93

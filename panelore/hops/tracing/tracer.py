@@ -28,7 +28,15 @@ from ...host import processes
 from ...host.machine import Machine, scope
 from ...multiplexers import tmux
 from ...multiplexers.cmux import environment as cmux
-from ...shell.evaluate.calls import Broken, Call, Candidate, Text, Unknown, mode_of, veiled
+from panelore.shell.evaluate.calls import (
+    Broken,
+    Call,
+    Candidate,
+    Text,
+    Unknown,
+    mode_of,
+    redacted_variables,
+)
 
 # %% ../../../nbs/hops/tracing/tracer.ipynb #5de0502a
 def made_up(env: Mapping[str, str]) -> bool:
@@ -275,7 +283,7 @@ def _answer(
         if path is not None:
             variables, source = variables.changed(PATH=":".join(map(str, flat(path)))), ""
         folder = folder or as_pwd(own or processes.directory(here.pid), variables)
-        chain = follow(Call(Text(name), given, veiled(variables), folder))
+        chain = follow(Call(Text(name), given, redacted_variables(variables), folder))
     except Unavailable as error:
         variables, source, start = Environment(), "", Call(Text(name), (), {}, "/")
         chain = Chain(start, start, stop=Unknown(str(error)))

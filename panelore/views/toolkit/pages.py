@@ -40,10 +40,9 @@ def default_tables(result: Result) -> list[Table]:
 
 # %% ../../../nbs/views/toolkit/pages.ipynb #3d00b9b9
 KINDS = {
-    "doctor": ("report", "notebooks"),
+    "doctor": ("report", "notebooks", "lint"),
     "identity": ("whoami", "panes", "status", "next"),
     "messaging": ("delivery", "messages", "answer", "wait"),
-    "linting": ("lint",),
     "hops": ("trace", "routes", "blame", "environments", "spawn", "stale"),
     "restore": ("snapshot", "forecast", "restore", "applied"),
     "scanner": ("squad", "scan", "goodhart"),
