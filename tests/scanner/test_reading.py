@@ -13,10 +13,10 @@ import pytest
 from support import PANELORE, cli_json, codes
 
 import panelore
-from panelore.core import limits
-from panelore.lab.histories import DAY, PULLS, Recording
 from panelore.agents import lines
 from panelore.agents.claude.transcript import ClaudeLine
+from panelore.core import limits
+from panelore.lab.histories import DAY, PULLS, Recording
 
 
 def stamp(ago=60):
