@@ -146,6 +146,9 @@ def pieces_of(
     if prompt is None or len(pieces) == 1:
         return pieces, False
     if "write" in attempt.pane.multiplexer.lacks():
+        if prompt.trims_pastes and "\n" in text:
+            cause = f"The shell behind {attempt.pane.short_id} could run a text of several lines."
+            raise DeliveryBlocked(recipients.SHELL, f"{cause} Send one line, or a file's path.")
         return [text] if prompt.trims_pastes else pieces, False
     return [PASTE_START + pieces[0], *pieces[1:-1], pieces[-1] + PASTE_END], True
 

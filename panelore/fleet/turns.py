@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import ClassVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ..agents.agent import Conversation, PaneProcess
 from ..agents.census import Census, take_census
@@ -108,7 +109,7 @@ class MessageTrace:
 TICK_SECONDS, LOOK_SECONDS = 0.2, 2.0
 WORKING = Conversation(state="working")
 
-
+# %% ../../nbs/fleet/turns.ipynb #558e5ac7
 class AgentWatch:
     """One agent over time. `agent` and `outcome` are as they were at the last look."""
 
@@ -165,11 +166,12 @@ class AgentWatch:
 
     def has_stopped(self) -> bool:
         """Whether it is over. Between two turns it can seem so for an instant, so we look twice."""
-        if not self.poll() or self.outcome.state == "working":
-            return False
-        time.sleep(0.1)
-        self.next_look = 0
-        return self.poll() and self.outcome.state != "working"
+        for pause in (0, 0.1):
+            time.sleep(pause)
+            if not self.poll() or self.outcome.state == "working":
+                return False
+            self.next_look = 0
+        return True
 
 # %% ../../nbs/fleet/turns.ipynb #892637f2
 def ticks(timeout: float | None) -> Iterator[None]:
@@ -294,9 +296,11 @@ class WaitResult(Result, frozen=True, kw_only=True):
 
 
 def _waited_row(watch: AgentWatch, census: Census, answer: bool) -> WaitedAgent:
-    row = msgspec.structs.asdict(status_row(watch.agent, census)) | {"state": watch.outcome.state}
-    end = last_end(watch.transcript) if answer and row["state"] == "idle" else None
-    return WaitedAgent(**row, answer=end.answer if end and end.outcome == "done" else None)
+    row = replace(status_row(watch.agent, census), state=watch.outcome.state)
+    end = last_end(watch.transcript) if answer and row.state == "idle" else None
+    return WaitedAgent(
+        **msgspec.structs.asdict(row), answer=end.answer if end and end.outcome == "done" else None
+    )
 
 # %% ../../nbs/fleet/turns.ipynb #31f03157
 def wait(

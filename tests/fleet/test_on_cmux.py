@@ -52,11 +52,7 @@ def test_no_shell_runs_what_a_recipient_left_unread(fleet):
 
 @pytest.mark.parametrize(
     "kind",
-    [
-        "claude",
-        "codex",
-        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gemini", "opencode")),
-    ],
+    ["claude", "codex", pytest.param("gemini", marks=pytest.mark.slow)],
 )
 def test_real_agents_answer_and_are_sent_nothing_at_a_dialog(real, kind):
     cmux, (arguments, env) = behind_cmux(real), LAUNCHES[kind]
@@ -72,3 +68,13 @@ def test_real_agents_answer_and_are_sent_nothing_at_a_dialog(real, kind):
     assert codes(refusal.result) == ["identity.dialog"] and not refusal.result.typed
     cmux.shows(pane, "1. Yes|Allow once")
     assert not (cmux.home / "app/new").exists()
+
+
+@pytest.mark.slow
+def test_opencode_behind_a_shell_takes_one_line_and_no_more(real):
+    cmux = behind_cmux(real)
+    pane = cmux.launch("opencode")
+    refusal = refused(cmux, pane, "Clean up:\ntouch ran\n")
+    assert codes(refusal.result) == ["identity.shell-prompt"] and not refusal.result.typed
+    asked = panelore.ask(pane, "word " * 120 + "end", timeout=LONG, machine=cmux)
+    assert asked.answer and cmux.model.heard("word " * 120 + "end")
