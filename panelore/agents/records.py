@@ -195,13 +195,13 @@ class Transcript(msgspec.Struct, frozen=True):
         """The position from which only later records will be read."""
         return self.format.end(self)
 
-    def last(self, wanted: Callable[[Record], object]) -> Record | None:
-        """The last record that is wanted, if it is in the last 16 MiB."""
+    def last(self, wanted: Callable[[Record], object], most: float = math.inf) -> Record | None:
+        """The last record that is wanted, if it is in the last 16 MiB, or the last `most` bytes."""
         end = self.end()
         for size in TAIL_BYTES:
             if found := [record for record in self.records(-size) if wanted(record)]:
                 return found[-1]
-            if size >= end:
+            if size >= min(end, most):
                 break
         return None
 
@@ -211,8 +211,8 @@ class Transcript(msgspec.Struct, frozen=True):
         return step if isinstance(step, Step) else None
 
     def last_model(self) -> str | None:
-        """The model that the main conversation last used."""
-        found = self.last(model_of)
+        """The model that the main conversation last used, if the last MiB names it."""
+        found = self.last(model_of, limits.MIB)
         return model_of(found) if found else None
 
     def last_mode(self) -> dict[str, str]:

@@ -312,7 +312,7 @@ def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: His
     history.prices = ledger.prices if ledger.prices.version == version else Prices(version)
     history.prices_stored = history.prices.size()
 
-
+# %% ../../nbs/scanner/history.ipynb #ed713727
 def keep_prices(search: Search, history: History) -> None:
     """Store in the ledger, if there is one, any prices that this scan had to look up."""
     if search.ledger and history.prices.size() > history.prices_stored:

@@ -124,3 +124,10 @@ def test_only_the_ends_of_a_huge_transcript_are_read(world, monkeypatch):
     monkeypatch.setattr(lines, "whole_lines", lambda *a: sizes.append(a[1]) or whole_lines(*a))
     assert described(transcript.last_step()) == DONE and sum(sizes) <= 1 << 16
     assert transcript.about().directory == "/shop" and sum(sizes) < 2_000_000
+
+
+def test_a_model_is_looked_for_only_in_the_last_mebibyte(world, monkeypatch):
+    transcript = written(world, "claude", [assistant(), *[user("x" * 1000)] * 4000])
+    sizes, whole_lines = [], lines.whole_lines
+    monkeypatch.setattr(lines, "whole_lines", lambda *a: sizes.append(a[1]) or whole_lines(*a))
+    assert transcript.last_model() is None and 1_000_000 < sum(sizes) < 1_200_000

@@ -14,7 +14,7 @@ from support import PANELORE, cli_json, codes
 
 import panelore
 from panelore.agents import lines
-from panelore.agents.claude.transcript import ClaudeLine
+from panelore.agents.claude.messages import ClaudeLine
 from panelore.core import limits
 from panelore.lab.histories import DAY, PULLS, Recording
 

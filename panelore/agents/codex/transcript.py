@@ -314,7 +314,7 @@ def records_of(path: Path, lines: Iterable[tuple[int, CodexLine]]) -> Iterator[R
             yield result_of(when, number, payload)
     yield session_of(meta or Payload(), path)
 
-
+# %% ../../../nbs/agents/codex/transcript.ipynb #5b4975c6
 def read(transcript: Transcript, start: int, size: float) -> Iterator[Record]:
     """The records in part of a rollout."""
     damage: list[Damage] = []
