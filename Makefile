@@ -1,5 +1,5 @@
 # Each target builds .venv by itself. CONTRIBUTING.md says when to use which.
-.PHONY: doctor demo test test-slow test-agents test-mac test-release notebook export outputs lint docs bench bench-agents agents tools
+.PHONY: doctor demo test test-slow test-agents test-mac test-release notebook export outputs examples lint docs bench bench-agents agents tools
 .DEFAULT_GOAL := demo
 
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
@@ -58,6 +58,9 @@ export: .venv/with-dev
 outputs: tools export
 	$(IN_LAB) python tools/refresh.py $(NBS)
 	$(if $(NBS),,$(IN_LAB) python tools/picture.py)
+
+examples: tools .venv/with-dev
+	$(IN_LAB) pytest -p examples -m 'not (slow or release or agents)' $(TESTS)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check . $(HAND_WRITTEN)

@@ -42,6 +42,14 @@ def cli_json(machine, *words, **options):
     return done.returncode, json.loads(done.stdout)
 
 
+def recipe(words):
+    """The block of the recipes page that holds these words."""
+    cells = json.loads((ROOT / "nbs/reference/recipes.ipynb").read_bytes())["cells"]
+    blocks = "".join("".join(cell["source"]) for cell in cells).split("```")[1::2]
+    (block,) = [block.lstrip("\n") for block in blocks if words in block]
+    return block
+
+
 def codes(result, *severities):
     """The codes of a result's findings: all, or those of the given severities."""
     return [f.code for f in result.findings if not severities or f.severity in severities]

@@ -58,7 +58,7 @@ def copy_notebooks(folder: StrPath) -> Copy:
     """Copy every notebook, with its stored figures, into `folder`."""
     packaged = Path(str(resources.files("panelore.notebooks")))
     copied, kept, findings = [], [], []
-    for source in sorted(packaged.glob("**/*.ipynb")):
+    for source in sorted([*packaged.glob("**/*.ipynb"), *packaged.glob("reference/*.json")]):
         name = source.relative_to(packaged)
         target = Path(folder, name)
         if ".ipynb_checkpoints" in name.parts:

@@ -11,6 +11,7 @@ __all__ = ['AMBIGUOUS', 'SHELL', 'INTERPRETER', 'NOT_LISTENING', 'SYNCHRONIZED',
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 from ..agents.agent import PaneProcess
 from panelore.agents.census import (
@@ -22,7 +23,7 @@ from panelore.agents.census import (
 )
 from ..agents.recognise import is_repl, shell_role
 from ..core.errors import InputError, Refused
-from ..core.findings import Code, Finding
+from ..core.findings import Code
 from ..core.text import command, listing
 from .status import AgentStatus, called
 from ..host import processes
@@ -35,9 +36,9 @@ from ..multiplexers.tmux import is_tmux
 class DeliveryBlocked(Refused):
     """The reason to stop a delivery."""
 
-    def __init__(self, code: Code, message: str, fix: str | None = None, **seen: str) -> None:
+    def __init__(self, code: Code, message: str, fix: str | None = None, **seen: Any) -> None:
         super().__init__(message)
-        self.code, self.finding = code, Finding(code.name, code.severity, message, seen, fix)
+        self.code, self.finding = code, code.found(message, fix=fix, **seen)
 
 # %% ../../nbs/fleet/recipients.ipynb #61e08604
 AMBIGUOUS = Code(

@@ -11,7 +11,7 @@ from datetime import datetime
 import pytest
 from msgspec.structs import replace
 from rich.cells import cell_len
-from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
+from support import recipe, HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
@@ -20,7 +20,7 @@ from panelore.agents.recognise import AGENTS
 from panelore.agents.records import TranscriptFormat
 from panelore.agents.states import current_state
 from panelore.core.text import command
-from panelore.fleet.attention import TMUX_CONF, watch
+from panelore.fleet.attention import watch
 from panelore.fleet.status import ORDER, AgentStatus, FleetStatus
 from panelore.lab.surfaces import behind_cmux
 from panelore.views.identity import status_text
@@ -323,8 +323,9 @@ def test_the_two_lines_of_tmux_conf_show_the_fleet_and_jump(fleet):
     name = "#(>pwned)#[bold]"
     deploy = fleet.agent("deploy", "--name", name, STANDIN_SHOW="permission")
     fleet.agent("api")
-    assert len(TMUX_CONF.splitlines()) == 2
-    fleet.tmux("source-file", str(fleet.write("tmux.conf", TMUX_CONF)))
+    conf = recipe("status-right")
+    assert len(conf.splitlines()) == 2
+    fleet.tmux("source-file", str(fleet.write("tmux.conf", conf)))
     outer = attach(fleet)
     lab.wait_for(lambda: "#(>pwned)# [bold] waiting, 1 idle" in outer("capture-pane", "-p"))
     outer("send-keys", "C-b", "N")
