@@ -57,6 +57,19 @@ def fleet():
         yield new
 
 
+ON_NEWEST_TMUX = ("test_real_fleet", "test_real_delivery", "test_real_holds", "test_real_restore")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def newest_tmux(request):
+    """The real agents' tests of identity, delivery and restore take PANELORE_OTHER_TMUX, if set."""
+    with pytest.MonkeyPatch.context() as patch:
+        other = os.environ.get("PANELORE_OTHER_TMUX")
+        if other and request.path.stem in ON_NEWEST_TMUX:
+            patch.setenv("PATH", os.path.dirname(other), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_agents():
     """Skips, with the reason, unless the real agents may run here. Marks a test `agents`."""

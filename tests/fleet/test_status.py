@@ -11,7 +11,7 @@ from datetime import datetime
 import pytest
 from msgspec.structs import replace
 from rich.cells import cell_len
-from support import recipe, HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
+from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form, recipe
 
 import panelore
 from panelore import lab

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import cli, cli_json, codes
+from support import cli, cli_json, codes, recipe
 
 from panelore import (
     InputError,
@@ -24,13 +24,6 @@ from panelore import (
 from panelore.host.processes import process
 from panelore.restore import capture, losses
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot, sessions_in
-
-AT_START = """\
-if -F '#{==:#{b:socket_path}#{@restored},default}' {
-  set -g @restored 1
-  run-shell -b 'panelore restore --apply >~/.panelore-restore.log 2>&1 || true'
-}
-"""
 
 
 def keep(fleet, times=1):
@@ -146,7 +139,7 @@ def test_the_recipe_for_restoring_when_tmux_starts(fleet):
     fleet.agent("api", "--resume", "af7a51b7")
     keep(fleet)
     fleet.stop()
-    fleet.write(".tmux.conf", AT_START)
+    fleet.write(".tmux.conf", recipe("@restored"))
     fleet.write(".profile", f"PATH={fleet.env['PATH']}\n")
     fleet.adopt(int(fleet.run("tmux new-session -dPF '#{pid}'").stdout))
     log = fleet.home / ".panelore-restore.log"
