@@ -114,6 +114,8 @@ def _fenced(language: str, code: str, lines_above: int, lead: str) -> Iterator[T
         comments = re.findall(r"(?m)(?:^[ \t]*(?:#|//).*\n)+", above + "\n")
         before = re.sub(r"(?m)^\s*(#|//)", "", comments[-1]) if comments else ""
         after = "".join(re.split(r"\s(?:#|//)\s", lines[at], maxsplit=1)[1:])
+        if language == "json" and '"hooks"' in code:
+            call = replace(call, wants=call.wants or "own")  # once copied, an agent runs it
         if not (excused(before.rstrip(". \n"), after) or excused(lead.rstrip(". "), "")):
             yield _as_taught(call, f"{lead} {before} {after}")
 

@@ -105,8 +105,10 @@ def scripts_of(hook: ConfiguredCommand, machine: Machine) -> dict[Path, int]:
     found: dict[Path, int] = {}
     for script in runners.files_named(exact, [Path(hook.cwd), Path(hook.file).parent], machine):
         target = runners.real(script)
-        first, inside = [(target, runners.text_of(target))], Path(hook.plugin or target.parent)
-        found = dict.fromkeys(runners.reached(first, inside, machine), 2) | found | {script: 1}
+        first = [(target, runners.own_lines(runners.text_of(target)))]
+        inside = Path(hook.plugin or target.parent)
+        helpers = runners.reached(first, inside, machine, keep=runners.own_lines)
+        found = {path: far + 1 for path, far in helpers.items()} | found | {script: 1}
     return {path: found[path] for path in found if language_of(path) not in ("json", "markdown")}
 
 
@@ -176,7 +178,9 @@ def judge_calls(
 
 def is_reference_card(calls: Sequence[TmuxCall]) -> bool:
     """Whether a document shows so many commands that it teaches tmux, and not one task."""
-    return len({call.verb for call in calls if call.target == "missing"}) > 3
+    bare = [call for call in calls if call.target == "missing"]
+    finds_itself = any(call.format and call.wants == "own" for call in bare)
+    return len({call.verb for call in bare}) > 3 and not finds_itself
 
 # %% ../../nbs/linting/linter.ipynb #8a0c48f9
 def read_code(path: Path, named: bool) -> tuple[str | None, str]:

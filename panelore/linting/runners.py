@@ -6,13 +6,13 @@
 __all__ = ['Ignores', 'NOT_YOURS', 'NAMES', 'TMUX_CONFIG', 'FOR_TMUX', 'SETS_HOOKS', 'FOR_AGENT', 'TESTS', 'SKILL', 'SCRIPT_PATH',
            'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'ignores_of', 'is_ignored', 'repository_of', 'real',
            'files_under', 'words_in', 'files_named', 'installed_name', 'alike', 'text_of', 'reached', 'Project',
-           'survey', 'run_by']
+           'own_lines', 'survey', 'run_by']
 
 # %% ../../nbs/linting/runners.ipynb #0f75f6c1
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -166,11 +166,16 @@ def _leads_on(path: Path) -> bool:
 
 
 def reached(
-    first: Iterable[tuple[Path, str]], inside: Path, machine: Machine, files: Sequence[Path] = ()
+    first: Iterable[tuple[Path, str]],
+    inside: Path,
+    machine: Machine,
+    files: Sequence[Path] = (),
+    keep: Callable[[str], str] = str,
 ) -> dict[Path, int]:
     """The real path of what some code names, what that names, and so on, each with its distance.
 
-    `files` may be matched by their ending, unless that is an everyday word.
+    `files` may be matched by their ending, unless that is an everyday word. `keep` picks the part
+    of a file whose names count.
     """
     pending = [(namer, code, 1) for namer, code in first]
     by_name, inside = group(files, lambda path: installed_name(path.name)), real(inside)
@@ -185,7 +190,7 @@ def reached(
                 if path.is_relative_to(inside) and path not in found:
                     found[path] = distance
                     if _leads_on(path):
-                        pending.append((path, text_of(path), distance + 1))
+                        pending.append((path, keep(text_of(path)), distance + 1))
     return found
 
 # %% ../../nbs/linting/runners.ipynb #a4ee09a0
@@ -216,6 +221,11 @@ def _lines_with(pattern: re.Pattern[str], text: str) -> str:
     return "\n".join(filter(pattern.search, text.replace("\\\n", " ").split("\n")))
 
 
+def own_lines(text: str) -> str:
+    """A script without the lines that hand tmux a command to run."""
+    return "\n".join(line for line in text.split("\n") if not FOR_TMUX.search(line))
+
+
 def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
     """Look through a folder if `deep`, and at the tmux configurations around it and in the home."""
     listed = islice(files_under(folder, machine), limits.LINT_FILES if deep else 0)
@@ -238,11 +248,12 @@ def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
         around = [path for path in list_folder(up, unread=[]) if TMUX_CONFIG.search(path.name)]
         inside = machine.home if up.is_relative_to(machine.home / ".config") else up
         by_tmux.update(reached([(path, text_of(path)) for path in around], inside, machine))
-    return Project(folder, by_tmux, reached(for_agent, folder, machine, files))
+    return Project(folder, by_tmux, reached(for_agent, folder, machine, files, own_lines))
 
 # %% ../../nbs/linting/runners.ipynb #b4a1bbee
 IN_AGENTS_FOLDER = re.compile(
-    rf"/\.({NAMES})(/[^/]+){{1,2}}$|({NAMES})/plugins?/[^/]+$|(?<!tmux)/(hooks|skills)(/[^/]+){{1,3}}$"
+    rf"(/\.|dot[_-])({NAMES})(/[^/]+){{1,2}}$|({NAMES}|agent)/(plugins?|extensions)/[^/]+$"
+    r"|(?<!tmux)/(hooks|skills)(/[^/]+){1,3}$"
 )
 HOOK_INPUT = re.compile(
     r"hook_event_name|stop_hook_active|notification_type|agent-turn-complete|\.tool_input"
@@ -262,7 +273,7 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):
         return "anyone"
-    if distance == 1:
+    if distance == 1 or (distance == 2 and by_tmux):
         return "agent"
     if by_tmux:
         return "anyone" if distance else "tmux"

@@ -174,10 +174,11 @@ def _changes(script: Script, name: str, use: Node) -> list[Node]:
 
 def may_be_skipped(script: Script, change: Node, use: Node) -> bool:
     """Whether a statement stands in a branch that a later one does not."""
+    around_use = list(ancestors(use))
     for inner, outer in pairwise(ancestors(change)):
-        holds_use = outer.start_byte <= use.start_byte < outer.end_byte
-        if holds_use:
-            return False
+        if outer in around_use:
+            below = around_use[max(around_use.index(outer) - 1, 0)]
+            return below.type in ("else_clause", "elif_clause")
         after_and = inner.prev_named_sibling and script.is_shell and outer.type == "list"
         if outer.type in BRANCHES or after_and:
             return True

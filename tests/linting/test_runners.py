@@ -94,6 +94,15 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("hooks/a.sh", f'{BARE}[ "$last" = "$TMUX_PANE" ] && exit', "error"),
         ("hooks/a.sh", f"{BARE}other=$TMUX_PANE", "error"),
         ("hooks/a.js", "if (sh(`tmux display -p '#D'`) === process.env.TMUX_PANE) f()", "info"),
+        ("hooks/a.sh", f'{BARE}[ "$pane" = "$(tmux display -pt %3 "#D")" ] && exit', "info"),
+        ("hooks/a.sh", "active=$(tmux display -p '#D')", "info"),
+        ("hooks/a.sh", "active=$(tmux display -p '#{window_active}')", "warning"),
+        ("hooks/a.sh", "if f; then tmux selectw -t 2; else tmux renamew idle; fi", "warning"),
+        ("hooks/a.sh", '[ -n "$window" ] || window=$(tmux display -p "#I")', "warning"),
+        ("hooks/a.sh", "mark_active() { tmux renamew busy; }", "warning"),
+        ("dot_codex/bin/a.sh", BARE, "error"),
+        ("agent/extensions/a.ts", "sh(`tmux display -p '#D'`)", "error"),
+        ("README.md", '```json\n{"hooks": [{"command": "tmux renamew idle"}]}\n```', "warning"),
         ("a.sh", "tmux paste-buffer", "info"),
         ("hooks/a.sh", "tmux paste-buffer", "warning"),
         ("a.sh", 'p=$(pick | fzf); tmux kill-pane -t "$p"', "info"),
@@ -112,6 +121,18 @@ def test_among_dotfiles_only_an_agents_script_is_an_error(world):
     for name in ("lib/where.sh", "bin/other.sh"):
         world.write(f"dots/{name}", BARE)
     assert grades(world, "dots") == {"where.sh": "error", "other.sh": "info"}
+
+
+@pytest.mark.parametrize("settings", ["dots/settings.json", ".claude/settings.json"])
+def test_a_script_that_a_key_and_a_hook_both_run(world, settings):
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "~/dots/ring.sh"}]}]}}
+    world.write(settings, json.dumps(hooks))
+    world.write("dots/tmux.conf", "bind j run ~/dots/notes.sh\nbind k run ~/dots/tile.sh")
+    world.write("dots/ring.sh", "~/dots/notes.sh\ntmux run-shell ~/dots/tile.sh")
+    world.write("dots/notes.sh", f"{BARE}. ~/dots/shared.sh")
+    for name in ("tile.sh", "shared.sh"):
+        world.write(f"dots/{name}", BARE)
+    assert grades(world, "dots") == {"notes.sh": "error", "shared.sh": "info"}
 
 
 def test_a_chain_of_any_shape_is_followed_and_no_further(world):

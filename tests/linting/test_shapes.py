@@ -721,6 +721,8 @@ def test_a_skill_that_is_a_reference_card_is_not_loud(tmp_path):
     assert found(tmp_path, "SKILL.md", task) == [(2, *MARKS["UNTARGETED"])]
     card = "```sh\ntmux kill-pane\ntmux resize-pane -Z\ntmux capture-pane -p\n```\n"
     assert found(tmp_path, "SKILL.md", task + card) == []
+    own = "```sh\nme=$(tmux display -p '#D')\n```\n"
+    assert len(found(tmp_path, "SKILL.md", own + task + card)) == 5
 
 
 def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
