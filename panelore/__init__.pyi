@@ -54,12 +54,12 @@ from .restore.forecast import forecast_restore as forecast_restore
 from .restore.formats.detection import read_snapshot as read_snapshot
 from .restore.model import Snapshot as Snapshot
 from .restore.plan import restore_script as restore_script
+from .scanner.digests import Settings as Settings
 from .scanner.experiment import Experiment as Experiment
 from .scanner.experiment import goodhart as goodhart
+from .scanner.report import scan as scan
 from .scanner.results import Scan as Scan
 from .scanner.results import SquadDetail as SquadDetail
-from .scanner.report import scan as scan
-from .scanner.digests import Settings as Settings
 from .views.messaging import side_by_side as side_by_side
 
 __version__: str

@@ -1,6 +1,7 @@
 """Throwaway worlds in which each failure really happens."""
 
-import lazy_loader
+# Hand-written. Each name in __init__.pyi is imported on first use, so a stand-in starts quickly.
 
-# The names are listed in __init__.pyi.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from .. import _lazily
+
+__getattr__, __all__ = _lazily(__name__, __file__)
