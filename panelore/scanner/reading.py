@@ -269,7 +269,10 @@ def take_notes(notes: Notes, records: Iterable[Record], modified: float) -> Note
         if type(record) is Other:
             (active if record.active and record.when else idle).append(record.when)
         elif note := NOTE.get(type(record)):
-            record.when = now = record.when or now
+            if record.when:
+                now = record.when
+            else:
+                record.when = now
             note(notes, record)
         elif type(record) is Session:
             notes.session = record

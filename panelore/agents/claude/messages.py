@@ -117,14 +117,17 @@ def replied(
 ) -> list[Record]:
     """The reply on an assistant line, and the calls that it makes."""
     name, usage = message.id or line.uuid or f"{when}:{number}", message.usage or ClaudeUsage()
-    fresh, output, hour = usage.input_tokens, usage.output_tokens, usage.cache_creation
+    fresh, output = usage.input_tokens, usage.output_tokens
     write, read = usage.cache_creation_input_tokens, usage.cache_read_input_tokens
     request = line.request_id or str(fresh + write + read)
     model = "" if message.model == "<synthetic>" else message.model
-    reply = Reply(when, number, name, request, model, fresh, output, write, read)
-    reply.directory, reply.side, reply.fast = line.cwd, side, usage.speed == "fast"
-    if hour and hour.ephemeral_1h_input_tokens <= write:
-        reply.hour_write = hour.ephemeral_1h_input_tokens
+    hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
+    hour = hour if hour <= write else 0
+    reply = Reply(
+        when, number, name, request, model, fresh, output, write, read, hour, "", line.cwd, side
+    )
+    if usage.speed == "fast":
+        reply.fast = True
     records: list[Record] = [reply]
     for block in blocks_of(message):
         if block.name:
@@ -145,7 +148,7 @@ def replied(
                     side,
                 )
             )
-        else:
+        elif block.text:
             reply.text += block.text
     for extra in usage.iterations or ():
         if extra.type == "advisor_message":
@@ -156,10 +159,12 @@ def replied(
 
 def as_embedded(records: list[Record]) -> list[Record]:
     """The replies, calls and results among some records, marked as having no line of their own."""
-    inner = [record for record in records if isinstance(record, (Reply, ToolCall, ToolResult))]
-    for record in inner:
-        record.embedded = True
-    return [*inner]
+    inner: list[Record] = []
+    for record in records:
+        if type(record) is Reply or type(record) is ToolCall or type(record) is ToolResult:
+            record.embedded = True
+            inner.append(record)
+    return inner
 
 
 def blocks_of(message: Message) -> list[Block]:
@@ -207,14 +212,14 @@ def meaning(block: Block) -> tuple[CallKind, str, Raw]:
     return kind, target, given.content or given.new_string or given.plan
 
 # %% ../../../nbs/agents/claude/messages.ipynb #d7e6c1da
-CONTEXT = r"\s*<(?:\w+_(?:context|instructions?)|system-|ide_|local-|bash-std)"
+CONTEXT = re.compile(r"\s*<(?:\w+_(?:context|instructions?)|system-|ide_|local-|bash-std)")
 COMMANDS = ("<command-name>", "<bash-input>")  # a skill's line opens with <command-message>
 
 
 def prompt_of(when: float, number: int, line: ClaudeLine, message: Message, side: bool) -> Prompt:
     """The prompt on a user line, without any context that comes before it."""
     texts = [block.text for block in blocks_of(message)]
-    own = [text for text in texts if not re.match(CONTEXT, text)]
+    own = [text for text in texts if not CONTEXT.match(text)]
     if line.is_meta or line.is_compact_summary or not own:
         return Prompt(when, number, "\n".join(texts), "context", side)
     text = "\n".join(filter(None, own))
