@@ -113,7 +113,8 @@ def agent_tmux(
     findings, lines = [], []
     for finding in result.findings:
         if finding.code == SHADOWED.name:
-            lines = [f for f in blame_path(machine, pid=pid).findings if f.code == CULPRIT.name]
+            blame = blame_path(machine, pid=pid)
+            lines = [found for found in blame.findings if found.code == CULPRIT.name]
             finding = with_lines(finding, lines) if lines else finding
         findings.append(finding)
     return replace(result, findings=tuple(findings)), lines

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['optional', 'own_traces', 'follow_settings', 'not_installed', 'CommandRoute', 'Routes', 'summary_of', 'likeness',
-           'said_once', 'joined', 'varying_names', 'check', 'why_unseen']
+           'merge_findings', 'merge_routes', 'varying_names', 'check', 'why_unseen']
 
 # %% ../../nbs/hops/checkup.ipynb #f91e8709
 import shutil
@@ -65,7 +65,8 @@ def follow_settings(
     for command in context.config.commands:
         route, finding = judge_command(command, chain_of(command), context)
         routes.append(route)
-        findings += [finding] if finding else []
+        if finding:
+            findings.append(finding)
     return [*routes, *map(skipped_route, context.config.skipped)], findings
 
 
@@ -108,14 +109,18 @@ class Routes(Result, frozen=True, kw_only=True):
 def summary_of(result: Routes) -> Iterator[str]:
     """The sentences of a result's summary."""
     statuses: Counter[str] = Counter(route.status for route in result.started)
-    roles = Counter(r.role for r in result.started if r.status not in ("ignored", "skipped"))
+    roles = Counter(
+        route.role for route in result.started if route.status not in ("ignored", "skipped")
+    )
     names = [count(number, role) for role, number in roles.items()]
     idle = f"{listing(result.installed)}, as started in {result.folder} with your variables"
     if result.agents:
         names = [*dict.fromkeys(f"`{route.trace.name}`" for route in result.routes), *names]
         errors = [finding for finding in result.findings if finding.severity == "error"]
         failing = {pid for finding in errors for pid in finding.evidence["pids"]}
-        unsure = {pid for r in result.routes if r.trace.status == "unknown" for pid in r.pids}
+        unsure = {
+            pid for route in result.routes if route.trace.status == "unknown" for pid in route.pids
+        }
         tally = {"with a failure": len(failing), "unknown": len(unsure)}
         outcome = ", ".join(f"{number} {what}" for what, number in tally.items() if number)
         outcome = outcome or ("none has a failure" if errors else "no chain is broken")
@@ -146,15 +151,16 @@ def likeness(finding: Finding) -> Hashable:
     return finding.code, finding.severity, finding.file, finding.line, repr(evidence)
 
 
-def said_once(said: Iterable[tuple[Finding, tuple[int, ...]]]) -> Iterator[Finding]:
+def merge_findings(with_pids: Iterable[tuple[Finding, tuple[int, ...]]]) -> Iterator[Finding]:
     """Like findings as one, with the pids of all the agents that it holds for."""
-    for alike in group(said, lambda pair: likeness(pair[0])).values():
-        first, pids = alike[0][0], list(dict.fromkeys(pid for _, ids in alike for pid in ids))
+    for alike in group(with_pids, lambda pair: likeness(pair[0])).values():
+        first, _ = alike[0]
+        pids = list(dict.fromkeys(pid for _, theirs in alike for pid in theirs))
         more = f" The same holds for {count(len(pids) - 1, 'more agent')}." if pids[1:] else ""
         yield replace(first, message=first.message + more, evidence=first.evidence | {"pids": pids})
 
 
-def joined(routes: Iterable[CommandRoute]) -> Iterator[CommandRoute]:
+def merge_routes(routes: Iterable[CommandRoute]) -> Iterator[CommandRoute]:
     """Routes that go the same way, as one."""
 
     def way(route: CommandRoute) -> Hashable:
@@ -177,42 +183,43 @@ def check(machine: Machine, census: Census, contexts: Sequence[AgentContext]) ->
     kinds = {agent.process.pid: agent.agent or "" for agent in census.agents}
     varying = varying_names([context.machine.env for context in running.values()])
     chain_of = partial(shared_chain, varying=varying, seen={})
-    routes, started, said = [], [], []
+    routes, started, with_pids = [], [], []
     idle: list[AgentContext] = []
-    for alike in group(
-        kinds, lambda pid: id(running[pid].config) if pid in running else pid
-    ).values():
+    by_config = group(kinds, lambda pid: id(running[pid].config) if pid in running else pid)
+    for alike in by_config.values():
         pids, context = tuple(alike), running.get(alike[0])
         with suppress(InputError):  # it has exited since the census
             traces = own_traces(kinds[pids[0]], pids[0], context, machine)
             entries, findings = follow_settings(context, chain_of) if context else ([], [])
             routes += [CommandRoute(pids, found) for found in traces]
             started += entries
-            said += [(finding, pids) for found in traces for finding in found.findings]
-            said += [(finding, pids) for finding in findings]
+            with_pids += [(finding, pids) for found in traces for finding in found.findings]
+            with_pids += [(finding, pids) for finding in findings]
     agents = len({pid for route in routes for pid in route.pids})
-    for context in (c for c in contexts if not c.pid and c.kind not in kinds.values()):
+    for context in contexts:
+        if context.pid or context.kind in kinds.values():
+            continue
         if not shutil.which(context.kind, path=machine.env.get("PATH", "")):
             started += not_installed(context)
             continue
         entries, findings = follow_settings(context, chain_of)
         started += entries
-        said += [(finding, ()) for finding in findings]
+        with_pids += [(finding, ()) for finding in findings]
         if entries or findings or not agents:
             idle.append(context)
     if not agents:
         own = trace("tmux", machine)
         own = own if cmux.launcher(machine.env) else optional(own)
         routes = [CommandRoute((machine.pid,), own)]
-        said += [(finding, (machine.pid,)) for finding in own.findings]
+        with_pids += [(finding, (machine.pid,)) for finding in own.findings]
     result = Routes(
         agents=agents,
-        routes=tuple(joined(routes)),
+        routes=tuple(merge_routes(routes)),
         started=tuple(dict.fromkeys(started)),
         unseen=why_unseen(census),
         installed=tuple(context.kind for context in idle),
         folder=idle[0].directory if idle else "",
-        findings=tuple(said_once(said)),
+        findings=tuple(merge_findings(with_pids)),
         home=str(machine.home),
     )
     return [result]

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['LATE', 'NOT_FILLED', 'BROKEN_HOOK', 'BROKEN_SERVER', 'LOGIN_PATH', 'IGNORED', 'REJECTED', 'UNTRUSTED',
            'SETTINGS_UNREADABLE', 'RouteStatus', 'command_ends', 'beginnings', 'calls_of', 'chain_of', 'Varies',
-           'shared_chain', 'mend', 'slip_in', 'works_at_login', 'judge_broken', 'judge_skipped', 'judge_settings',
-           'StartedRoute', 'skipped_route', 'judge_command']
+           'shared_chain', 'mend', 'slip_in', 'works_at_login', 'is_forgiven', 'judge_broken', 'judge_skipped',
+           'judge_settings', 'StartedRoute', 'skipped_route', 'judge_command']
 
 # %% ../../nbs/hops/hooks.ipynb #3b493bd0
 import os
@@ -104,7 +104,8 @@ def shared_chain(
     """A command's chain. `seen` keeps those that do not depend on the `varying` variables."""
     names = (name for name in command.variables.keys() - varying if not PER_PANE.fullmatch(name))
     same = frozenset((name, command.variables[name]) for name in names)
-    if (key := (command.words, command.prefix, command.cwd, same)) not in seen:
+    key = (command.words, command.prefix, command.cwd, same)
+    if key not in seen:
         seen[key] = chain_of(command, dict.fromkeys(varying, Varies("it differs between agents")))
     return chain_of(command) if isinstance(seen[key].stop, Broken | Varies) else seen[key]
 
@@ -168,6 +169,14 @@ def works_at_login(command: ConfiguredCommand, context: AgentContext) -> bool:
     return not isinstance(chain_of(command, {"PATH": Text(path)}).stop, Broken)
 
 
+def is_forgiven(command: ConfiguredCommand, stop: Broken) -> bool:
+    """Whether the failing line has a `||`, after the missing name if it shows that name."""
+    text = command.script if stop.file == command.file else line_at(stop.file or "", stop.line)
+    name = os.path.basename(stop.missing or "")
+    mention = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) if name else None
+    return "||" in (text[mention.end() :] if mention else text)
+
+
 def judge_broken(command: ConfiguredCommand, chain: Chain, context: AgentContext) -> Finding:
     """Why a command cannot start."""
     stop, role = chain.stop, command.role
@@ -187,8 +196,7 @@ def judge_broken(command: ConfiguredCommand, chain: Chain, context: AgentContext
         seen = f"{subject} needs `{stop.missing}`, which only a login shell has on its PATH."
         warning = found(f"{seen} It runs only if the agent starts one.", severity="warning")
         return replace(warning, code=LOGIN_PATH.name)
-    text = command.script if stop.file == command.file else line_at(stop.file or "", stop.line)
-    if "||" in text:  # the line itself forgives the failure
+    if is_forgiven(command, stop):
         return found(f"{subject} fails. {cause.message}", severity="info")
     shows = AGENTS[context.kind].config.shows.get(role)
     words = f"{command.name} {shows}" if role == "hook" else shows

@@ -58,7 +58,7 @@ class SpawnFacts(msgspec.Struct, frozen=True):
     setup: TeamSetup
     showing: str | None  # a dialog, idle or working, or None if the screen cannot be seen
     teammates: tuple[Teammate, ...] = ()
-    compat_pid: int | None = None
+    compat_pid: int | None = None  # of a `cmux __tmux-compat` that it was seen to run
 
     @property
     def in_cmux(self) -> bool:
@@ -139,8 +139,8 @@ def seen_spawning(facts: SpawnFacts) -> Ruling:
 # %% ../../nbs/hops/spawn.ipynb #27b628d3
 def teams_are_off(facts: SpawnFacts) -> Ruling:
     """Claude Code spawns no teammate without its switch. Other agents need none."""
-    sibling = cmux.launcher(facts.env or {}) not in (None, "claude-teams")
-    if facts.setup.teams_on or sibling or facts.teammates or not facts.switch:
+    other_launcher = cmux.launcher(facts.env or {}) not in (None, "claude-teams")
+    if facts.setup.teams_on or other_launcher or facts.teammates or not facts.switch:
         return None
     seen = f"{facts.switch} is not on, in its environment or its settings"
     if facts.setup.unreadable:
@@ -156,8 +156,8 @@ def never_asks_tmux(facts: SpawnFacts) -> Ruling:
     if setup.mode == "in-process":
         seen = f"Its teammate mode is in-process, from {setup.mode_from}, so teammates get no pane."
         return "in-process", IN_PROCESS.found(seen, source=setup.mode_from)
-    seated = any(mate.state != "in-process" for mate in facts.teammates)
-    if env.get("TMUX") or seated or (setup.teams_on and setup.mode == "tmux"):
+    has_panes = any(mate.state != "in-process" for mate in facts.teammates)
+    if env.get("TMUX") or has_panes or (setup.teams_on and setup.mode == "tmux"):
         return None
     if not facts.switch:
         return "not-in-teams-mode", NOT_IN_TEAMS_MODE.found("It has no TMUX to open a pane in.")
@@ -175,11 +175,11 @@ def never_asks_tmux(facts: SpawnFacts) -> Ruling:
 
 # %% ../../nbs/hops/spawn.ipynb #d9e00fe1
 def hops_fail(facts: SpawnFacts) -> Ruling:
-    """The two traps: the wrong `tmux`, or one that cannot start."""
+    """The wrong `tmux`, or one that cannot start."""
     tmux = facts.tmux
     if any(finding.code == SHADOWED.name for finding in tmux.findings):
         # The newer shim steps aside when the launcher's variable is not set.
-        return "not-in-teams-mode" if facts.through_shim else "shadowed", None
+        return ("not-in-teams-mode" if facts.through_shim else "shadowed"), None
     return ("missing-dependency", None) if tmux.status == "broken" else None
 
 
@@ -193,15 +193,19 @@ def is_waiting(facts: SpawnFacts) -> Ruling:
 
 def has_teammates(facts: SpawnFacts) -> Ruling:
     """A teammate that runs is proof of health. Any other says where the last one went."""
-    if live := [f"`{m.name}` ({m.pane})" for m in facts.teammates if m.state == "running"]:
+    if not facts.teammates:
+        return None
+    running = [mate for mate in facts.teammates if mate.state == "running"]
+    if live := [f"`{mate.name}` ({mate.pane})" for mate in running]:
         seen = f"Spawning works: {listing(live)} {'are' if live[1:] else 'is'} running."
         return "path-healthy", HEALTHY.found(seen, next=[])
-    if facts.teammates and facts.teammates[-1].state == "in-process":
+    if facts.teammates[-1].state == "in-process":
         seen = "Its team's config says that the last teammate runs inside its process."
         return "in-process", IN_PROCESS.found(seen)
     seen = "Its team's config says that the last teammate was given a pane."
-    seen += IN_CMUX if facts.in_cmux else ""
-    return ("reached-tmux", REACHED.found(seen)) if facts.teammates else None
+    if facts.in_cmux:
+        seen += IN_CMUX
+    return "reached-tmux", REACHED.found(seen)
 
 # %% ../../nbs/hops/spawn.ipynb #b397efbd
 def nothing_shows(facts: SpawnFacts) -> tuple[SpawnVerdict, Finding | None]:
@@ -231,7 +235,9 @@ def verdict_on(facts: SpawnFacts) -> tuple[SpawnVerdict, Finding | None]:
 # %% ../../nbs/hops/spawn.ipynb #b9e671b8
 def showing(machine: Machine, lead: PaneProcess) -> str | None:
     """The dialog that an agent waits at, else its state, or `None` if that cannot be seen."""
-    now = with_state(machine, lead).conversation
+    if lead.agent:  # any other process has no records to read
+        lead = with_state(machine, lead)
+    now = lead.conversation
     if now.state == "waiting":
         return now.waiting_for or "question"
     if now.state != "unknown":
@@ -263,7 +269,7 @@ def gather(
 ) -> tuple[SpawnFacts, list[Finding]]:
     """The facts of a running agent, and the findings that hold whatever the verdict."""
     compat_pid = watch_for_compat(lead.process.pid, watch)
-    agent = AGENTS[lead.agent] if lead.agent else next(a for a in AGENTS.values() if a.teams)
+    agent = AGENTS[lead.agent or next(name for name, known in AGENTS.items() if known.teams)]
 
     def context(process: PaneProcess | None) -> AgentContext | None:
         with suppress(Unavailable):
@@ -275,10 +281,12 @@ def gather(
     tmux, findings = agent_tmux(
         lead.process.pid, machine, own.config if own else None, ["split-window"]
     )
-    findings += judge_path_setting(own) if own else []
+    if own:
+        findings += judge_path_setting(own)
     if teams := agent.teams:
         socket = None if made_up(env or {}) else lead.socket
-        mates = [find_teammate(teams, m, socket, census) for m in members_of(teams, lead, machine)]
+        members = members_of(teams, lead, machine)
+        mates = [find_teammate(teams, member, socket, census) for member in members]
     if teams and own:
         setup = read_setup(teams, own.config, lead.arguments.words)
         running = {process.process.pid: process for process in census.agents}
@@ -286,7 +294,8 @@ def gather(
             theirs = context(running.get(mate.pid or 0))
             findings += judge_teammate(agent, mate, own.env, theirs.env if theirs else None)
     shim = any(is_cmux_shim(hop.path) for hop in tmux.hops if not hop.interpreter)
-    switch, seen = teams.variable if teams else "", showing(machine, lead)
+    switch = teams.variable if teams else ""
+    seen = showing(machine, lead)
     return SpawnFacts(switch, env, tmux, shim, setup, seen, tuple(mates), compat_pid), findings
 
 # %% ../../nbs/hops/spawn.ipynb #cd89005d

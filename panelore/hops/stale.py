@@ -80,7 +80,8 @@ def deleted_folders(agents: Sequence[PaneProcess]) -> Iterator[Finding]:
             if not exists(folder):
                 who = named((agent.agent, agent.process.pid) for agent in there)
                 seen = f"{folder}, the folder of {who}, has been deleted. Commands there fail."
-                yield FOLDER_GONE.found(seen, folder=folder, pids=[a.process.pid for a in there])
+                pids = [agent.process.pid for agent in there]
+                yield FOLDER_GONE.found(seen, folder=folder, pids=pids)
 
 # %% ../../nbs/hops/stale.ipynb #1cc234c3
 def stale_ssh_sockets(running: Sequence[AgentContext], caller: Machine) -> Iterator[Finding]:
@@ -104,26 +105,28 @@ def missing_keys(
 ) -> Iterator[Finding]:
     """Variables for a provider's key that never reached an agent."""
     sockets = {agent.process.pid: agent.socket for agent in census.agents}
-    lacking = [(key, agent) for agent in running for key in agent.config.missing_keys]
+    jobs = {agent.process.pid for agent in census.agents if agent.conversation.role == "background"}
+    visible = [agent for agent in running if agent.pid not in jobs]
+    lacking = [(key, agent) for agent in visible for key in agent.config.missing_keys]
     for key, pairs in group(lacking, lambda pair: pair[0]).items():
-        agents, yours = [agent for _, agent in pairs], bool(caller.env.get(key.name))
+        agents = [agent for _, agent in pairs]
+        pids = [agent.pid for agent in agents]
+        yours = bool(caller.env.get(key.name))
         if not (key.file or yours):
             continue
         who, fix = named((agent.kind, agent.pid) for agent in agents), None
         if not (key.name.isidentifier() and is_plain(key.name)):  # perhaps the key itself
             seen = f"{key.file} must name a variable for the key of {who}, and names none."
-            yield KEY_MISSING.found(seen, file=key.file, pids=[agent.pid for agent in agents])
+            yield KEY_MISSING.found(seen, file=key.file, pids=pids)
             continue
         seen = f"{key.name}, the provider's key, is not set for {who}"
         seen += ", so every turn fails." if key.file else ", though it is for you."
         if daemon := agents[0].daemon:
             seen += f" Its daemon (pid {daemon}) lacks it, and must be ended too."
         if yours and (server := sockets.get(agents[0].pid or 0)):
-            fix = (
-                f'{command("tmux", "-S", server, "set-environment", "-g", key.name)} "${key.name}"'
-            )
+            setter = command("tmux", "-S", server, "set-environment", "-g", key.name)
+            fix = f'{setter} "${key.name}"'
             seen += " After the fix, start it in a new pane."
-        pids = [agent.pid for agent in agents]
         yield KEY_MISSING.found(seen, fix=fix, file=key.file, variable=key.name, pids=pids)
 
 # %% ../../nbs/hops/stale.ipynb #5b23c379
@@ -164,7 +167,11 @@ def orphaned_servers(
     kinds = [kind for kind, agent in AGENTS.items() if agent.config.server_variable]
     table = census.table or ProcessTable()
     sessions = {agent.session for agent in census.agents if agent.session}
-    folders = {(c.kind, c.directory): c.config for c in contexts if c.kind in kinds}
+    folders = {
+        (context.kind, context.directory): context.config
+        for context in contexts
+        if context.kind in kinds
+    }
     for process in parentless(table):
         with suppress(Unavailable):  # it is another user's, or it has exited
             folder, argv = processes.directory(process.pid), processes.command_line(process.pid)
@@ -192,8 +199,9 @@ def unused_daemons(machine: Machine, census: Census) -> Iterator[Finding]:
         agent = AGENTS.get(daemon.agent or "")
         if not agent or agent.name in in_use or purpose_of(daemon) != "daemon":
             continue
-        others = (other for other in map(describe_process, table.by_pid.values()))
-        users = (o for o in others if o.agent == agent.name and purpose_of(o) != "daemon")
+        others = map(describe_process, table.by_pid.values())
+        same_agent = (other for other in others if other.agent == agent.name)
+        users = (other for other in same_agent if purpose_of(other) != "daemon")
         if agent.config.daemon_word in daemon.arguments.words and not any(users):
             with suppress(Unavailable):
                 if processes.environment(daemon.process.pid).get("HOME") == str(machine.home):
@@ -206,23 +214,28 @@ TAIL_BYTES = 1 << 18
 
 def written_folders(agent: PaneProcess) -> set[str]:
     """The folders in which an agent has lately written a file."""
-    told, since = agent.conversation, time.time() - LATELY
+    conversation, since = agent.conversation, time.time() - LATELY
+    folder = conversation.directory or ""
     with suppress(InputError, OSError):
-        if told.transcript:
-            transcript = AGENTS[agent.agent or ""].transcripts.open(told.transcript, agent.session)
-            if told.state != "working" and told.transcript.stat().st_mtime < since:
+        if conversation.transcript:
+            transcripts = AGENTS[agent.agent or ""].transcripts
+            transcript = transcripts.open(conversation.transcript, agent.session)
+            if conversation.state != "working" and conversation.transcript.stat().st_mtime < since:
                 return set()
-            calls = (r for r in transcript.records(-TAIL_BYTES) if isinstance(r, ToolCall))
+            records = transcript.records(-TAIL_BYTES)
+            calls = (record for record in records if isinstance(record, ToolCall))
             edits = (call for call in calls if call.kind in ("write", "edit") and call.when > since)
-            return {os.path.dirname(os.path.join(told.directory or "", e.target)) for e in edits}
-    return {told.directory} if told.directory and told.state == "working" else set()
+            return {os.path.dirname(os.path.join(folder, edit.target)) for edit in edits}
+    return {folder} if folder and conversation.state == "working" else set()
 
 
 def shared_checkouts(agents: Sequence[PaneProcess]) -> Iterator[Finding]:
     """Checkouts in which several agents are writing."""
     writers: dict[str, dict[int, str | None]] = {}
     independent = [agent for agent in agents if agent.conversation.role != "teammate"]
-    for agent in independent if independent[1:] else ():
+    if len(independent) < 2:
+        return
+    for agent in independent:
         for found in filter(None, map(checkout, written_folders(agent))):
             writers.setdefault(found.root, {})[agent.process.pid] = agent.agent
     for root, kinds in writers.items():

@@ -41,7 +41,8 @@ def read_setup(teams: Teams, config: AgentConfig, argv: Sequence[str]) -> TeamSe
     given = parse_options(argv[1:], teams.mode_option, anywhere=True).get(teams.mode_option)
     mode = source = None
     causes = [str(error) for error in config.unreadable]
-    causes += [f"{e.file}: {e.reason}" for e in config.skipped if e.cause == "rejected"]
+    rejected = [entry for entry in config.skipped if entry.cause == "rejected"]
+    causes += [f"{entry.file}: {entry.reason}" for entry in rejected]
     for value, place in (*config.teammate_modes, (given, "its command line")):
         if value in MODES:
             mode, source = value, place
@@ -75,7 +76,8 @@ def find_teammate(teams: Teams, member: Member, socket: str | None, census: Cens
     if member.in_process:
         return Teammate(name, pane, "in-process")
     found = [agent for agent in census.agents if member.id and member.id in agent.arguments.words]
-    found += [a for a in census.in_pane(socket, pane) if teams.id_option not in a.arguments.words]
+    in_pane = census.in_pane(socket, pane)
+    found += [agent for agent in in_pane if teams.id_option not in agent.arguments.words]
     if found:
         return Teammate(name, pane, "running", found[0].process.pid)
     server = next((server for server in census.servers if server.socket == socket), None)

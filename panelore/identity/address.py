@@ -31,12 +31,12 @@ from ..shell.options import WRAPPERS
 LAUNCHERS = {*WRAPPERS, "panelore", "pipx", "uv", "uvx"}
 
 
-def addressee(pane: Pane, line: Sequence[Process] = ()) -> Process:
-    """Who an address should name: one of `line`, else the pane's first process or one in front."""
+def addressee(pane: Pane, lineage: Sequence[Process] = ()) -> Process:
+    """Who an address names: one of `lineage`, else the pane's first process or one in front."""
     in_front: list[Process] = []
     with suppress(Unavailable):  # a macOS sandbox refuses `ps`; this only breaks ties
         in_front = processes.foreground(pane.pid)
-    candidates = line or [*processes.ancestry(pane.pid)[:1], *in_front]
+    candidates = lineage or [*processes.ancestry(pane.pid)[:1], *in_front]
     if pane.dead or not candidates:
         raise Unavailable(f"{pane.short_id} has no running process")
 
@@ -99,9 +99,9 @@ class Address(msgspec.Struct, frozen=True):
         return Address(pane.id, process.pid, stamp, os.path.abspath(server.socket))
 
     @staticmethod
-    def of(server: Server, pane: Pane, line: Sequence[Process] = ()) -> "Address":
-        """The address of a live pane: of whoever in `line`, else whoever has the keyboard."""
-        return Address.at(server, pane, addressee(pane, line))
+    def of(server: Server, pane: Pane, lineage: Sequence[Process] = ()) -> "Address":
+        """The address of a live pane: of whoever in `lineage`, else whoever has the keyboard."""
+        return Address.at(server, pane, addressee(pane, lineage))
 
     def resolve(self, machine: Machine | None = None) -> Recipient:
         """The pane and process that this names now. Raises `Refused` if it names no one."""
@@ -110,10 +110,10 @@ class Address(msgspec.Struct, frozen=True):
 # %% ../../nbs/identity/address.ipynb #5147bf55
 def _parse(word: str) -> Address:
     if found := FORM.fullmatch(word):
-        if found[5]:
-            return Address(surface=found[5])
-        socket = os.fsdecode(unquote_to_bytes(found[4]))
-        return Address(found[1], int(found[2]), found[3], socket)
+        pane, pid, stamp, socket, surface = found.groups()
+        if surface:
+            return Address(surface=surface)
+        return Address(pane, int(pid), stamp, os.fsdecode(unquote_to_bytes(socket)))
     if re.match(r"pl(?!1:)\d+:", word):
         raise InputError("the address", "written by a newer panelore; upgrade this one")
     name = word if re.fullmatch(r"%\w{1,20}", word) else "the address"

@@ -63,7 +63,8 @@ def read_claim(found: PaneProcess, pane: Pane, server: Server) -> Claim | None:
             return None
         verdict = "unreadable"
     else:
-        claim, pid = env.get("TMUX_PANE") or None, tmux.named_server(env.get("TMUX", ""))[1]
+        claim = env.get("TMUX_PANE") or None
+        _, pid = tmux.named_server(env.get("TMUX", ""))
         if not claim:
             verdict = "unset"
         elif pid not in (None, server.pid):
@@ -307,7 +308,11 @@ def check(machine: Machine, census: Census) -> list[Result]:
 
     audit, me = audit_census(machine, census), locate(machine, from_census, lambda: census)
     told = {finding.code for finding in census.findings}
-    warnings = [one for one in me.findings if one.severity != "info" and one.code not in told]
+    warnings = [
+        finding
+        for finding in me.findings
+        if finding.severity != "info" and finding.code not in told
+    ]
     if warnings:
         return [audit, msgspec.structs.replace(me, findings=tuple(warnings), home=audit.home)]
     if census.servers or census.agents or worst(audit.findings) == "warning":

@@ -82,18 +82,20 @@ class Identity(Result, frozen=True, kw_only=True):
             raise Unavailable(f"{self.pane} is gone") from None
 
 # %% ../../nbs/identity/locate.ipynb #41096af5
-def under_tmux(machine: Machine, seen: Evidence, server: Server) -> Identity:
+def under_tmux(machine: Machine, evidence: Evidence, server: Server) -> Identity:
     """Where one tmux server places the process."""
-    sources = list(consult(seen, server))
+    sources = list(consult(evidence, server))
     status, found, findings = judge(sources)
     if status == "unverified" and is_servers_own(machine, server.socket, "TMUX_PANE", found):
         sources[2] = Source("TMUX_PANE", found, "inherited by the server")
         status, found, findings = judge(sources)
     address = None
     if status == "verified" and (pane := server.pane(found)):
-        pids = [process.pid for process in seen.line]
-        line = seen.line[pids.index(pane.pid) :: -1] if pane.pid in pids else ()  # from the top
-        address = str(Address.of(server, pane, line))
+        pids = [process.pid for process in evidence.lineage]
+        lineage = (
+            evidence.lineage[pids.index(pane.pid) :: -1] if pane.pid in pids else ()
+        )  # from the top
+        address = str(Address.of(server, pane, lineage))
     return Identity(
         status=status,
         pane=found,
@@ -104,16 +106,16 @@ def under_tmux(machine: Machine, seen: Evidence, server: Server) -> Identity:
     )
 
 # %% ../../nbs/identity/locate.ipynb #f4ab7c37
-def under_cmux(machine: Machine, seen: Evidence) -> Identity:
+def under_cmux(machine: Machine, evidence: Evidence) -> Identity:
     """Where the cmux app places the process."""
     from panelore.multiplexers.cmux.cli import identify
 
     try:
-        answer = identify(machine, seen.env or {}, seen.tty)
+        answer = identify(machine, evidence.env or {}, evidence.tty)
     except Unsupported as error:
         reason = f"Not in a pane: {error}. Run tmux on this host to get panes of its own."
         return Identity(findings=(NO_PANE.found(reason),))
-    surface, claim = seen.get("CMUX_SURFACE_ID"), seen.get("TMUX_PANE") or None
+    surface, claim = evidence.get("CMUX_SURFACE_ID"), evidence.get("TMUX_PANE") or None
     confirmed = answer.caller.surface_id.upper() == surface.upper()
     pane = pane_number(answer.caller.pane_id) if confirmed else None
     sources = (
@@ -144,27 +146,29 @@ UNANSWERED = Code(
 )
 
 # %% ../../nbs/identity/locate.ipynb #eeade9ae
-def where_it_runs(machine: Machine, seen: Evidence, read: Callable[[str], Server]) -> Identity:
+def where_it_runs(machine: Machine, evidence: Evidence, read: Callable[[str], Server]) -> Identity:
     """The best answer of any server that `read` can describe, else cmux's."""
     asked = set()
     answers: list[Identity] = []
     failures: list[Unavailable] = []
-    for socket in sockets_to_ask(machine, seen):
+    for socket in sockets_to_ask(machine, evidence):
         if os.path.realpath(socket) in asked:
             continue
         asked.add(os.path.realpath(socket))
         try:
-            answers.append(under_tmux(machine, seen, read(socket)))
+            answers.append(under_tmux(machine, evidence, read(socket)))
         except Unavailable as error:
             failures.append(error)
             if isinstance(error, TimedOut):
                 break
         if answers and answers[-1].status == "verified":
             return answers[-1]
-    in_tmux = (machine.socket and asked) or seen.server or tmux.named_server(seen.get("TMUX"))[1]
-    if seen.get("CMUX_SURFACE_ID") and not in_tmux:
+    in_tmux = (
+        (machine.socket and asked) or evidence.server or tmux.named_server(evidence.get("TMUX"))[1]
+    )
+    if evidence.get("CMUX_SURFACE_ID") and not in_tmux:
         try:
-            return under_cmux(machine, seen)
+            return under_cmux(machine, evidence)
         except Unavailable as error:
             return Identity(findings=(UNANSWERED.found(f"cmux could not be asked: {error}."),))
     best = max(answers, key=lambda answer: answer.pane is not None, default=None)
@@ -227,8 +231,8 @@ def locate(
     machine: Machine, read: Callable[[str], Server], census: Callable[[], Census]
 ) -> Identity:
     """The pane and the session that the machine's process works for."""
-    seen = gather(machine)
-    found, caller = where_it_runs(machine, seen, read), caller_of(seen)
+    evidence = gather(machine)
+    found, caller = where_it_runs(machine, evidence, read), caller_of(evidence)
     own = None
     if caller.agent and machine.pid in caller.agent.agent_pids:  # the rest of it may be below it
         own = next((agent for agent in census().agents if machine.pid in agent.agent_pids), None)

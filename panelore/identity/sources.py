@@ -63,7 +63,7 @@ STALE_VARIABLE = Code(
 class Evidence(msgspec.Struct, frozen=True):
     """What a process says of itself. `env` is `None` if that is unreadable."""
 
-    line: tuple[Process, ...]  # the process and its ancestors, up to a tmux server
+    lineage: tuple[Process, ...]  # the process and its ancestors, up to a tmux server
     server: Process | None
     env: Mapping[str, str] | None
 
@@ -74,52 +74,53 @@ class Evidence(msgspec.Struct, frozen=True):
     @property
     def tty(self) -> str | None:
         """The nearest controlling terminal."""
-        return next((process.tty for process in self.line if process.tty), None)
+        return next((process.tty for process in self.lineage if process.tty), None)
 
 
 def gather(machine: Machine) -> Evidence:
     """Read a process's ancestry and environment."""
-    line, server, env = list[Process](), None, None
+    lineage, server, env = list[Process](), None, None
     for process in processes.ancestry(machine.pid):
-        if line and tmux.is_tmux(process):
+        if lineage and tmux.is_tmux(process):
             server = process
             break
-        line.append(process)
+        lineage.append(process)
     with suppress(Unavailable):
         env = machine.process_env()
-    return Evidence(tuple(line), server, env)
+    return Evidence(tuple(lineage), server, env)
 
 # %% ../../nbs/identity/sources.ipynb #18a65278
-def sockets_to_ask(machine: Machine, seen: Evidence) -> Iterator[str]:
+def sockets_to_ask(machine: Machine, evidence: Evidence) -> Iterator[str]:
     """The tmux servers that could know this process, the likeliest first."""
-    named, pid = tmux.named_server(seen.get("TMUX"))
+    named, pid = tmux.named_server(evidence.get("TMUX"))
     if machine.socket:
         if isinstance(multiplexer_at(machine, machine.socket), tmux.Tmux):
             yield machine.socket
-    elif seen.server and seen.server.pid == pid and os.path.isabs(named):
+    elif evidence.server and evidence.server.pid == pid and os.path.isabs(named):
         yield named
     else:
-        if seen.server:
+        if evidence.server:
             with suppress(Unavailable):
-                yield from processes.sockets(seen.server.pid)
+                yield from processes.sockets(evidence.server.pid)
         if pid:
             yield named
-        if seen.tty and not seen.server:
+        if evidence.tty and not evidence.server:
             yield from tmux.find_sockets(machine)
 
 # %% ../../nbs/identity/sources.ipynb #9fb0260d
-def variable_source(seen: Evidence, server: Server) -> Source:
+def variable_source(evidence: Evidence, server: Server) -> Source:
     """What `TMUX_PANE` says. A note gives the reason not to believe it."""
-    claim, pid = seen.get("TMUX_PANE"), tmux.named_server(seen.get("TMUX"))[1]
+    claim = evidence.get("TMUX_PANE")
+    _, pid = tmux.named_server(evidence.get("TMUX"))
     pane = server.pane(claim)
     if not claim:
-        return Source("TMUX_PANE", None, "unreadable" if seen.env is None else "unset")
+        return Source("TMUX_PANE", None, "unreadable" if evidence.env is None else "unset")
     if pid != server.pid:
         return Source("TMUX_PANE", claim, "of another server" if pid else "of an unknown server")
     return Source("TMUX_PANE", claim, "" if pane and not pane.dead else "no such live pane")
 
 
-def consult(seen: Evidence, server: Server) -> tuple[Source, Source, Source, Source]:
+def consult(evidence: Evidence, server: Server) -> tuple[Source, Source, Source, Source]:
     """The answers of the ancestry, the terminal, the variable and the focus."""
 
     def find(matches: Callable[[Pane], bool]) -> str | None:
@@ -129,14 +130,15 @@ def consult(seen: Evidence, server: Server) -> tuple[Source, Source, Source, Sou
                 return pane.id
         return None
 
-    pids = {process.pid for process in seen.line}
-    by_line, by_tty = find(lambda pane: pane.pid in pids), find(lambda pane: pane.tty == seen.tty)
-    variable = variable_source(seen, server)
-    near = server.pane(by_line or by_tty or variable.pane) or server.panes[0]
+    pids = {process.pid for process in evidence.lineage}
+    by_ancestry = find(lambda pane: pane.pid in pids)
+    by_tty = find(lambda pane: pane.tty == evidence.tty)
+    variable = variable_source(evidence, server)
+    near = server.pane(by_ancestry or by_tty or variable.pane) or server.panes[0]
     focus = [pane.id for pane in server.panes if pane.focused and pane.session == near.session]
-    no_terminal = "not a pane's" if seen.tty else "none"
+    no_terminal = "not a pane's" if evidence.tty else "none"
     return (
-        Source("ancestry", by_line, "" if by_line else "leads to no pane"),
+        Source("ancestry", by_ancestry, "" if by_ancestry else "leads to no pane"),
         Source("terminal", by_tty, "" if by_tty else no_terminal),
         variable,
         Source("focus", focus[0] if focus else None, "never used"),
@@ -189,35 +191,35 @@ class Caller(msgspec.Struct, frozen=True):
     handed_down: bool = False  # an agent that has a terminal gave that very id to its own child
 
 
-def first_environment(line: Sequence[PaneProcess]) -> Mapping[str, str]:
-    """The first environment in `line` that can be read. macOS hides its shells'."""
-    for found in line:
+def first_environment(lineage: Sequence[PaneProcess]) -> Mapping[str, str]:
+    """The first environment in `lineage` that can be read. macOS hides its shells'."""
+    for found in lineage:
         with suppress(Unavailable):
             return processes.environment(found.process.pid)
     return {}
 
 # %% ../../nbs/identity/sources.ipynb #239a1da6
-def caller_of(seen: Evidence) -> Caller:
+def caller_of(evidence: Evidence) -> Caller:
     """Read a process's ancestors and its session id."""
-    line = [describe_process(process) for process in seen.line]
-    daemon = next((found for found in line if purpose_of(found) == "daemon"), None)
-    below = line[: line.index(daemon)] if daemon else line
+    lineage = [describe_process(process) for process in evidence.lineage]
+    daemon = next((found for found in lineage if purpose_of(found) == "daemon"), None)
+    below = lineage[: lineage.index(daemon)] if daemon else lineage
     nearest = next((found for found in below if purpose_of(found) in ("main", "headless")), None)
     tops = top_agent_processes(below)
     agent = next((top for top in tops if nearest and nearest.process.pid in top.agent_pids), None)
 
     owner = daemon or nearest
     inherited: Mapping[str, str] = {}  # stays so if detached, or in a sandbox that hides the pane
-    if daemon or seen.server:
-        inherited = first_environment([owner] if owner else line[::-1])
+    if daemon or evidence.server:
+        inherited = first_environment([owner] if owner else lineage[::-1])
     between: list[PaneProcess] = []  # from the agent's own child down to the caller
-    if seen.server and not daemon and nearest and nearest.process.tty:
-        between = line[: line.index(nearest)][::-1]
+    if evidence.server and not daemon and nearest and nearest.process.tty:
+        between = lineage[: lineage.index(nearest)][::-1]
 
     for kind in sorted(AGENTS, key=lambda kind: not (owner and owner.agent == kind)):
         variable = AGENTS[kind].session_variable
-        if (claimed := seen.get(variable)) and claimed != inherited.get(variable):
-            main = seen.get(AGENTS[kind].main_variable) or None
+        if (claimed := evidence.get(variable)) and claimed != inherited.get(variable):
+            main = evidence.get(AGENTS[kind].main_variable) or None
             handed_down = first_environment(between).get(variable) == claimed
             return Caller(agent, daemon, kind, claimed, main, handed_down)
     return Caller(agent, daemon)

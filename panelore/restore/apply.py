@@ -183,15 +183,17 @@ class AppliedPane(msgspec.Struct, frozen=True, kw_only=True):
 
 def outcome_of(step: Step, agent: PaneProcess | None, machine: Machine) -> tuple[Outcome, str]:
     """A finished step's outcome and the reason, given the process on its conversation."""
-    if step.action in ("hold", "fail"):
-        return "held" if step.action == "hold" else "failed", step.reason
+    if step.action == "hold":
+        return "held", step.reason
+    if step.action == "fail":
+        return "failed", step.reason
     if not step.saved.agent:
-        return "changed" if step.reason else "restored", step.reason
+        return ("changed", step.reason) if step.reason else ("restored", "")
     if agent is None:
         return "failed", "it ran, and has ended again"
-    if not agent.conversation.session and (
-        dialog := with_state(machine, agent).conversation.waiting_for
-    ):
+    if agent.conversation.session:
+        return "restored", ""
+    if dialog := with_state(machine, agent).conversation.waiting_for:
         return "held", f"it waits at a {dialog} dialog, which you must answer"
     return "restored", ""
 

@@ -20,7 +20,7 @@ from ..multiplexers import tmux
 from ..multiplexers.discovery import multiplexer_named
 from ..multiplexers.interface import Multiplexer, Pane
 from .model import SavedWindow, SavedWorkspace, Snapshot
-from .plan import Plan, Step, mark_of
+from .plan import RestorePlan, Step, mark_of
 
 # %% ../../nbs/restore/building.ipynb #0679a65f
 NOT_AS_SAVED = Code(
@@ -57,21 +57,21 @@ class Builder:
         for pane in _panes_now(self.multiplexer):
             self.sessions.update(dict.fromkeys((pane.session, *pane.grouped), pane))
 
-    def open_window(self, home: SavedWorkspace, window: SavedWindow, folder: str) -> Pane:
+    def open_window(self, workspace: SavedWorkspace, window: SavedWindow, folder: str) -> Pane:
         """The first pane of a new window."""
         size = tmux.layout_size(window.layout)
-        if home.name not in self.sessions:
+        if workspace.name not in self.sessions:
             try:
                 pane = self.multiplexer.new_session(
-                    home.name, folder, window=window.index, size=size
+                    workspace.name, folder, window=window.index, size=size
                 )
-                self.sessions[home.name] = pane
+                self.sessions[workspace.name] = pane
                 return pane
             except Unavailable:
                 self.look()  # the server's own tmux.conf may have made that session
-                if home.name not in self.sessions:
+                if workspace.name not in self.sessions:
                     raise
-        beside = self.sessions[home.name]
+        beside = self.sessions[workspace.name]
         return self.multiplexer.new_window(beside, folder, window=window.index, size=size)
 
 # %% ../../nbs/restore/building.ipynb #857ab1e6
@@ -101,11 +101,14 @@ def build_window(
     before: Snapshot, steps: Sequence[Step], builder: Builder, findings: list[Finding]
 ) -> Iterator[Step]:
     """Make the missing panes of one window. Each step is handed back with its pane."""
-    home, number = before.workspaces[steps[0].saved.workspace], steps[0].saved.window
-    window = next((found for found in home.windows if found.index == number), SavedWindow(number))
+    workspace, number = before.workspaces[steps[0].saved.workspace], steps[0].saved.window
+    window = next(
+        (found for found in workspace.windows if found.index == number), SavedWindow(number)
+    )
     multiplexer = builder.multiplexer
     anchor = next((step.pane for step in steps if _in_saved_window(before, step)), None)
-    is_new, placed = anchor is None, list[Pane]()
+    is_new = anchor is None
+    placed: list[Pane] = []
     for step in steps:
         if step.needs_pane:
             folder = _folder(step, multiplexer.machine)
@@ -114,19 +117,17 @@ def build_window(
             elif anchor:
                 pane = multiplexer.split(anchor, folder, before=True)
             else:
-                pane = builder.open_window(home, window, folder)
+                pane = builder.open_window(workspace, window, folder)
             name = window.name if is_new and not placed else ""
-            mark = mark_of(before, step.saved)
-            sticks = multiplexer.titles_stick and step.saved.agent  # it would hide the agent's own
-            multiplexer.label(
-                pane, title="" if sticks else step.saved.title, window_name=name, mark=mark
-            )
+            # A title that sticks, as cmux's do, would hide the agent's own.
+            title = "" if multiplexer.titles_stick and step.saved.agent else step.saved.title
+            multiplexer.label(pane, title=title, window_name=name, mark=mark_of(before, step.saved))
             placed.append(pane)
             step = replace(step, pane=pane)
         elif step.pane and anchor and step.pane.window_id == anchor.window_id:
             placed.append(step.pane)
         yield step
-    where = f"Window {home.name}:{number}"
+    where = f"Window {workspace.name}:{number}"
     if len(placed) > 1 and window.layout and (why := _arrange(placed, window)):
         findings.append(NOT_AS_SAVED.found(f"{where} is back without its layout: {why}."))
     if is_new and window.name_cut:
@@ -134,17 +135,17 @@ def build_window(
         findings.append(NOT_AS_SAVED.found(message))
 
 # %% ../../nbs/restore/building.ipynb #f7980ff5
-def _group_sessions(home: SavedWorkspace, builder: Builder) -> Iterator[Finding]:
-    for name in home.grouped:
-        if home.name in builder.sessions and name not in builder.sessions:
+def _group_sessions(workspace: SavedWorkspace, builder: Builder) -> Iterator[Finding]:
+    for name in workspace.grouped:
+        if workspace.name in builder.sessions and name not in builder.sessions:
             try:
-                builder.multiplexer.group_session(name, builder.sessions[home.name])
-                builder.sessions[name] = builder.sessions[home.name]
+                builder.multiplexer.group_session(name, builder.sessions[workspace.name])
+                builder.sessions[name] = builder.sessions[workspace.name]
             except Unavailable as error:
                 yield NOT_AS_SAVED.found(f"The grouped session {name} is not back: {error}.")
 
 # %% ../../nbs/restore/building.ipynb #355e0086
-def build(plan: Plan, machine: Machine, findings: list[Finding]) -> list[Step]:
+def build(plan: RestorePlan, machine: Machine, findings: list[Finding]) -> list[Step]:
     """The plan's steps, each with its pane. One whose pane could not be made has failed."""
     before, done = plan.before, list[Step]()
 
@@ -170,7 +171,7 @@ def build(plan: Plan, machine: Machine, findings: list[Finding]) -> list[Step]:
                 failed = replace(step, action="fail", reason=f"its pane could not be made: {error}")
                 built.append(failed if step.needs_pane else step)
         done += built
-    for home in before.workspaces:
-        if home.grouped:
-            findings += _group_sessions(home, builder(home.socket))
+    for workspace in before.workspaces:
+        if workspace.grouped:
+            findings += _group_sessions(workspace, builder(workspace.socket))
     return done

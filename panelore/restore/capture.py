@@ -47,7 +47,7 @@ def outline(saved: "Snapshot | BareSnapshot", path: Path) -> KeptFile:
         if pane.agent:
             server = saved.workspaces[pane.workspace].server or ""
             agents.setdefault(server, set()).add(pane.session or "")
-    sockets = {home.server or "": home.socket or "" for home in saved.workspaces}
+    sockets = {space.server or "": space.socket or "" for space in saved.workspaces}
     ours = saved.kept_as == path.name
     return KeptFile(path, saved.taken_at or 0, ours, sockets, agents, saved.seen)
 
@@ -150,9 +150,9 @@ def keep_snapshot(taken: Snapshot, machine: Machine) -> Snapshot:
     taken = replace(taken, seen={"elsewhere": outside} if outside else {})
 
     path = folder / f"{_stamp(time.time())}.json"
-    seeing = sightings(outline(taken, path))
+    new_sightings = sightings(outline(taken, path))
     for file in files:
-        if file.ours and sightings(file) == seeing:
+        if file.ours and sightings(file) == new_sightings:
             path = file.path
     taken = replace(taken, kept_as=path.name, path=str(path))
     with naming(folder):

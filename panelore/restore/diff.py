@@ -90,8 +90,8 @@ def match_up(pair: SnapshotPair, machine: Machine) -> tuple[Matching, list[Input
         for folder in dict.fromkeys([*folders, cmux_sessions.state_folder(machine)]):
             for path in cmux_sessions.history_files(folder, unread):
                 try:
-                    for holder in cmux_sessions.closed_since(path, before.taken_at or 0):
-                        closed += panes_of(holder)
+                    for workspace in cmux_sessions.closed_since(path, before.taken_at or 0):
+                        closed += panes_of(workspace)
                 except InputError as error:
                     unread.append(error)
     return match(before, after, closed), unread
@@ -213,8 +213,10 @@ def diff_restore(
     try:
         pair = choose_pair(before, after, here)
     except NothingToCheck:
-        if before is None and (recalled := from_records(here)).findings:
-            return recalled
+        if before is None:
+            recalled = from_records(here)
+            if recalled.findings:
+                return recalled
         raise
     return compare(pair, here, key)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNREADABLE', 'TRUST', 'NO_BINDING', 'NO_SESSION', 'UNCONFIRMED', 'TEAMMATE', 'HELD', 'VARIABLES', 'MANUAL',
            'NOT_LAID_OUT', 'NO_DIRECTORY', 'NO_TRANSCRIPT', 'SHARED', 'UNCHECKED', 'RISKS', 'Outlook', 'unreadable',
-           'trust_prompts', 'ResumeFacts', 'held_agents', 'survey', 'has_transcript', 'risks', 'has_agent',
+           'trust_prompts', 'ResumeFacts', 'held_agents', 'gather_facts', 'has_transcript', 'risks', 'has_agent',
            'PaneForecast', 'Forecast', 'finding_of', 'judge', 'forecast_restore']
 
 # %% ../../nbs/restore/forecast.ipynb #bbeab5f8
@@ -53,10 +53,9 @@ def unreadable(error: PaneloreError, unknown: str) -> Finding:
 def trust_prompts(panes: Iterable[SavedPane], machine: Machine) -> list[Finding]:
     """Which of these agents are likely to stop at a folder-trust prompt."""
     local = [pane for pane in panes if pane.directory and not (pane.remote or pane.own_config)]
+    by_agent = group(local, lambda pane: pane.agent if pane.agent in AGENTS else None)
     findings = []
-    for kind, alike in group(
-        local, lambda pane: pane.agent if pane.agent in AGENTS else None
-    ).items():
+    for kind, alike in by_agent.items():
         agent, by_folder = AGENTS[kind], group(alike, lambda pane: pane.directory)
         try:
             folders = agent.launch.untrusted(machine, by_folder)
@@ -84,17 +83,20 @@ class ResumeFacts(msgspec.Struct, frozen=True):
 
 def held_agents(snapshot: Snapshot, machine: Machine) -> dict[int, str]:
     """The advice for each held agent, by its pane's number. A lost folder is a risk of its own."""
+    if snapshot.can.resumes:
+        return {}
     held = {}
-    for at, pane in enumerate(() if snapshot.can.resumes else snapshot.panes):
+    for at, pane in enumerate(snapshot.panes):
         if can_resume(pane) and any(hold.kind != "folder" for hold in holds_of(pane, machine)):
-            plan = resume(pane, machine)
-            held[at] = plan.advice() if plan else ""
+            resuming = resume(pane, machine)
+            held[at] = resuming.advice() if resuming else ""
     return held
 
 
-def survey(snapshot: Snapshot, machine: Machine) -> ResumeFacts:
+def gather_facts(snapshot: Snapshot, machine: Machine) -> ResumeFacts:
     """Look for everything that these panes need in order to resume."""
-    findings, resumes, transcripts = trust_prompts(snapshot.panes, machine), True, {}
+    findings = trust_prompts(snapshot.panes, machine)
+    resumes, transcripts = True, {}
     stores = {(pane.agent, pane.config_home): pane for pane in snapshot.panes if pane.session}
     for store, pane in stores.items():
         if (agent := AGENTS.get(pane.agent or "")) and agent.stored:
@@ -114,15 +116,17 @@ def survey(snapshot: Snapshot, machine: Machine) -> ResumeFacts:
     return ResumeFacts(missing, transcripts, resumes, held, tuple(findings))
 
 
-def has_transcript(pane: SavedPane, around: ResumeFacts) -> bool | None:
+def has_transcript(pane: SavedPane, facts: ResumeFacts) -> bool | None:
     """Whether a pane's conversation is still stored, or `None` if that cannot be told."""
-    stored = around.transcripts.get((pane.agent, pane.config_home))
+    stored = facts.transcripts.get((pane.agent, pane.config_home))
     elsewhere = pane.remote or (pane.own_config and not pane.config_home)
     if stored is None or elsewhere or not pane.session:
         return None
     # On a command line, a session can also go by a name, which no file carries.
     is_id = pane.recorded or re.fullmatch(r"[0-9a-f-]+", pane.session)
-    return pane.session in stored or (False if is_id else None)
+    if pane.session in stored:
+        return True
+    return False if is_id else None
 
 # %% ../../nbs/restore/forecast.ipynb #c0ca3909
 NO_BINDING = Code(
@@ -216,12 +220,12 @@ RISKS = {
 }
 
 # %% ../../nbs/restore/forecast.ipynb #57490131
-def risks(pane: SavedPane, source: SnapshotSource, around: ResumeFacts) -> Iterator[Code]:
+def risks(pane: SavedPane, source: SnapshotSource, facts: ResumeFacts) -> Iterator[Code]:
     """What stands between one pane and its return."""
     if not pane.in_layout:
         yield NOT_LAID_OUT
     if source.resumes and pane.terminal:
-        stopped = pane.agent and (pane.agent_running is False or not around.resumes_agents)
+        stopped = pane.agent and (pane.agent_running is False or not facts.resumes_agents)
         if not (pane.bound or pane.session):
             yield NO_BINDING
         elif stopped or not pane.auto_resume:
@@ -231,9 +235,9 @@ def risks(pane: SavedPane, source: SnapshotSource, around: ResumeFacts) -> Itera
         return
     elif pane.agent in AGENTS and not pane.recorded:
         yield UNCONFIRMED if pane.session else NO_SESSION
-    if pane.directory in around.missing_directories and not pane.remote:
+    if pane.directory in facts.missing_directories and not pane.remote:
         yield NO_DIRECTORY
-    if pane.agent and pane.session and not (stored := has_transcript(pane, around)):
+    if pane.agent and pane.session and not (stored := has_transcript(pane, facts)):
         yield UNCHECKED if stored is None else NO_TRANSCRIPT
     if needed_variables(pane) and not source.resumes:
         yield VARIABLES
@@ -279,10 +283,8 @@ class Forecast(Result, frozen=True, kw_only=True):
 def finding_of(code: Code, serious: bool, panes: Sequence[SavedPane]) -> Finding:
     """One finding for all the panes that run one risk."""
     reason, consequence = RISKS[code]
-    titles, sessions = (
-        [pane.label for pane in panes],
-        [pane.session for pane in panes if pane.session],
-    )
+    titles = [pane.label for pane in panes]
+    sessions = [pane.session for pane in panes if pane.session]
     if code is VARIABLES:
         names = dict.fromkeys(name for pane in panes for name in needed_variables(pane))
         reason += f" ({listing(names, len(names))})"
@@ -290,21 +292,21 @@ def finding_of(code: Code, serious: bool, panes: Sequence[SavedPane]) -> Finding
         values = [pane.directory for pane in panes] if code is NO_DIRECTORY else sessions
         reason += f" ({listing(dict.fromkeys(values), 2)})"
     message = f"{named(titles)}: {reason}. {consequence}."
-    for kind in sorted(AGENTS.keys() & {pane.agent for pane in panes}, key=str):
-        if code in (NO_SESSION, UNCONFIRMED):
+    if code in (NO_SESSION, UNCONFIRMED):
+        for kind in sorted(AGENTS.keys() & {pane.agent for pane in panes}, key=str):
             message += f" For {kind}: {AGENTS[kind].unsettled}"
     return code.found(
         message, severity=None if serious else "info", panes=titles, sessions=sessions
     )
 
 # %% ../../nbs/restore/forecast.ipynb #85ea0e1e
-def judge(snapshot: Snapshot, around: ResumeFacts) -> Forecast:
+def judge(snapshot: Snapshot, facts: ResumeFacts) -> Forecast:
     """What to expect of every pane, with one finding for each kind of risk."""
     sessions = group(snapshot.panes, lambda pane: pane.session)
     forecasts, findings = [], []
     panes_with: dict[tuple[Code, bool], list[SavedPane]] = {}  # by risk, and whether it is serious
     for at, pane in enumerate(snapshot.panes):
-        found = list(risks(pane, snapshot.can, around))
+        found = list(risks(pane, snapshot.can, facts))
         if pane.session and len(sessions[pane.session]) > 1:
             found.append(SHARED)
         agent = has_agent(pane, snapshot.can)
@@ -316,9 +318,9 @@ def judge(snapshot: Snapshot, around: ResumeFacts) -> Forecast:
             panes_with.setdefault((code, serious), []).append(pane)
             outlook = "at risk" if serious else outlook
         reasons, place = tuple(RISKS[code][0] for code in found), snapshot.place(pane)
-        if at in around.held:
+        if at in facts.held:
             outlook, reasons = "at risk", (*reasons, "held")
-            message = f'A restore will not start "{pane.label}" in {place}. {around.held[at]}'
+            message = f'A restore will not start "{pane.label}" in {place}. {facts.held[at]}'
             findings.append(HELD.found(message, panes=[pane.label], session=pane.session))
         forecasts.append(
             PaneForecast(
@@ -327,7 +329,7 @@ def judge(snapshot: Snapshot, around: ResumeFacts) -> Forecast:
         )
     findings += [finding_of(code, serious, panes) for (code, serious), panes in panes_with.items()]
     return Forecast(
-        source=snapshot.source, panes=tuple(forecasts), findings=(*findings, *around.findings)
+        source=snapshot.source, panes=tuple(forecasts), findings=(*findings, *facts.findings)
     )
 
 # %% ../../nbs/restore/forecast.ipynb #de861073
@@ -354,6 +356,6 @@ def forecast_restore(
     """
     here = scope(machine, socket=socket, home=home)
     subject = present(here, socket is not None) if snapshot is None else as_snapshot(snapshot, here)
-    forecast = judge(subject, survey(subject, here))
+    forecast = judge(subject, gather_facts(subject, here))
     findings = (*forecast.findings, *(subject.findings if snapshot is None else ()))
     return msgspec.structs.replace(forecast, findings=findings, home=str(here.home))

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['with_agent', 'agent_among', 'live_pane', 'live_window', 'of_tmux', 'answering', 'default_socket', 'of_cmux',
-           'with_processes', 'with_modes', 'subject', 'present']
+           'with_processes', 'with_modes', 'tmux_or_cmux', 'present']
 
 # %% ../../nbs/restore/live.ipynb #4ce90a7e
 import os
@@ -177,9 +177,8 @@ def with_processes(file: Snapshot, census: Census, machine: Machine) -> Snapshot
             running = save_agent(agent, machine)
             if pane.options is not None:  # as they were before cmux's wrapper added its own
                 running = replace(running, options=pane.options, left_out=pane.left_out)
-            pane = replace(
-                pane, **asdict(replace(running, session=running.session or pane.session))
-            )
+            running = replace(running, session=running.session or pane.session)
+            pane = replace(pane, **asdict(running))
         panes.append(pane)
     # An unnamed workspace shows the title of one of its panes.
     workspaces = [
@@ -206,7 +205,7 @@ def with_modes(snapshot: Snapshot, census: Census, machine: Machine) -> Snapshot
     return replace(snapshot, panes=tuple(panes))
 
 # %% ../../nbs/restore/live.ipynb #31add35a
-def subject(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
+def tmux_or_cmux(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
     """The panes of tmux or of cmux, whichever is meant."""
     in_tmux = only_tmux or (machine.env.get("TMUX") and not launcher(machine.env))
     if "CMUX_SURFACE_ID" in machine.env and not in_tmux and (file := of_cmux(machine)):
@@ -226,4 +225,4 @@ def subject(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
 def present(machine: Machine, only_tmux: bool = False) -> Snapshot:
     """The panes as they are now."""
     census = take_census(machine)
-    return with_modes(subject(machine, census, only_tmux), census, machine)
+    return with_modes(tmux_or_cmux(machine, census, only_tmux), census, machine)

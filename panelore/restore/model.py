@@ -29,16 +29,16 @@ from ..multiplexers.cmux.sessions import UnixTime
 class SavedPane(SavedAgent, frozen=True, kw_only=True):
     """One pane, as it was saved. Its `directory` is its agent's, or else its program's."""
 
-    title: str  # up to its first word that is not plain
+    title: str  # up to its first word that may be a secret
     title_hash: str | None = None  # of the whole title, if it had to be cut
     workspace: int  # its place in the snapshot's `workspaces`
     window: int = 0  # the number of its tmux window
     index: int = 0  # its place in that window, or in its cmux workspace
     program: str = ""  # empty for a cmux terminal that is not known to run anything
     at_prompt: bool = False  # it holds only a shell that waits for a command
-    arguments: str | None = None  # a hash
-    name: str | None = None  # what that agent is called
-    recorded: bool = False  # that id is from records, and not only from launch arguments
+    arguments: str | None = None  # a hash of its program's arguments
+    name: str | None = None  # what its agent is called
+    recorded: bool = False  # its session's id is from records, not only from launch arguments
     id: str | None = None  # tmux's %N, or cmux's panel id
     stable_id: str | None = None  # cmux's stableSurfaceId
     terminal: bool = True  # false for a browser or a preview

@@ -93,10 +93,12 @@ def with_command(change: PaneChange, pane: SavedPane, machine: Machine) -> PaneC
     return replace(change, command=found.line, held=held, fix=found.fix, left_out=tuple(options))
 
 # %% ../../nbs/restore/outcomes.ipynb #6c075896
-def _with_partner(lost: PaneChange, old: SavedPane, new: SavedPane, how: list[str]) -> PaneChange:
+def _with_partner(
+    lost: PaneChange, old: SavedPane, new: SavedPane, changed_how: list[str]
+) -> PaneChange:
     gained = ["binding gained"] if new.bound and not old.bound else []
-    back = replace(lost, outcome="changed", id_after=new.id, notes=(*how, *gained))
-    if how:
+    back = replace(lost, outcome="changed", id_after=new.id, notes=(*changed_how, *gained))
+    if changed_how:
         return back
     session, agent = old.session or new.session, old.agent or new.agent
     return replace(back, outcome="restored", session=session, agent=agent)
@@ -120,8 +122,8 @@ def pane_changes(
             change = replace(change, outcome="ambiguous")
         elif number in matching.pairs:
             new = after.panes[matching.pairs[number]]
-            how = list(differences(old, new, machine, before.source == after.source))
-            change = _with_partner(change, old, new, how)
+            changed_how = list(differences(old, new, machine, before.source == after.source))
+            change = _with_partner(change, old, new, changed_how)
             notes = (*change.notes, "moved") if number in matching.moved else change.notes
             evidence = matching.evidence[number]
             change = replace(change, after=after.place(new), evidence=evidence, notes=notes)
@@ -230,25 +232,23 @@ def judge_changes(
     if gained := [change for change in changes if "binding gained" in change.notes]:
         yield _together(GAINED, gained, "gained a resume binding")
     if moved := [change for change in changes if "moved" in change.notes]:
-        yield _together(MOVED, moved, f"moved to {_distinct(change.after for change in moved)}")
+        yield _together(MOVED, moved, f"moved to {_listed_once(change.after for change in moved)}")
     yield from _resumed_twice(after)
 
 # %% ../../nbs/restore/outcomes.ipynb #e5325cc2
-def _distinct(values: Iterable[object]) -> str:
+def _listed_once(values: Iterable[object]) -> str:
     return listing(dict.fromkeys(values))
 
 
 def _what_happened(changes: Sequence[PaneChange]) -> str:
     if changes[0].outcome == "dropped":
         return "did not come back"
-    return f"came back changed: {_distinct(note for change in changes for note in change.notes)}"
+    return f"came back changed: {_listed_once(note for change in changes for note in change.notes)}"
 
 
 def _together(code: Code, changes: Sequence[PaneChange], what: str) -> Finding:
-    titles, places = (
-        [change.title for change in changes],
-        _distinct(change.before for change in changes),
-    )
+    titles = [change.title for change in changes]
+    places = _listed_once(change.before for change in changes)
     return code.found(f"{named(titles)} in {places} {what}.", panes=titles)
 
 
@@ -256,7 +256,7 @@ def _resumed_twice(after: Snapshot) -> Iterator[Finding]:
     sessions = group(after.panes, lambda pane: pane.session)
     if twice := [session for session, panes in sessions.items() if len(panes) > 1]:
         panes = sessions[twice[0]]
-        titles, places = [pane.title for pane in panes], _distinct(map(after.place, panes))
+        titles, places = [pane.title for pane in panes], _listed_once(map(after.place, panes))
         more = f" So it is with {count(len(twice) - 1, 'more session')}." if twice[1:] else ""
         yield TWICE.found(
             f"Session {twice[0]} was resumed more than once: {named(titles)} in {places}.{more}"

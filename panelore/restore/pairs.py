@@ -14,7 +14,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
@@ -40,8 +39,8 @@ from .model import Snapshot, of_servers, server_ids
 # %% ../../nbs/restore/pairs.ipynb #28ab156a
 def successor_socket(save: Snapshot, now: Snapshot) -> str | None:
     """The socket of the server in `now` that is likeliest to have taken over from a save's."""
-    names = {home.name for home in save.workspaces}
-    shared = Counter(home.socket for home in now.workspaces if home.name in names)
+    names = {space.name for space in save.workspaces}
+    shared = Counter(space.socket for space in now.workspaces if space.name in names)
     return max(
         server_ids(now), key=lambda path: (shared[path], path.endswith("/default")), default=None
     )
@@ -57,8 +56,8 @@ def looks_restarted(before: Snapshot, after: Snapshot) -> bool:
     """Whether two saves look like the work of two servers."""
     if max(after.pane_numbers, default=0) > 2 * len(before.panes):
         return False
-    names = {home.name for home in before.workspaces}
-    if names.isdisjoint(home.name for home in after.workspaces):
+    names = {space.name for space in before.workspaces}
+    if names.isdisjoint(space.name for space in after.workspaces):
         return True
     old, new = _lowest_numbers(before), _lowest_numbers(after)
     renumbered = [window for window in old.keys() & new.keys() if new[window] != old[window]]
@@ -82,8 +81,8 @@ def shows_restart(before: Snapshot, after: Snapshot, now: Callable[[], Snapshot]
         return True
     if before.server and after.server:
         return not set(server_ids(before).values()) <= set(server_ids(after).values())
-    witness = after if after.server else now()
-    started = start_of(server_ids(witness).get(successor_socket(before, witness) or "", ""))
+    running = after if after.server else now()
+    started = start_of(server_ids(running).get(successor_socket(before, running) or "", ""))
     if started and before.taken_at and after.taken_at:
         if started < before.taken_at:
             return False
@@ -126,8 +125,8 @@ def with_present(before: Snapshot, machine: Machine, now: Now) -> tuple[Snapshot
         socket = (
             machine.socket or successor_socket(before, answering(now())) or default_socket(machine)
         )
-        homes = tuple(replace(home, socket=socket) for home in before.workspaces)
-        before = replace(before, socket=socket, workspaces=homes)
+        spaces = tuple(replace(space, socket=socket) for space in before.workspaces)
+        before = replace(before, socket=socket, workspaces=spaces)
     present = answering(now(*server_ids(before)), server_ids(before))
     return before, of_servers(present, dict.fromkeys(server_ids(before), present))
 
@@ -158,7 +157,8 @@ def judge_last(folder: Path, machine: Machine, now: Now) -> tuple[Snapshot, Find
     except InputError as error:
         older = resurrect.saves(folder)
         code, problem = LAST_BROKEN, f"is unusable: {error.cause}. It will restore nothing"
-    good = next(filterfalse(resurrect.is_blank, resurrect.readable(reversed(older), machine)), None)
+    earlier = resurrect.readable(reversed(older), machine)
+    good = next((found for found in earlier if not resurrect.is_blank(found)), None)
     if not good or (code is LAST_BLANK and not shows_restart(good, save, now)):
         return None
     name = os.path.basename(good.path or "")
@@ -186,8 +186,10 @@ def pair_up(before: Snapshot, after: Snapshot | None, machine: Machine, now: Now
     pair = SnapshotPair(before, after, shows_restart(before, after, now))
     if not (before.can.periodic and before.path):
         return pair
-    bad = judge_last(Path(before.path).absolute().parent, machine, now)
-    return replace(pair, findings=(bad[1],)) if bad else pair
+    if judged := judge_last(Path(before.path).absolute().parent, machine, now):
+        _, finding = judged
+        return replace(pair, findings=(finding,))
+    return pair
 
 # %% ../../nbs/restore/pairs.ipynb #96fc9236
 def resurrect_pair(machine: Machine, now: Now) -> SnapshotPair | None:
@@ -195,9 +197,10 @@ def resurrect_pair(machine: Machine, now: Now) -> SnapshotPair | None:
     folder = resurrect.save_folder(machine)
     if not (paths := resurrect.up_to_last(folder)):
         return None
-    if bad := judge_last(folder, machine, now):
+    if judged := judge_last(folder, machine, now):
+        good, _ = judged
         blank = None if now().panes else next(resurrect.readable(paths[-1:], machine), None)
-        return pair_up(bad[0], blank, machine, now)
+        return pair_up(good, blank, machine, now)
     last = read_snapshot(paths[-1], machine)
     if not (socket := successor_socket(last, answering(now()))):
         if len(paths) < 2:
@@ -291,8 +294,7 @@ def choose_pair(
         return pair_up(as_snapshot(before, machine), later, machine, now)
     if after is not None:
         raise InputError("before", "is needed when `after` is given")
-    pairs = found_pairs(machine, now)
-    return max(pairs, key=_written)
+    return max(found_pairs(machine, now), key=_written)
 
 # %% ../../nbs/restore/pairs.ipynb #207588c4
 def known_files(machine: Machine) -> list[Path]:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PLAIN_PROMPT', 'QUESTION', 'UNFINISHED', 'HEADING', 'edits_a_line', 'text_before_cursor', 'is_idle', 'socket_key',
-           'mark_of', 'Present', 'pane_for', 'Step', 'missing_step', 'may_be_running', 'steps_for', 'Plan', 'make_plan',
-           'comments', 'plan_text', 'call_to_apply', 'as_diff', 'restore_script']
+           'mark_of', 'Present', 'pane_for', 'Step', 'missing_step', 'may_be_running', 'steps_for', 'RestorePlan',
+           'make_plan', 'comments', 'plan_text', 'call_to_apply', 'as_diff', 'restore_script']
 
 # %% ../../nbs/restore/plan.ipynb #80030020
 import json
@@ -40,7 +40,8 @@ from .pairs import SnapshotPair, asking_once, pair_up
 def edits_a_line(tty: str) -> bool:
     """Whether a terminal is set up as a shell's line editor sets it."""
     with terminals.exclusive(tty) as terminal:
-        *_, flags, _, _, keys = termios.tcgetattr(terminal.handle)
+        settings = termios.tcgetattr(terminal.handle)
+    flags, keys = settings[3], settings[6]  # its local modes, and its special keys
     if flags & (termios.ICANON | termios.ECHO):
         return False
     return keys[termios.VLNEXT] != b"\x16" or not flags & termios.ISIG  # Ctrl-V, or Ctrl-C
@@ -111,15 +112,15 @@ def pane_for(before: Snapshot, saved: SavedPane, partner: Pane | None, now: Pres
     """The pane that can stand for a saved one whose agent, if it had one, is not running."""
     if marked := now.marked_for(before, saved):
         return marked
-    home = before.workspaces[saved.workspace]
-    for pane in now.by_window.get((socket_key(home), home.name, saved.window), ()):
+    space = before.workspaces[saved.workspace]
+    for pane in now.by_window.get((socket_key(space), space.name, saved.window), ()):
         in_place = pane.index == saved.index or not before.can.has_servers  # tabs have no place
         is_free = in_place and pane.directory == saved.directory and pane not in now.claimed
         if is_free and (not saved.agent or is_idle(pane)):
             return pane
     if saved.agent or partner is None or partner in now.claimed:
         return None
-    is_look_alike = partner.session != home.name and shell_role(partner.command, ())
+    is_look_alike = partner.session != space.name and shell_role(partner.command, ())
     return None if is_look_alike else partner
 
 # %% ../../nbs/restore/plan.ipynb #31da200d
@@ -151,12 +152,14 @@ def missing_step(saved: SavedPane, pane: Pane | None, machine: Machine) -> Step:
         return step
     if saved.teammate:
         return replace(step, action="hold", reason="a teammate comes back only through its lead")
-    if (found := resume(saved, machine)) is None:
+    if (resuming := resume(saved, machine)) is None:
         return replace(step, action="hold", reason="panelore has no command that resumes it")
-    holds = [str(hold) for hold in found.holds]
+    holds = [str(hold) for hold in resuming.holds]
     if not saved.session:
         holds.append("its conversation is unknown, so you must pick it")
-    return replace(step, action="hold" if holds else "start", reason="; ".join(holds), resume=found)
+    return replace(
+        step, action="hold" if holds else "start", reason="; ".join(holds), resume=resuming
+    )
 
 # %% ../../nbs/restore/plan.ipynb #f6a99e30
 def may_be_running(pair: SnapshotPair, matching: Matching) -> set[int]:
@@ -179,8 +182,10 @@ def _partner(pair: SnapshotPair, number: int | None, now: Present) -> Pane | Non
 # %% ../../nbs/restore/plan.ipynb #9645b513
 def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[Step]:
     """One step for each saved pane that the user has not closed."""
-    before, (matching, _) = pair.before, match_up(pair, machine)
-    unsure, planned = may_be_running(pair, matching), set[str]()
+    before = pair.before
+    matching, _ = match_up(pair, machine)
+    unsure = may_be_running(pair, matching)
+    planned: set[str] = set()  # the conversations that have a step already
     running_servers = set(server_ids(pair.after).values())
     partners = {old: _partner(pair, new, now) for old, new in matching.pairs.items()}
     now.claimed.update(now.marked_for(before, saved) for saved in before.panes)
@@ -207,7 +212,8 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
         else:
             step = missing_step(saved, pane_for(before, saved, partner, now), machine)
         now.claimed.add(step.pane)
-        planned.update(filter(None, [saved.session]))
+        if saved.session:
+            planned.add(saved.session)
         yield step
 
 # %% ../../nbs/restore/plan.ipynb #f6c2aabb
@@ -222,14 +228,14 @@ def _reopened(saved: SavedPane, after: Snapshot, pane: Pane | None, machine: Mac
     return Step(saved, "hold", pane, reason=reason, resume=resume(saved, machine))
 
 # %% ../../nbs/restore/plan.ipynb #d8c652bb
-class Plan(msgspec.Struct, frozen=True):
+class RestorePlan(msgspec.Struct, frozen=True):
     """The saved panes, on the sockets where they are to be, and a step for each."""
 
     before: Snapshot
     steps: tuple[Step, ...]
 
 
-def make_plan(asked: SnapshotPair, machine: Machine) -> Plan:
+def make_plan(asked: SnapshotPair, machine: Machine) -> RestorePlan:
     """What it takes to bring back, now, what was lost between two snapshots."""
     sockets = [*server_ids(asked.before), *filter(None, [machine.socket])]
     census = take_census(replace(machine, socket=None), sockets)
@@ -237,21 +243,23 @@ def make_plan(asked: SnapshotPair, machine: Machine) -> Plan:
         if finding.code == STUCK.name:  # its agents are alive, and cannot be seen
             raise Unavailable(finding.message.removesuffix("."))
     now = Present(census)
-    closed = match_up(asked, machine)[0].closed
-    ended_since = sessions_in(asked.after) - now.alive.keys() if asked.after.path else set()
+    matching, _ = match_up(asked, machine)
+    ended_since: set[str] = set()
+    if asked.after.path and not asked.before.can.resumes:
+        ended_since = sessions_in(asked.after) - now.alive.keys()
     wanted = [
         pane
         for number, pane in enumerate(asked.before.panes)
-        if number not in closed and (pane.session not in ended_since or asked.before.can.resumes)
+        if number not in matching.closed and pane.session not in ended_since
     ]
     before = replace(asked.before, panes=tuple(wanted))
     if not wanted:
-        return Plan(before, ())
+        return RestorePlan(before, ())
     try:
         pair = pair_up(before, None, machine, asking_once(machine, census))
     except NothingToCheck:  # cmux's two files were brought from another machine
         pair = replace(asked, before=before)
-    return Plan(pair.before, tuple(steps_for(pair, now, machine)))
+    return RestorePlan(pair.before, tuple(steps_for(pair, now, machine)))
 
 # %% ../../nbs/restore/plan.ipynb #b9baa30d
 HEADING = "# The plan as it stands. The last command looks again, and does what is still missing."
@@ -272,17 +280,19 @@ def comments(step: Step) -> Iterator[str]:
         yield f"  only with the same {listing(step.resume.needs, len(step.resume.needs))}"
 
 
-def plan_text(plan: Plan) -> Iterator[str]:
+def plan_text(plan: RestorePlan) -> Iterator[str]:
     """Each window in which anything is missing, and the comments on its panes."""
     busy = [step for step in plan.steps if step.action != "leave" or step.needs_pane or step.reason]
     for (workspace, window), steps in group(busy, lambda step: step.window).items():
-        home = plan.before.workspaces[workspace]
-        where = f"window {home.socket} {home.name}:{window}" if home.socket else f"in {home.name}"
+        space = plan.before.workspaces[workspace]
+        where = (
+            f"window {space.socket} {space.name}:{window}" if space.socket else f"in {space.name}"
+        )
         yield f"\n{inert(where)}"
         yield from (f"# {inert(line)}" for step in steps for line in comments(step))
 
 
-def call_to_apply(plan: Plan) -> str:
+def call_to_apply(plan: RestorePlan) -> str:
     """A command that gives the plan's snapshot to `restore --apply`."""
     words = [sys.executable, "-P", "-m", "panelore", "restore", "-", "--apply"]
     text = json.dumps(replace(plan.before, findings=()).to_dict())  # one line, all in ASCII

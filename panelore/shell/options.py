@@ -61,10 +61,10 @@ def parse_options(words: Sequence[str], valued: str = "", anywhere: bool = False
     """Sort a program's arguments. `valued` lists the options that take a value: `-t --target`."""
     options: list[Option] = []
     places: list[int] = []
-    takers, at = valued.split(), 0
+    valued_names, at = valued.split(), 0
     while at < len(words) and words[at] != "--":
         if OPTION.match(words[at]):
-            options += _options_at(words, at, takers)
+            options += _options_at(words, at, valued_names)
             at = options[-1].at
         elif anywhere:
             places.append(at)

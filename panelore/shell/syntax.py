@@ -113,7 +113,9 @@ def _respellings(root: Node, script: bytes) -> Iterator[tuple[int, int, bytes]]:
             at = node.start_byte + gap.end()  # a line that starts with a backslash
             yield at, at, b" "
         elif kind in ("command", "file_redirect", "declaration_command", "unset_command"):
-            for before, after in pairwise(c for c in node.children if c.type != "comment"):
+            for before, after in pairwise(
+                child for child in node.children if child.type != "comment"
+            ):
                 between = script[before.end_byte : after.start_byte].replace(b"\\\n", b"")
                 if b"\n" in between and after.text and not before.is_error:  # it ate a line
                     yield before.end_byte, before.end_byte, b";"
@@ -205,7 +207,7 @@ class Word(msgspec.Struct, frozen=True):
 
     def value(self, expand: Callable[[Node], str]) -> str:
         """Its text, with `expand(part)` for each expansion."""
-        return self.text if self.literal else "".join(unquote(n, expand) for n in self.nodes)
+        return self.text if self.literal else "".join(unquote(node, expand) for node in self.nodes)
 
 
 def word(*nodes: Node) -> Word:

@@ -138,6 +138,17 @@ def test_a_healthy_or_guarded_hook_gets_no_warning(world, line):
     assert finding is None or finding.severity == "info"
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["cd ~ || exit 1; absent", "[ -f ~/quiet ] || absent", "cd ~ || exit 1; ~/hooks/absent.sh"],
+)
+def test_an_earlier_or_does_not_excuse_a_missing_program(world, line):
+    save(world, SETTINGS, hook(line))
+    assert world.run(line).status == 127
+    route, finding = judged(world)
+    assert (route.status, finding.severity) == ("broken", "error")
+
+
 def test_the_doctor_keeps_arguments_and_values_private(fleet):
     lines = [f"absent {SECRET}", f"KEY={SECRET} absent", "$KEY", f"'absent {SECRET}'"]
     entries = [{"type": "command", "command": line} for line in lines]

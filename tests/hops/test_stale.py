@@ -75,6 +75,18 @@ def test_the_usual_key_matters_only_to_an_agent_with_no_other_way_in(fleet):
     assert not look(fleet, ANTHROPIC_API_KEY=SECRET).findings
 
 
+def test_a_background_job_is_not_said_to_lack_the_key(fleet):
+    fleet.agent("api")
+    caller = replace(fleet, env=fleet.env.changed(ANTHROPIC_API_KEY=SECRET))
+    census = take_census(caller)
+    running = [context for context in agent_contexts(caller, census) if context.pid]
+    assert len(list(stale.missing_keys(running, caller, census))) == 1
+
+    (agent,) = census.agents
+    job = replace(agent, conversation=replace(agent.conversation, role="background"))
+    assert not list(stale.missing_keys(running, caller, replace(census, agents=(job,))))
+
+
 def test_only_a_server_that_an_agent_left_is_an_orphan(fleet):
     program = fleet.write("serve", "#!/bin/sh\nsleep 600\n", executable=True)
     leave = fleet.script("leave", LEAVE)

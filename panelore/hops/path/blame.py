@@ -108,10 +108,11 @@ class Resolution(msgspec.Struct, frozen=True):
 
 def resolve(name: str, login: Login, directory: str) -> Resolution:
     """Look for a program on the PATH that a login ends with."""
-    found = next(
-        (program.path for program in candidates(name, ":".join(login.path), directory)), None
-    )
-    return Resolution(name, "unknown" if login.gaps else "found" if found else "not-found", found)
+    programs = candidates(name, ":".join(login.path), directory)
+    found = programs[0].path if programs else None
+    if login.gaps:
+        return Resolution(name, "unknown", found)
+    return Resolution(name, "found" if found else "not-found", found)
 
 # %% ../../../nbs/hops/path/blame.ipynb #432adbf7
 CUT_OFF = Code(
@@ -171,8 +172,9 @@ def _cut_off(gap: PathGap) -> Finding:
 # %% ../../../nbs/hops/path/blame.ipynb #b66e9c4b
 def in_the_way(tmux: Trace) -> list[str]:
     """The entries of PATH whose `tmux` is found before the shim."""
-    beaten = (f.evidence["shim_position"] for f in tmux.findings if f.code == SHADOWED.name)
-    ahead = tmux.path[: (next(beaten, None) or 1) - 1]
+    shadowed = [finding for finding in tmux.findings if finding.code == SHADOWED.name]
+    position = shadowed[0].evidence["shim_position"] if shadowed else None
+    ahead = tmux.path[: position - 1] if position else ()
     return list(dict.fromkeys(tidy(entry) for entry in ahead if os.path.isfile(f"{entry}/tmux")))
 
 # %% ../../../nbs/hops/path/blame.ipynb #245aec8d
@@ -273,10 +275,10 @@ def with_lines_read(ran: Login, machine: Machine) -> Login:
     """A traced login, with each line that the shell could not give taken from a reading."""
     if all(origin.line for _, origin in ran.changes):
         return ran
-    read = {(entry, each.file): each.line for entry, each in read_login(machine).changes}
+    read = {(entry, origin.file): origin.line for entry, origin in read_login(machine).changes}
     changes = (
-        (entry, msgspec.structs.replace(each, line=each.line or read.get((entry, each.file))))
-        for entry, each in ran.changes
+        (entry, msgspec.structs.replace(origin, line=origin.line or read.get((entry, origin.file))))
+        for entry, origin in ran.changes
     )
     return Login(ran.path, tuple(changes), ran.gaps)
 

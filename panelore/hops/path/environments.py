@@ -117,9 +117,9 @@ def locate(machine: Machine, pid: int) -> tuple[PaneProcess, Census]:
 
 def compare(machine: Machine, subject: PaneProcess, census: Census) -> Comparison:
     """Compare the environment of a process that has been located."""
-    placed = subject.pane
-    trouble = [] if placed else [found for found in census.findings if found.severity != "info"]
-    pid, pane, whose = subject.process.pid, subject.pane, describe(subject.process.pid)
+    pid, pane = subject.process.pid, subject.pane
+    whose = describe(pid)
+    trouble = [] if pane else [found for found in census.findings if found.severity != "info"]
     shell = [read_side("shell", pane.pid)] if pane and pane.pid != pid else []
     sides = (read_side("agent", pid), *shell, Side("caller", machine.pid, machine.env.public()))
     return Comparison(

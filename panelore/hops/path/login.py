@@ -103,10 +103,10 @@ def replay(start: str, steps: Sequence[PathStep], gaps: Sequence[PathGap] = ()) 
         if following is None or (following.file, following.line) != (step.file, step.line):
             before, path = path, step.path.split(":")
             for entry, action in differences(before, path):
-                in_front = entry in path and not _ahead(entry, path) >= {*before} - {entry}
-                changes.append(
-                    (entry, Origin(step.file, step.line, action, in_front, step.certain))
-                )
+                others = set(before) - {entry}
+                in_front = entry in path and bool(others - _ahead(entry, path))
+                origin = Origin(step.file, step.line, action, in_front, step.certain)
+                changes.append((entry, origin))
     return Login(tuple(path), tuple(changes), tuple(dict.fromkeys(gaps)))
 
 # %% ../../../nbs/hops/path/login.ipynb #15da1343

@@ -88,7 +88,8 @@ def note_path(reader: "StartupShell") -> None:
     """Keep PATH, if it has changed, less the entries that are unknown."""
     value = reader.variables.get("PATH", EMPTY)
     entries = value.value.split(":") if isinstance(value, Text) else [UNKNOWN]
-    entries = entries if len(entries) <= limits.PATH_ENTRIES else [UNKNOWN]
+    if len(entries) > limits.PATH_ENTRIES:
+        entries = [UNKNOWN]
     if any(UNKNOWN in entry for entry in entries):
         reader.gaps.append(PathGap(*reader.place, CANNOT))
         entries = [entry for entry in entries if UNKNOWN not in entry]
@@ -212,7 +213,8 @@ class StartupShell(Shell):
         try:
             if node.type == "declaration_command" and UNIQUE.match(source(node)):
                 self.unique = True
-                status = self.block(n for n in node.children if n.type == "variable_assignment")
+                parts = node.children
+                status = self.block(part for part in parts if part.type == "variable_assignment")
             else:
                 status = super().run(node, redirects)
         except (Halt, InputError, RecursionError):

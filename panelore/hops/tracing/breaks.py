@@ -38,10 +38,10 @@ from panelore.shell.evaluate.calls import (
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #af28c743
 class Question(msgspec.Struct, frozen=True):
-    """The question that was asked. `whose` names the owner of the environment."""
+    """What does the command `name` run, with this environment?"""
 
     name: str
-    whose: str
+    whose: str  # the owner of the environment, as a message names it
     env: Environment
     home: str  # that owner's own
     inherits: bool = True  # false if a daemon or a setting decides the variables
@@ -88,8 +88,11 @@ def find_elsewhere(name: str, chain: Chain, question: Question) -> str | None:
     for place in USUAL_PLACES:
         folders += sorted(glob.glob(place.replace("~", glob.escape(question.home))), reverse=True)
     passed = {os.path.realpath(hop.path) for hop in chain.hops}
-    files = (os.path.join(folder, name) for folder in folders if os.path.isabs(folder))
-    return next((f for f in files if is_program(f) and os.path.realpath(f) not in passed), None)
+    for folder in filter(os.path.isabs, folders):
+        file = os.path.join(folder, name)
+        if is_program(file) and os.path.realpath(file) not in passed:
+            return file
+    return None
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #28db8df7
 def _takes_links(folder: str, home: str) -> bool:
@@ -213,7 +216,7 @@ def _is_searched(name: str, chain: Chain) -> bool:
     return "/" not in name and not name.startswith("$") and not is_script
 
 
-def _lack(stop: Broken, chain: Chain, question: Question) -> str:
+def _how_it_is_missing(stop: Broken, chain: Chain, question: Question) -> str:
     name = stop.missing or ""
     if stop.fault == "directory":
         return "is a directory"
@@ -224,8 +227,10 @@ def _lack(stop: Broken, chain: Chain, question: Question) -> str:
     return "does not exist" if os.path.isabs(name) else f"does not exist in {chain.last.cwd}"
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #ee922deb
-def _missing(stop: Broken, chain: Chain, question: Question, subject: str | None) -> Finding:
-    name, lack = stop.missing or "", _lack(stop, chain, question)
+def _what_is_missing(
+    stop: Broken, chain: Chain, question: Question, subject: str | None
+) -> tuple[Code, str]:
+    name, lack = stop.missing or "", _how_it_is_missing(stop, chain, question)
     code = FAULTS.get(stop.fault, MISSING_DEPENDENCY)
     seen = f"{_culprit(stop, question, subject)} {stop.reason} `{name}`, which {lack}."
     if not chain.hops and not stop.file:
@@ -238,6 +243,12 @@ def _missing(stop: Broken, chain: Chain, question: Question, subject: str | None
         seen += " Its options were taken as part of its name; a shebang needs `env -S` for them."
     if chain.last.via == "volta":
         seen += " Volta stepped aside: it has no default version, or VOLTA_BYPASS is set."
+    return code, seen
+
+
+def _missing(stop: Broken, chain: Chain, question: Question, subject: str | None) -> Finding:
+    name = stop.missing or ""
+    code, seen = _what_is_missing(stop, chain, question, subject)
     evidence: dict[str, Any] = {"missing": name, "found": None}
     fix = None
     if whole := split_path(chain, name):
@@ -261,7 +272,7 @@ INHERITED_GUARD = Code(
 )
 
 
-def _guarded(chain: Chain, question: Question) -> Finding | None:
+def _inherited_guard(chain: Chain, question: Question) -> Finding | None:
     first, stop = chain.first, chain.stop
     if GUARD not in first.env or not any(hop.path.endswith("/volta-shim") for hop in chain.hops):
         return None
@@ -298,7 +309,7 @@ def cause_of(chain: Chain, question: Question, subject: str | None = None) -> Fi
     """Why a broken chain breaks. The message calls the file `subject` "It"."""
     stop = chain.stop
     assert isinstance(stop, Broken)
-    if guarded := _guarded(chain, question):
+    if guarded := _inherited_guard(chain, question):
         return guarded
     if stop.fault in ("missing", "directory", "interpreter"):
         return _missing(stop, chain, question, subject)
@@ -319,7 +330,7 @@ def cause_of(chain: Chain, question: Question, subject: str | None = None) -> Fi
 def judge_stop(chain: Chain, question: Question) -> Iterator[Finding]:
     """Why the chain ends early, if it does."""
     stop = chain.stop
-    if guarded := _guarded(chain, question):
+    if guarded := _inherited_guard(chain, question):
         yield guarded
     elif isinstance(stop, Broken):
         cause = cause_of(chain, question)

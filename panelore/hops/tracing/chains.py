@@ -53,8 +53,8 @@ class Hop(msgspec.Struct, frozen=True):
 class Chain(msgspec.Struct):
     """What following a call has found. In the end it has a `target` or a `stop`."""
 
-    first: Call
-    last: Call
+    first: Call  # the one that was asked about
+    last: Call  # the one that it has got to
     hops: list[Hop] = []
     target: str | None = None
     stop: Halt | None = None

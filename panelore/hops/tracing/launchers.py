@@ -92,7 +92,7 @@ def prefixed(call: Call, program: str) -> Call | None:
     wrapper = WRAPPERS[program]
     _, operands = options_of(call.args, wrapper.flags, wrapper.valued)
     rest = operands[wrapper.operands :]
-    return call.then(known(rest[0]), (*rest[1:],), program) if rest else None
+    return call.then(known(rest[0]), tuple(rest[1:]), program) if rest else None
 
 # %% ../../../nbs/hops/tracing/launchers.ipynb #bfbf66a5
 DIALECTS = {"bash": "bash", "zsh": "zsh", **dict.fromkeys(("sh", "dash", "ash", "ksh"), "sh")}

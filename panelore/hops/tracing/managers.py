@@ -115,7 +115,7 @@ def not_provided(call: Call, manager: str, choice: Choice, installed: bool) -> B
 HARMLESS_HOOKS = {"pip-rehash", "gem-rehash", "conda", "python-config", "system-site-packages"}
 
 
-def _env_choice(call: Call, manager: str, root: str, filename: str) -> Choice:
+def _pyenv_choice(call: Call, manager: str, root: str, filename: str) -> Choice:
     prefix = manager.upper()
     hooked = [f"{root}/{manager}.d", f"/etc/{manager}.d"]
     hooked += call.get(f"{prefix}_HOOK_PATH").split(":")
@@ -128,7 +128,8 @@ def _env_choice(call: Call, manager: str, root: str, filename: str) -> Choice:
     if value := call.get(f"{prefix}_VERSION"):
         return Choice(value.split(":"), f"{prefix}_VERSION")
     start = os.path.normpath(os.path.join(call.cwd, call.get(f"{prefix}_DIR")))
-    file, *_ = [*upwards(start, filename), *upwards(call.cwd, filename), f"{root}/version"]
+    local = [*upwards(start, filename), *upwards(call.cwd, filename)]
+    file = local[0] if local else f"{root}/version"
     if not (found := list(rows(file))):
         return Choice(["system"])
     return Choice([words[0] for _, words in found], file=file, line=found[0][0])
@@ -137,7 +138,7 @@ def _env_choice(call: Call, manager: str, root: str, filename: str) -> Choice:
 def pyenv(call: Call) -> Call:
     """The first chosen version that has the command, else the system's."""
     root = call.get("PYENV_ROOT").rstrip("/") or f"{call.get('HOME')}/.pyenv"
-    choice = _env_choice(call, "pyenv", root, ".python-version")
+    choice = _pyenv_choice(call, "pyenv", root, ".python-version")
     shims = (f"{root}/shims", *filter(None, [call.get("_PYENV_SHIM_PATH")]))
     system = from_system(call, "pyenv", *shims)
     on_system = candidates(call.name.value, system.search_path(), call.cwd)
@@ -162,7 +163,7 @@ def pyenv(call: Call) -> Call:
 def rbenv(call: Call) -> Call:
     """The one chosen version. Unlike pyenv, rbenv does not fall back on the system's."""
     root = call.get("RBENV_ROOT").rstrip("/") or f"{call.get('HOME')}/.rbenv"
-    choice = _env_choice(call, "rbenv", root, ".ruby-version")
+    choice = _pyenv_choice(call, "rbenv", root, ".ruby-version")
     version = choice.versions[0]
     if version == "system":
         return from_system(call, "rbenv", f"{root}/shims")
@@ -240,7 +241,9 @@ def _mise_tools(file: str) -> Iterator[tuple[str, Choice]]:
         raise Unknown("it has mise settings that panelore does not evaluate", file)
     for tool, given in tools.items():
         entries = given if isinstance(given, list) else [given]
-        versions = [str(e.get("version") if isinstance(e, dict) else e) for e in entries]
+        versions = [
+            str(entry.get("version") if isinstance(entry, dict) else entry) for entry in entries
+        ]
         found = re.search(rf"(?m)^[ \t]*[\"']?{re.escape(tool)}[\"']?\s*=", text)
         line = text.count("\n", 0, found.end()) + 1 if found else None
         yield tool, Choice(versions, file=file, line=line)
@@ -251,7 +254,7 @@ def _mise_folder(call: Call, kind: str, default: str) -> str:
     return call.get(f"MISE_{kind}_DIR") or f"{base}/mise"
 
 
-def _marked(call: Call, mark: str) -> set[Path]:
+def _mise_listed(call: Call, mark: str) -> set[Path]:
     """The folders and files that the user has told mise to trust, or to ignore."""
     links = Path(_mise_folder(call, "STATE", ".local/state"), f"{mark}-configs").glob("*")
     return {Path(os.path.realpath(link)) for link in links}
@@ -261,8 +264,8 @@ def _mise_reads(call: Call, file: str, user_config: str) -> bool:
     """Whether mise reads a project's file. Raises `Broken` if it would stop there."""
     path = Path(os.path.realpath(file))
     project = Path(os.path.realpath(re.sub(r"(/\.config)?(/\.?mise)?/[^/]+$", "", file)))
-    trusted = _marked(call, "trusted")
-    if {path, project} & _marked(call, "ignored"):
+    trusted = _mise_listed(call, "trusted")
+    if {path, project} & _mise_listed(call, "ignored"):
         return False
     if {path, project} & trusted or any(map(call.get, ("MISE_YES", "CI", "GITHUB_ACTIONS"))):
         return True
@@ -328,12 +331,14 @@ def _mise_install(call: Call, tool: str, choice: Choice) -> str | None:
 
 def mise(call: Call) -> Call:
     """The chosen tool that has the command. With none, mise quietly runs the next on PATH."""
-    choices = _mise_choices(call).items()
-    found = [(file, pick) for tool, pick in choices if (file := _mise_install(call, tool, pick))]
-    if len(found) > 1:
+    providers = []
+    for tool, choice in _mise_choices(call).items():
+        if file := _mise_install(call, tool, choice):
+            providers.append((file, choice))
+    if len(providers) > 1:
         raise Unknown("more than one of mise's tools has this command")
-    if found:
-        return run_from(call, "mise", *found[0])
+    if providers:
+        return run_from(call, "mise", *providers[0])
     paths = [found.path for found in candidates(call.name.value, call.search_path(), call.cwd)]
     shims = [path for path in paths if os.path.realpath(path).endswith("/mise")]
     return from_system(call, "mise", *map(os.path.dirname, shims))
@@ -378,15 +383,15 @@ def volta(call: Call) -> Call:
     """The pinned or default version of a tool, or a package that Volta installed."""
     home, name = call.get("VOLTA_HOME") or f"{call.get('HOME')}/.volta", call.name.value
     images, record = f"{home}/tools/image", f"{home}/tools/user/bins/{name}.json"
-    marked = {**call.env, GUARD: Text("1")}
-    without_shims = {**marked, "PATH": path_without(call, f"{home}/bin")}
-    aside = call.then(call.name, call.args, "volta", env=without_shims)
+    with_guard = {**call.env, GUARD: Text("1")}
+    without_shims = {**with_guard, "PATH": path_without(call, f"{home}/bin")}
+    stepped_aside = call.then(call.name, call.args, "volta", env=without_shims)
     if "VOLTA_BYPASS" in call.env:
-        return aside
+        return stepped_aside
     if tool := VOLTA_TOOLS.get(name):
         versions, source = _platform(call, home)
         if GUARD in call.env or not versions["node"]:
-            return aside
+            return stepped_aside
         tool = "node" if tool == "npm" and not versions["npm"] else tool
         file = f"{images}/{tool}/{versions[tool]}/bin/{name}"
     elif name == "pnpm" and "VOLTA_FEATURE_PNPM" in call.env:
@@ -398,10 +403,10 @@ def volta(call: Call) -> Call:
         versions, source = package.platform, record
         file = f"{images}/packages/{package.package}/bin/{name}"
     else:
-        return aside
+        return stepped_aside
     if not is_program(file):
         raise Unknown("it chooses a version that Volta has yet to fetch", source)
     tools = filter(versions.get, ("npm", "pnpm", "yarn", "node"))
     folders = [f"{images}/{tool}/{versions[tool]}/bin" for tool in tools]
-    call = msgspec.structs.replace(call, env=marked)
+    call = msgspec.structs.replace(call, env=with_guard)
     return run_from(call, "volta", file, Choice([], file=source), *folders)

@@ -203,9 +203,12 @@ class Trace(Result, frozen=True, kw_only=True):
 def judge(chain: Chain, question: Question, machine: Machine) -> Trace:
     """A chain as a result, with its findings."""
     stop = chain.stop
+    status: Literal["ok", "broken", "unknown"] = "ok"
+    if stop:
+        status = "broken" if isinstance(stop, Broken) else "unknown"
     return Trace(
         name=question.name,
-        status="ok" if stop is None else "broken" if isinstance(stop, Broken) else "unknown",
+        status=status,
         hops=tuple(chain.hops),
         target=chain.target,
         missing=stop.missing if isinstance(stop, Broken) else None,
@@ -256,7 +259,7 @@ def command_env(machine: Machine) -> tuple[Environment, str, str]:
         return machine.process_env(), processes.directory(machine.pid), ""
     source = f" through its daemon (pid {context.daemon})" if context.daemon else ""
     if context.config.path_at:
-        source += f" with `env.PATH` from {context.config.path_at[0]}"
+        source += f" with `env.PATH` from {context.config.path_at.file}"
     return context.env, context.directory, source
 
 # %% ../../../nbs/hops/tracing/tracer.ipynb #f5e5d33e
@@ -279,7 +282,10 @@ def _answer(
 ) -> Trace:
     given = tuple(Text(str(word), f"${at}") for at, word in enumerate(flat(args), 1))
     try:
-        variables, own, source = command_env(here) if env is None else (Environment(env), "", "")
+        if env is None:
+            variables, own, source = command_env(here)
+        else:
+            variables, own, source = Environment(env), "", ""
         if path is not None:
             variables, source = variables.changed(PATH=":".join(map(str, flat(path)))), ""
         folder = folder or as_pwd(own or processes.directory(here.pid), variables)
@@ -288,7 +294,7 @@ def _answer(
         variables, source, start = Environment(), "", Call(Text(name), (), {}, "/")
         chain = Chain(start, start, stop=Unknown(str(error)))
     home = variables.get("HOME") or str(here.home)
-    return judge(chain, Question(name, whose + source, variables, home, not source), here)
+    return judge(chain, Question(name, whose + source, variables, home, inherits=not source), here)
 
 # %% ../../../nbs/hops/tracing/tracer.ipynb #8a60e8a3
 def trace(
@@ -327,13 +333,16 @@ def trace(
     if pid is not None and pane is not None:
         raise InputError("pane", "give a pid or a pane, not both")
     name, here = command_name(name), scope(machine, home=home, socket=socket, pid=pid)
-    name = str(here.expand(name)) if name.startswith("~/") else name
-    here = here if pane is None else scope(here, pid=_pane_process(here, pane))
+    if name.startswith("~/"):
+        name = str(here.expand(name))
+    if pane is not None:
+        here = scope(here, pid=_pane_process(here, pane))
     folder = None if cwd is None else os.path.abspath(here.expand(cwd))
     if folder and not os.path.isdir(folder):
         raise InputError(folder, "no such directory")
     own = pid is None and pane is None
-    env = here.env if own and env is None and home is not None else env
+    if own and env is None and home is not None:
+        env = here.env
     given = own and (env is not None or path is not None)
     whose = "the given environment" if given else describe(here.pid)
     return _answer(name, here, whose, env, path, folder, args)

@@ -18,7 +18,7 @@ from ...agents.recognise import AGENTS, from_program, recognise, session_id
 from ...agents.variables import check_values
 from ...core.errors import InputError
 from ...core.files import convert
-from ...multiplexers.cmux import sessions as saved
+from ...multiplexers.cmux import sessions
 from panelore.restore.model import (
     SavedPane,
     SavedWorkspace,
@@ -77,7 +77,7 @@ def command_line(line: str) -> list[str]:
 
 
 def who_resumes(
-    binding: saved.BindingRecord, record: saved.AgentRecord, argv: list[str]
+    binding: sessions.BindingRecord, record: sessions.AgentRecord, argv: list[str]
 ) -> tuple[str | None, str | None]:
     """The kind of agent and the session that a terminal comes back with."""
     declared = binding.kind if binding.kind in AGENTS or binding.source == "agent-hook" else None
@@ -93,7 +93,9 @@ PLAIN_WORDS = re.compile(r"[^\W\d_]{1,20}([ .,'-]{1,3}[^\W\d_]{1,20}){0,9}")
 
 
 def directory_of(
-    panel: saved.PanelRecord, binding: saved.BindingRecord, holder: saved.WorkspaceRecord
+    panel: sessions.PanelRecord,
+    binding: sessions.BindingRecord,
+    workspace: sessions.WorkspaceRecord,
 ) -> str:
     """Where a panel comes back."""
     record = panel.terminal.agent
@@ -104,11 +106,11 @@ def directory_of(
         or record.launch_command.working_directory
         or panel.terminal.working_directory
         or panel.directory
-        or (holder.current_directory if panel.type == "terminal" else "")
+        or (workspace.current_directory if panel.type == "terminal" else "")
     )
 
 
-def title_of(panel: saved.PanelRecord) -> str:
+def title_of(panel: sessions.PanelRecord) -> str:
     """What a panel's tab says, or else its type."""
     if panel.custom_title:
         return panel.custom_title
@@ -118,7 +120,7 @@ def title_of(panel: saved.PanelRecord) -> str:
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #309c9a79
 def with_launch(
-    pane: SavedPane, binding: saved.BindingRecord, record: saved.LaunchRecord
+    pane: SavedPane, binding: sessions.BindingRecord, record: sessions.LaunchRecord
 ) -> SavedPane:
     """A pane, with what cmux knows of its agent's options and variables."""
     if not (agent := AGENTS.get(pane.agent or "")):
@@ -138,16 +140,16 @@ def with_launch(
     )
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #17e78ed1
-def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPane:
+def pane_of(panel: sessions.PanelRecord, workspace: sessions.WorkspaceRecord) -> SavedPane:
     """One panel, not yet placed."""
     terminal, record = panel.terminal, panel.terminal.agent
     binding = (
-        terminal.resume_binding or terminal.managed_agent_resume_binding or saved.BindingRecord()
+        terminal.resume_binding or terminal.managed_agent_resume_binding or sessions.BindingRecord()
     )
     argv = command_line(binding.command)
     agent, session = who_resumes(binding, record, argv)
     is_terminal = panel.type == "terminal"
-    directory, whole_title = directory_of(panel, binding, holder), title_of(panel)
+    directory, whole_title = directory_of(panel, binding, workspace), title_of(panel)
     running = record.launch_command.arguments or argv or [agent or ""]
     title = safe_title(whole_title, running, directory)
     automatic = bool(record.session_id) if binding.auto_resume is None else binding.auto_resume
@@ -164,24 +166,24 @@ def pane_of(panel: saved.PanelRecord, holder: saved.WorkspaceRecord) -> SavedPan
         id=panel.id.upper() or None,
         stable_id=panel.stable_surface_id.upper() or None,
         terminal=is_terminal,
-        bound=binding != saved.BindingRecord(),
+        bound=binding != sessions.BindingRecord(),
         auto_resume=automatic,
         agent_running=terminal.was_agent_running,
-        remote=terminal.is_remote_terminal or holder.remote is not None,
+        remote=terminal.is_remote_terminal or workspace.remote is not None,
     )
     return with_launch(pane, binding, record.launch_command)
 
 # %% ../../../nbs/restore/formats/cmux.ipynb #66a06a9c
-def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[SavedPane]:
+def panes_of(workspace: sessions.WorkspaceRecord, number: int = 0) -> Iterator[SavedPane]:
     """The panes of one workspace, and of its dock."""
-    parts = [holder, holder.dock] if holder.dock else [holder]
-    ids = (panel_id for part in parts for panel_id in saved.laid_out(part.layout))
+    parts = [workspace, workspace.dock] if workspace.dock else [workspace]
+    ids = (panel_id for part in parts for panel_id in sessions.laid_out(part.layout))
     order = {panel_id: at for at, panel_id in enumerate(ids)}
     for part in parts:
         known = any(key in (part.layout or {}) for key in ("pane", "split"))
         for at, panel in enumerate(part.panels):
             yield replace(
-                pane_of(panel, holder),
+                pane_of(panel, workspace),
                 workspace=number,
                 index=order.get(panel.id.upper(), len(order) + at),
                 in_layout=panel.id.upper() in order or not known,
@@ -190,18 +192,20 @@ def panes_of(holder: saved.WorkspaceRecord, number: int = 0) -> Iterator[SavedPa
 # %% ../../../nbs/restore/formats/cmux.ipynb #326472b8
 def read_cmux(value: object, path: str) -> Snapshot:
     """The snapshot in a session file's JSON."""
-    session = convert(value, saved.SessionFile, path)
-    holders = [holder for window in session.windows for holder in window.holders()]
-    if not holders:
+    session = convert(value, sessions.SessionFile, path)
+    records = [workspace for window in session.windows for workspace in window.holders()]
+    if not records:
         raise InputError(path, "holds no windows or workspaces, so cmux would not use it")
     panes, workspaces = [], []
-    for number, holder in enumerate(holders):
-        own = list(panes_of(holder, number))
+    for number, workspace in enumerate(records):
+        own = list(panes_of(workspace, number))
         panes += own
         # An unnamed workspace shows the title of one of its panels.
-        shown = {panel.title: pane.title for panel, pane in zip(holder.panels, own, strict=False)}
-        name = holder.custom_title or shown.get(holder.process_title, holder.process_title)
-        ids = {"workspaceId": holder.workspace_id, "stableId": holder.stable_id}
+        shown = {
+            panel.title: pane.title for panel, pane in zip(workspace.panels, own, strict=False)
+        }
+        name = workspace.custom_title or shown.get(workspace.process_title, workspace.process_title)
+        ids = {"workspaceId": workspace.workspace_id, "stableId": workspace.stable_id}
         present = {key: value.upper() for key, value in ids.items() if value}
         workspaces.append(SavedWorkspace(safe_title(name), present))
     return Snapshot(

@@ -62,7 +62,8 @@ def foreground(command: str, lines: list[str]) -> tuple[str | None, list[str]]:
     """The agent in a pane, if any, and the command line of what runs there."""
     candidates = [line.split(maxsplit=1000) for line in lines if line.strip()]
     agent = recognise(command)
-    for argv in candidates if agent or INTERPRETER.fullmatch(command) else candidates[:1]:
+    may_be_agent = agent or INTERPRETER.fullmatch(command)
+    for argv in candidates if may_be_agent else candidates[:1]:
         if found := recognise("", argv):
             return found, argv
     if agent or not candidates:
@@ -250,6 +251,5 @@ def readable(paths: Iterable[Path], machine: Machine) -> Iterator[Snapshot]:
     """Those of the saves that can be read, each only when it is asked for."""
     for path in paths:
         with suppress(InputError):
-            yield replace(
-                read_resurrect(read_text(path), str(path)), path=str(path), home=str(machine.home)
-            )
+            save = read_resurrect(read_text(path), str(path))
+            yield replace(save, path=str(path), home=str(machine.home))

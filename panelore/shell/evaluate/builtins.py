@@ -75,9 +75,14 @@ def terms_of(node: Node, shell: ShellState) -> list[Term]:
     if node.children[0].type == "[":
         return plain_terms(fields(leaves, shell))
     words = glued(leaves)
-    if any(len(word) > 1 and {"(", ")", "&&", "||"} & {n.type for n in word} for word in words):
+    if any(
+        len(word) > 1 and {"(", ")", "&&", "||"} & {part.type for part in word} for word in words
+    ):
         raise Unknown(TANGLED)
-    return [Term("".join(map(source, w)), partial(expand_joined, w, shell), w) for w in words]
+    return [
+        Term("".join(map(source, word)), partial(expand_joined, word, shell), word)
+        for word in words
+    ]
 
 # %% ../../../nbs/shell/evaluate/builtins.ipynb #1d57fc19
 FILE_TESTS: dict[str, Callable[[str], object]] = {

@@ -52,7 +52,10 @@ EMPTY = Text("")
 
 def redacted_variables(env: Mapping[str, str]) -> dict[str, Text]:
     """Variables as text, each redacted unless it is on the allow-list."""
-    return {k: Text(v, "" if k in ALLOWED or not v else f"${k}") for k, v in env.items()}
+    return {
+        name: Text(value, f"${name}" if value and name not in ALLOWED else "")
+        for name, value in env.items()
+    }
 
 # %% ../../../nbs/shell/evaluate/calls.ipynb #43df7dad
 class Halt(PaneloreError):

@@ -332,9 +332,8 @@ def dispatch(
         name, rest = "test", rest[:-1]
     if name in BUILTINS:
         return BUILTINS[name](shell, rest)
-    if name in RUNS_COMMANDS and not (
-        shell.dialect == "sh" and name in ("builtin", "source", "time")
-    ):
+    shell_has_it = shell.dialect != "sh" or name not in ("builtin", "source", "time")
+    if name in RUNS_COMMANDS and shell_has_it:
         return RUNS_COMMANDS[name](shell, rest, forwards)
     if name in RESERVED:
         raise Unknown(f"it uses `{name}`, which panelore does not evaluate")
@@ -385,7 +384,8 @@ def _redirect(shell: ShellState, node: Node) -> None:
         elif sign == "<" and stream == "0":
             shell.stdin = [Text(read_small(path_of(shell, target)), "$(<file)")]
     except Unknown as unknown:
-        shell.stdin = [unknown] if stream == "0" else shell.stdin
+        if stream == "0":
+            shell.stdin = [unknown]
     if stream == "1":
         shell.stdout = []
     if isinstance(target, Text) and sign in ("<", ">", ">>", ">|", "&>", "&>>"):

@@ -193,11 +193,11 @@ def with_home(
             piece, following = Piece(piece.text + following[0].text, "written"), []
         ends, more = "/:" if assigning else "/", "(?=.)" if following else ""
         prefix = f"(?:{'|'.join(starts)})(~[^{ends}]*(?![^{ends}])){more}"
-        for odd, part in enumerate(re.split(prefix, piece.text.value)):
-            home = shell.get("HOME") if odd % 2 else EMPTY
-            if home is None or (odd % 2 and part != "~"):
+        for number, part in enumerate(re.split(prefix, piece.text.value)):
+            home = shell.get("HOME") if number % 2 else EMPTY
+            if home is None or (number % 2 and part != "~"):
                 raise Unknown("it names a home directory that HOME does not give")
-            yield Piece(home, "quoted") if odd % 2 else Piece(Text(part), "written")
+            yield Piece(home, "quoted") if number % 2 else Piece(Text(part), "written")
         yield from following
 
 # %% ../../../nbs/shell/evaluate/expansion.ipynb #2fa0bc1e
@@ -226,7 +226,7 @@ def _braced(node: Node, shell: ShellState, quoted: bool) -> Iterator[Piece]:
     if chooses and is_set == sign.endswith("+"):
         if quoted and not re.fullmatch(r'"[^"]*"|[^"\\]*', operand) and sign[-1] != "?":
             raise Unknown("it nests quotes in a way that shells read differently")
-        return _other(name, sign[-1], _span(node, start, end, shell, quoted), shell, quoted)
+        return _alternative(name, sign[-1], _span(node, start, end, shell, quoted), shell, quoted)
     if length:
         texts = [known(value).value for value in values]
         values = [Text(str(len(texts if mark in ("@", "*") else "".join(texts))))]
@@ -239,7 +239,7 @@ def _braced(node: Node, shell: ShellState, quoted: bool) -> Iterator[Piece]:
     return _values(values, mark, shell, quoted)
 
 
-def _other(
+def _alternative(
     name: str, sign: str, text: Iterable[Piece], shell: ShellState, quoted: bool
 ) -> Iterator[Piece]:
     if sign == "?":
@@ -368,11 +368,13 @@ def matches(text: str, word: Sequence[Node], shell: ShellState) -> bool:
 def searches(text: str, word: Sequence[Node], shell: ShellState) -> bool:
     """Whether `text` holds a match for a word that is read as a plain regular expression."""
     parts = list(_word(word, shell))
-    regex = "".join(re.escape(t.value) if kind == "quoted" else t.value for t, kind in parts)
+    regex = "".join(
+        re.escape(part.value) if kind == "quoted" else part.value for part, kind in parts
+    )
     atom = r"(?:[\w /:=,@.-]|\\\W|\[\^?[\w/.-]+\])"
     plain = re.fullmatch(rf"(?:{atom}[*+?]?|[()|^$])+", regex, re.ASCII)
     quick = len(re.findall(r"[*+?]", regex)) <= 3 and regex.count("(") <= 3 and len(text) <= 128
-    escapes = any("\\" in t.value for t, kind in parts if kind != "quoted")
+    escapes = any("\\" in part.value for part, kind in parts if kind != "quoted")
     if plain and quick and not escapes and text.isprintable():
         with suppress(re.error):
             return bool(re.search(regex, text))

@@ -28,7 +28,7 @@ class ShellScript(msgspec.Struct, frozen=True):
     line: int | None
     dialect: str
     options: frozenset[str]
-    zero: Value
+    zero: Value  # its $0
     args: tuple[Value, ...]
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #eba3587d
@@ -151,7 +151,9 @@ def handover(
     script: ShellScript, call: Call, deadline: float, lacking: dict[str, Broken]
 ) -> Call | Ending:
     """The call that a script ends in. Raises `Broken` or `Unknown`, and adds to `lacking`."""
-    pending, doubts, agreed = [list[bool]()], list[Unknown](), None
+    pending: list[list[bool]] = [[]]  # for each pass to come, its first choices
+    doubts: list[Unknown] = []
+    agreed = None
     depth = sys.getrecursionlimit()
     sys.setrecursionlimit(depth + 20 * limits.NESTING)
     try:

@@ -85,7 +85,8 @@ class Shell(ShellState):
 
     def run(self, node: Node, redirects: Sequence[Node] = ()) -> ExitStatus:
         """Evaluate one statement."""
-        self.line = self.line if self.fixed_line else line_of(node)
+        if not self.fixed_line:
+            self.line = line_of(node)
         self.depth += 1
         try:
             if self.depth - 1 > limits.NESTING:
@@ -248,7 +249,8 @@ def declaration(shell: Shell, node: Node) -> ExitStatus:
     verb = node.children[0].type
     if verb in ("declare", "typeset"):
         shell.needs_bash(f"`{verb}`")
-    local, export = verb not in ("export", "readonly") and bool(shell.frames), verb == "export"
+    local = verb not in ("export", "readonly") and bool(shell.frames)
+    export = verb == "export"
     for word in glued(node.named_children):
         assigns = word[0].type == "variable_assignment" and len(word) == 1
         operands = [Text(source(word[0].children[0]))] if assigns else fields(word, shell)

@@ -44,7 +44,7 @@ class Observations:
     doubts: list[Unknown] = field(default_factory=list)
     last: Call | Unknown | None = None  # the last program that it ran
     forwarded: bool = False  # whether that program was given the script's arguments
-    wrapped: bool = False  # whether it has run any program with them, chores apart
+    wrapped: bool = False  # whether it has run any with them, but for helpers such as `rm`
     sought: Text | None = None  # a program that it has just failed to find
     absent: set[str] = field(default_factory=set)  # every program that it ran or sought in vain
     lacking: dict[str, Broken] = field(default_factory=dict)  # those that it ran with no test
@@ -219,7 +219,7 @@ def find_program(shell: ShellState, name: Text) -> list[str]:
 
 
 def note_missing(shell: ShellState, name: Text) -> None:
-    """Note a program that was not found. The nothing that is printed for it keeps its name."""
+    """Note a program that was not found. Its output is empty, and shows as `$(name)`."""
     shell.notes.sought = name
     shell.notes.absent.add(safe_name(name.shown))
     shell.stdout.append(Text("", f"$({safe_name(name.shown)})"))
