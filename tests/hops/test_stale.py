@@ -84,7 +84,7 @@ def test_a_background_job_is_not_said_to_lack_the_key(fleet):
 
     (agent,) = census.agents
     job = replace(agent, conversation=replace(agent.conversation, role="background"))
-    assert not list(stale.missing_keys(running, caller, replace(census, agents=(job,))))
+    assert not list(stale.missing_keys(running, caller, replace(census, pane_processes=(job,))))
 
 
 def test_only_a_server_that_an_agent_left_is_an_orphan(fleet):
