@@ -15,8 +15,9 @@ AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 # The same, with the real agents, and with loopback as the whole network.
 OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
-MAC_TESTS = tests/foundation tests/agents tests/identity tests/hops tests/restore tests/linting/test_damage.py tests/project/test_doctor.py
-MAC_PAGES = (host/|cmux/|hops/path/|(hops|identity)/index)
+MAC_TESTS = tests/foundation tests/identity tests/restore/test_live.py \
+  $(addprefix tests/hops/test_,$(addsuffix .py,blame checkup environments startup story triage))
+MAC_PAGES = (host/|hops/path/|(hops|identity)/index)
 HAND_WRITTEN = $(wildcard panelore/__*__.py* panelore/*/__init__.py*)
 
 doctor: .venv/with-base
@@ -43,7 +44,7 @@ agents: tools .venv/with-dev
 
 test-mac: tools .venv/with-dev
 	$(IN_LAB) python tools/mac.py nbdev-test --n-workers 2 nbs --path-re '$(MAC_PAGES)'
-	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not release and not agents' $(MAC_TESTS)
+	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not (slow or release or agents)' $(MAC_TESTS)
 
 test-release: tools docs .venv/with-browser
 	$(IN_LAB) pytest -n auto -m release

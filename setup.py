@@ -22,6 +22,9 @@ setup(
     entry_points=listed["entry_points"],
     packages=[*find_packages(include=["panelore", "panelore.*"]), "panelore.notebooks"],
     package_dir={"panelore.notebooks": "nbs"},
-    package_data={"": ["py.typed", "*.pyi"], "panelore.notebooks": ["**/*.ipynb", "reference/*.json"]},
+    package_data={
+        "": ["py.typed", "*.pyi"],
+        "panelore.notebooks": ["**/*.ipynb", "reference/*.json"],
+    },
     include_package_data=False,
 )

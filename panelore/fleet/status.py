@@ -377,7 +377,7 @@ def judge_daemon(machine: Machine, daemon: int, agents: Sequence[PaneProcess]) -
 def check(machine: Machine, census: Census) -> list[Result]:
     """The doctor's check of what the agents are doing."""
     if not (agents := everyone_in(machine, census)):
-        raise NothingToCheck("No agent is running.")
+        raise NothingToCheck(fleet_status(machine, census, [], unseen_in(census)).summary())
     misled = group(filter(claims_other_pane, agents), lambda agent: agent.conversation.daemon or 0)
     shared = [judge_daemon(machine, daemon, alike) for daemon, alike in misled.items()]
     return [fleet_status(machine, census, agents, shared)]

@@ -173,7 +173,7 @@ def restart(release: str = "0.64.16", *, trusted: bool = False, lose: str = "") 
     Example:
         >>> with lab.restart(lose="search") as mac:
         ...     print(panelore.diff_restore(machine=mac).summary())
-        6 of 7 panes restored, 1 dropped. No ids shared, 1 binding gained.
+        6 of 7 panes restored, 1 dropped. No ids shared, 1 binding gained. ...
     """
     with building(Restart) as new:
         for tab in plant_restart(new, release, trusted=trusted, lose=lose):

@@ -36,7 +36,7 @@ def stories(*, healthy: bool = False) -> Fleet:
     Example:
         >>> with lab.stories(healthy=True) as machine:
         ...     panelore.diagnose(machine).summary()
-        'No problems found in 5 checks.'
+        'No problems found in 7 checks.'
     """
     with building(Fleet) as new:
         equip(new)

@@ -62,7 +62,7 @@ def test_the_api_page_says_which_functions_take_a_keyword(keyword):
 
 def test_the_keywords_lead_to_the_lab(fleet):
     """The calls have no machine, so only `home`, `socket` and `pid` can take them there."""
-    agent = fleet.agent("api")
+    agent = fleet.agent("api", TMUX_PANE="%0")  # the doctor speaks of its own pane if that is wrong
     where = {"home": fleet.home, "socket": fleet.socket}
     results = [
         panelore.whoami(pid=agent.pid, **where),
