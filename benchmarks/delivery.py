@@ -25,14 +25,14 @@ def racing(message, records):
     act(message, records)
     if message.startswith("SLOW"):
         signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-4, float(os.environ["SPAN"])))
-def press(self, key, press=standin.Prompt.press):
+def press(self, key, press=standin.StandInPrompt.press):
     prompts[:] = [self]
     if key == "\x15":
         signal.setitimer(signal.ITIMER_REAL, 0)
         self.dialog = None
     return press(self, key)
 signal.signal(signal.SIGALRM, ask)
-standin.act, standin.Prompt.press = racing, press
+standin.act, standin.StandInPrompt.press = racing, press
 standin.main()
 """
 

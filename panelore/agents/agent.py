@@ -150,6 +150,7 @@ class ScreenSigns(msgspec.Struct, frozen=True, kw_only=True):
 
     retrying: str = NEVER  # near the prompt, while a request is tried again
     limited: str = NEVER  # in a dialog about a usage limit
+    question: str = NEVER  # in a dialog with the model's question, if that looks like a menu
     killed: str = NEVER  # in the title or on the screen, once it was killed in a turn
 
 # %% ../../nbs/agents/agent.ipynb #a25c666e

@@ -112,6 +112,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     paths: tuple[str, ...] = ()  # parts of the path that it runs from
     aliases: str = "(?!)"  # a pattern for its other process and package names
     commands: tuple[str, ...] = ()  # its other commands, which a resume must use again
+    private_title: str = "(?!)"  # a pattern for the part of its pane's title that may be a prompt
     rows: tuple[OptionRow, ...] = ()
     yargs: bool = False  # it reads `--flag false`, `--no-flag` and `--camelCase`, as yargs does
     resume: tuple[str, ...] = ()  # the words that a session's id follows in a resume

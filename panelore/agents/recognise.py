@@ -17,13 +17,16 @@ from typing import Literal
 from .agent import Agent
 from .claude.agent import AGENT as CLAUDE
 from .codex.agent import AGENT as CODEX
+from .copilot.agent import AGENT as COPILOT
 from .gemini.agent import AGENT as GEMINI
 from .launch import Purpose
 from .opencode.agent import AGENT as OPENCODE
 from ..shell.options import CommandLine
 
 # %% ../../nbs/agents/recognise.ipynb #44520908
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (CLAUDE, CODEX, GEMINI, OPENCODE)}
+AGENTS: dict[str, Agent] = {
+    agent.name: agent for agent in (CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT)
+}
 
 # %% ../../nbs/agents/recognise.ipynb #a51a272b
 INTERPRETER = re.compile(r"(node(js)?|bun|deno|[Pp]ython[\d.]*|(ba|da|z)?sh|perl|ruby)")
@@ -72,7 +75,6 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
     "auggie": ("/@augmentcode/auggie/",),
     "cline": (),
     "codebuff": (),
-    "copilot": ("/@github/copilot/",),
     "crush": ("/@charmland/crush/",),
     "cursor-agent": ("/cursor-agent/versions/",),
     "droid": (),

@@ -253,6 +253,8 @@ def find_dialog(screen: Screen) -> Awaited | None:
     if not (re.search(CHOICES, last, re.I | re.M) or re.search(KEYS, below, re.I | re.M)):
         return None
     own = re.split(r"(?m)^(?:[●•✦] .*|▔+|╭─+╮| +▣ .*)$", below)[-1]  # without the talk above it
+    if any(re.search(agent.signs.question, own) for agent in AGENTS.values()):
+        return "question"
     kinds = (kind for pattern, kind in DIALOGS if re.search(pattern, own, re.I | re.M))
     return next(kinds, "menu" if re.search(KEYS, below, re.I | re.M) else "question")
 

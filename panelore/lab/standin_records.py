@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['API_ERRORS', 'CODEX_ERRORS', 'TABLES', 'KINDS', 'RecordKeeper', 'in_background', 'ClaudeRecords', 'CodexRecords',
-           'serve', 'run_daemon', 'ask_daemon', 'GeminiRecords', 'OpenCodeRecords', 'start_records']
+           'serve', 'run_daemon', 'ask_daemon', 'GeminiRecords', 'OpenCodeRecords', 'CopilotRecords', 'start_records']
 
 # %% ../../nbs/lab/standin_records.ipynb #d83af211
 import json
@@ -390,10 +390,42 @@ class OpenCodeRecords(RecordKeeper):
             "", role="assistant", error={"name": names.get(outcome, "APIError"), "data": data}
         )
 
+# %% ../../nbs/lab/standin_records.ipynb #7959b0f4
+class CopilotRecords(RecordKeeper):
+    def begin(self, session: str = "") -> None:
+        root, lock = _home("COPILOT_HOME", ".copilot"), f"inuse.{os.getpid()}.lock"
+        (root / "session-state" / self.session / lock).unlink(missing_ok=True)
+        super().begin(session)
+        self.folder = root / "session-state" / self.session
+        _append(self.folder / lock, os.getpid())
+
+    def note(self, kind: str, **data: object) -> None:
+        head = {"type": kind, "data": data, "id": os.urandom(8).hex(), "timestamp": _now()}
+        _append(self.folder / "events.jsonl", head)
+
+    def note_prompt(self, message: str) -> None:
+        if not (self.folder / "events.jsonl").exists():
+            name = " ".join(message.split())[:40]
+            (self.folder / "workspace.yaml").write_text(f"name: {name}\nuser_named: false\n")
+            self.note("session.start", sessionId=self.session, context={"cwd": os.getcwd()})
+            _title(f"{name} - GitHub Copilot")
+        self.note("user.message", content=message)
+
+    def note_end(self, outcome: str, answer: str) -> None:
+        if outcome == "interrupted":
+            self.note("abort", reason="user_initiated")
+        elif outcome == "done":
+            self.note("assistant.message", model=self.model, content=answer, toolRequests=[])
+        else:
+            _, status, text = API_ERRORS[outcome]
+            kind = "rate_limit" if status == 429 else "query"
+            self.note("session.error", errorType=kind, statusCode=status, message=text)
+
 # %% ../../nbs/lab/standin_records.ipynb #a844f0b1
 KINDS = {
     "claude": ClaudeRecords,
     "codex": CodexRecords,
+    "copilot": CopilotRecords,
     "gemini": GeminiRecords,
     "opencode": OpenCodeRecords,
 }

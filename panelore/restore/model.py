@@ -206,6 +206,8 @@ def safe_title(title: str, argv: Sequence[str] = (), directory: str = "") -> str
     """What may be shown of the title of a pane in which `argv` runs."""
     if unsupported := recognise_unsupported("", argv):
         return unsupported
+    for agent in AGENTS.values():  # a title outlasts its agent, and windows are named after it
+        title = re.sub(agent.launch.private_title, "…", title)
     title = title[:LONGEST_TITLE]
     _, bar, folder = title.rpartition(" | ")
     if bar and f"/{folder.removesuffix('...')}" in directory and recognise("", argv):

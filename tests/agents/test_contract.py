@@ -12,7 +12,13 @@ from panelore.agents.recognise import AGENTS
 from panelore.agents.states import with_state
 from panelore.host.terminals import until
 
-AFRESH = {"claude": "/clear", "codex": "/new", "gemini": "/clear", "opencode": "/new"}
+AFRESH = {
+    "claude": "/clear",
+    "codex": "/new",
+    "gemini": "/clear",
+    "opencode": "/new",
+    "copilot": "/clear",
+}
 
 
 class StandIns:
@@ -45,7 +51,7 @@ class RealOnes:
         self.fleet, self.inside = fleet, fleet.inside
 
     def start(self, kind, *arguments):
-        return self.fleet.launch(kind, *arguments, *["--yolo"] * (kind == "gemini"))
+        return self.fleet.launch(kind, *arguments, *["--yolo"] * (kind in ("gemini", "copilot")))
 
     def say(self, pane, text):
         session = self.fleet.tell(pane, text).session

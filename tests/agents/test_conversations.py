@@ -267,9 +267,9 @@ def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet, share):
     for kind in AGENTS:
         say(fleet, fleet.agent(kind, kind=kind, STANDIN_DAEMON="1"), "hello")
     truth = {each.pane: each.session for each in panelore.status(fleet).agents}
-    assert len(truth) == 4 and all(truth.values())
+    assert len(truth) == len(AGENTS) and all(truth.values())
     chance = random.Random(11)
-    kept = (".claude", ".codex", ".gemini", ".local/share")
+    kept = (".claude", ".codex", ".gemini", ".local/share", ".copilot")
     for file in sorted(path for top in kept for path in (fleet.home / top).rglob("*.*")):
         if file.is_file() and (whole := file.read_bytes()):
             for data in damaged(whole, chance):
@@ -278,5 +278,5 @@ def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet, share):
                 file.write_bytes(data)
                 now = panelore.status(fleet)
                 assert all(each.session in (None, truth[each.pane]) for each in now.agents), file
-                assert len(now.agents) == 4 and json.loads(now.to_json()) and str(now)
+                assert len(now.agents) == len(AGENTS) and json.loads(now.to_json()) and str(now)
             file.write_bytes(whole)

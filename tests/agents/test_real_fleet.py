@@ -1,4 +1,4 @@
-"""A fleet of all four real agents: each gets its own pane or a refusal, and never another's."""
+"""A fleet of all the real agents: each gets its own pane or a refusal, and never another's."""
 
 import json
 import re
@@ -124,6 +124,9 @@ OPTIONS = [{"label": each, "description": each} for each in "ab"]
 QUESTION = json.dumps(
     {"questions": [{"question": "Which?", "header": "h", "multiSelect": False, "options": OPTIONS}]}
 )
+FORM = json.dumps(
+    {"message": "Name?", "requestedSchema": {"properties": {"a": {"type": "string"}}}}
+)
 ESCALATE = json.dumps(
     {"cmd": "touch x", "sandbox_permissions": "require_escalated", "justification": "y"}
 )
@@ -140,6 +143,8 @@ def doing(fleet):
         ("claude", f"CALL: AskUserQuestion {QUESTION}", "question"),
         ("codex -s read-only", f"CALL: exec_command {ESCALATE}", "permission"),
         ("gemini", "RUN: touch x", "permission"),
+        ("copilot", "RUN: touch x", "permission"),
+        ("copilot", f"CALL: ask_user {FORM}", "question"),
         ("opencode", f"CALL: question {QUESTION}", "question"),
         ("opencode2", f"CALL: question {QUESTION}", "question"),
     ],
@@ -167,9 +172,29 @@ def test_each_opencode_2_gets_its_own_pane_under_their_shared_service(real):
     assert [(pane.session, pane.recorded) for pane in saved] == [(each, True) for each in sessions]
 
 
-def test_the_doctor_warns_of_a_trust_dialog(real):
+def test_two_of_copilot_in_one_folder_are_told_apart_and_their_prompts_stay_private(real):
+    real.write("app/ask.sh", ASK)
+    panes = [real.launch("copilot", "--yolo", *words) for words in ((), ("-n", "api"))]
+    eventually(lambda: doing(real) == [("idle", None)] * 2)
+    for pane in panes:
+        panelore.ask(pane, "hushhush", timeout=LONG, machine=real)
+    sessions = [real.inside(pane, "echo $COPILOT_AGENT_SESSION_ID") for pane in panes]
+    eventually(lambda: doing(real) == [("idle", None)] * 2)
+    rows = sorted(panelore.status(real).agents, key=lambda row: row.pane)
+    assert [row.session for row in rows] == sessions and rows[1].name == "api"
+    task = {"description": "d", "prompt": "RUN: sh ask.sh child", "agent_type": "task", "name": "n"}
+    real.tell(panes[1], f"CALL: task {json.dumps(task)}")
+    told = answer(real, "child")
+    assert (told["status"], told["pane"], told["session"]) == ("verified", panes[1], sessions[1])
+    assert "hushhush" in real.tmux("display", "-p", "-t", panes[0], "#{pane_title}")
+    for command in ("status", "panes", "snapshot", "doctor"):
+        assert "hushhush" not in cli(real, command, "--json").stdout, command
+
+
+@pytest.mark.parametrize("kind", ["claude", "copilot"])
+def test_the_doctor_warns_of_a_trust_dialog(real, kind):
     real.write("elsewhere/file", "")
-    real.open("new", "claude", cwd="elsewhere")
+    real.open("new", kind, cwd="elsewhere")
     eventually(lambda: doing(real) == [("waiting", "trust")])
     assert codes(panelore.diagnose(real), "warning") == ["identity.trust-dialog"]
 

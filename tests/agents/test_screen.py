@@ -191,3 +191,10 @@ def test_any_screen_gets_a_verdict_and_is_never_shown():
 )
 def test_shell_roles(line, role):
     assert shell_role("program", line.split()) == role
+
+
+def test_the_box_of_copilots_question_is_not_its_prompt():
+    rule, hint = "─" * 40, " enter accept · ctrl+d decline · esc cancel"
+    screen = parse_screen(f"{rule}\n Name?\n {rule}\n \u276f\n {rule}\n\n{hint}\n{rule}", (3, 3))
+    assert read_prompt(screen, AGENTS["copilot"].prompt) is None
+    assert find_dialog(screen) == "question"

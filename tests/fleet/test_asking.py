@@ -15,7 +15,7 @@ from panelore import lab
 from panelore.core import limits
 from panelore.fleet import turns
 
-KINDS = ["claude", "codex", "gemini", "opencode"]
+KINDS = ["claude", "codex", "gemini", "opencode", "copilot"]
 
 
 @pytest.fixture(autouse=True)

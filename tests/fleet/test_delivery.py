@@ -244,7 +244,7 @@ def test_a_sender_in_no_pane_can_speak_but_not_be_answered(fleet):
         panelore.reply("unsigned", "hello", machine=fleet)
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode", "copilot"])
 def test_each_kind_of_agent_confirms_its_first_message_and_its_next(fleet, kind):
     agent = fleet.agent("api", kind=kind)
     for target, text in ((agent.pane, "one\r\ntwo\r\n"), (kind, "listens on :80")):
@@ -300,7 +300,7 @@ def test_the_sender_is_told_of_a_recipient_that_cannot_answer(fleet):
     assert "suspended" in refusal(fleet, "web").message and len(agent.received(2)) == 2
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini", "opencode", "copilot"])
 def test_only_claude_is_typed_to_during_a_turn(fleet, monkeypatch, kind):
     monkeypatch.setattr(handover, "PATIENCE", 0.1)
     agent = fleet.agent("api", kind=kind, STANDIN_SHOW="working")

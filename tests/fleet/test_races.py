@@ -20,7 +20,7 @@ QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
 QUIRKY = r"""
 import os, signal, time
 from panelore.lab import standin
-press, seen = standin.Prompt.press, []
+press, seen = standin.StandInPrompt.press, []
 def ask(self):
     self.dialog = standin.DIALOGS["permission"]
     os.write(1, ("\x1b[H\x1b[J" + standin.draw(self, 200)).encode())
@@ -29,7 +29,7 @@ def quirk(self, key):
     pasted, first_enter = key == "\x1b[201~", key == "\r" and seen.count(key) == 1
     {}
     return press(self, key)
-standin.Prompt.press = quirk
+standin.StandInPrompt.press = quirk
 standin.main()
 """
 # A program that is no agent. It opens a dialog as soon as it has read something.
@@ -51,7 +51,7 @@ from panelore.lab import standin
 cooked = termios.tcgetattr(0)
 if "lines" not in sys.argv:
     tty.setraw(0)
-os.write(1, ("\x1b[H\x1b[J" + standin.draw(standin.Prompt(), 200)).encode())
+os.write(1, ("\x1b[H\x1b[J" + standin.draw(standin.StandInPrompt(), 200)).encode())
 for _ in range(int(sys.argv[1])):
     os.read(0, 1)
 select.select([0], [], [])

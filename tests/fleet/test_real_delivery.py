@@ -24,7 +24,7 @@ from panelore.host.terminals import until
 from panelore.lab.real.fleets import LONG
 from panelore.multiplexers.tmux import Tmux
 
-KINDS = ("claude", "codex", "gemini", "opencode", "opencode2")
+KINDS = ("claude", "codex", "gemini", "opencode", "opencode2", "copilot")
 PRIVATE = "what the readme holds"
 OPTIONS = [{"label": "Force-push", "description": "a"}, {"label": "Merge", "description": "b"}]
 QUESTION = {"question": "How do we ship?", "header": "Ship", "multiSelect": False}
@@ -34,6 +34,7 @@ LAUNCHES = {
     "claude": (("--name", "api"), {}),
     "codex": (("--sandbox", "read-only", "--ask-for-approval", "on-request"), {}),
     "gemini": ((), {}),
+    "copilot": ((), {}),
     "opencode": ((), {"OPENCODE_PERMISSION": '{"bash": "ask"}'}),
     "opencode2": (
         ("--standalone",),
@@ -87,7 +88,9 @@ class Agent:
         assert until(lambda: self.fleet.model.heard(signature), LONG)
         exchange = self.fleet.model.heard(signature)[0]
         (said,) = [each for each in exchange.new if signature in each]
-        text = text.replace("\r\n", "\n").replace("\t", "    " if self.kind == "claude" else "\t")
+        text = text.replace("\r\n", "\n").replace(
+            "\t", "    " if self.kind in ("claude", "copilot") else "\t"
+        )
         ending = said.partition(signature)[2].partition("</pasted_content")[0]
         assert ending.rstrip() == text.rstrip()
         assert (exchange.agent, exchange.subagent) == (self.kind, False)
@@ -154,6 +157,9 @@ def agent(home, running):
         ("codex", "use $imagegen", "use $\\imagegen"),
         ("gemini", "see @READ", "see \\@READ"),
         ("gemini", "see @README.md now", "see \\@README.md now"),
+        ("copilot", "see @READ", None),
+        ("copilot", "see #1", None),
+        ("copilot", "see @README.md, now", "see @\\README.md, now"),
         ("opencode", "see @READ", None),
         ("opencode2", "see @READ", None),
         ("opencode2", "see @README.md now", None),
@@ -173,7 +179,7 @@ def test_codex_is_typed_to_when_it_has_no_queue(agent, monkeypatch):
     codex.refuses("busy")
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2"])
+@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2", "copilot"])
 def test_an_open_completion_is_seen(agent, kind):
     one = agent(kind)
     one.keys("-l", "see @READ")
@@ -218,6 +224,8 @@ def test_an_interrupted_message_is_erased(agent, kind, monkeypatch):
         ("codex", ["!"], "Shell mode", "not-at-prompt", None, "BSpace"),
         ("gemini", ["!"], "shell mode enabled", "not-at-prompt", None, "Escape"),
         ("gemini", ["half"], "> half", "draft", None, "C-u"),
+        ("copilot", ["!"], "exit shell mode", "not-at-prompt", None, "Escape"),
+        ("copilot", ["half"], "half", "draft", None, "C-u"),
         ("opencode", ["!"], "exit shell mode", "not-at-prompt", None, "Escape"),
         ("opencode", ["C-p"], "Commands +esc", "dialog", "menu", "Escape"),
         ("opencode", ["half", "C-j", "C-j"], r"half.*(\n +┃.*){3}\n.*Build", "draft", None, "C-c"),
@@ -253,6 +261,7 @@ def test_another_view_or_a_draft_is_refused(agent, kind, keys, shown, code, dial
             "question",
         ),
         ("opencode", f"CALL: question {ASK}", "2. Merge", "question"),
+        ("copilot", "RUN: touch new", "1. Yes", "permission"),
         ("opencode", "RUN: touch new", "Allow once", "permission"),
         ("opencode2", f"CALL: question {ASK}", "2. Merge", "question"),
         ("opencode2", "RUN: touch new", "Allow once", "permission"),
@@ -288,7 +297,7 @@ ASKS_PERMISSION = {
 }
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2"])
+@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2", "copilot"])
 def test_a_dialog_that_opens_after_the_last_look_is_not_answered(
     home, agent, running, kind, monkeypatch
 ):
@@ -469,7 +478,7 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
     codex.back("C-u")
 
 
-@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2"])
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
 def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
     one = agent(kind)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
@@ -478,6 +487,13 @@ def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
             one.gets(text)
     finally:
         home.tmux("resize-window", "-t", one.pane, "-x", "200", "-y", "50")
+
+
+def test_a_paste_that_copilot_would_put_in_a_file_is_taken_back(agent, home):
+    copilot = agent("copilot")
+    with pytest.raises(panelore.Refused, match=r"^Not sent: the text was taken back"):
+        panelore.send(copilot.pane, "long words " * 2500, wait=60, machine=home)
+    copilot.gets("The next one arrives.")
 
 
 def test_claudes_config_keeps_its_settings(agent, home):

@@ -22,10 +22,11 @@ from panelore.agents.states import current_state
 from panelore.core.text import command
 from panelore.fleet.attention import watch
 from panelore.fleet.status import ORDER, AgentStatus, FleetStatus
+from panelore.host import processes
 from panelore.lab.surfaces import behind_cmux
 from panelore.views.identity import status_text
 
-KINDS = ("claude", "codex", "gemini", "opencode")
+KINDS = ("claude", "codex", "gemini", "opencode", "copilot")
 
 
 def say(fleet, agent, text):
@@ -72,44 +73,44 @@ def test_every_agent_goes_through_every_state(fleet):
     def all_told(text, expected):
         for agent in agents:
             say(fleet, agent, text)
-        return becomes(fleet, *[expected] * 4)
+        return becomes(fleet, *[expected] * len(KINDS))
 
-    becomes(fleet, *["idle"] * 4)
+    becomes(fleet, *["idle"] * len(KINDS))
     rows = all_told(f"SAY: {SECRET}", "idle")
     assert all(row.model == "big" and row.memory > 10**6 and row.session for row in rows)
     assert SECRET not in every_form(panelore.status(fleet))
     all_told("FAIL: auth", "failed auth")
-    assert codes(panelore.diagnose(fleet), "warning") == ["fleet.turn-failed"] * 4
+    assert codes(panelore.diagnose(fleet), "warning") == ["fleet.turn-failed"] * len(KINDS)
     for row in all_told("FAIL: usage-limit", "failed usage-limit"):
-        if row.agent != "gemini":  # whose chat has no time
+        if row.agent not in ("gemini", "copilot"):  # which record no time
             assert 3000 < datetime.fromisoformat(row.until).timestamp() - time.time() <= 3600
     all_told("SLOW: 600", "working")
     for agent in agents:
         fleet.tmux("send-keys", "-t", agent.pane, "Escape")
-    becomes(fleet, *["idle interrupted"] * 4)
+    becomes(fleet, *["idle interrupted"] * len(KINDS))
     all_told("SLOW: 600", "working")
     for agent in agents:
         fleet.tmux("send-keys", "-t", agent.pane, "C-z")
-    becomes(fleet, *["suspended"] * 4)
-    assert codes(panelore.diagnose(fleet), "warning") == ["fleet.suspended"] * 4
+    becomes(fleet, *["suspended"] * len(KINDS))
+    assert codes(panelore.diagnose(fleet), "warning") == ["fleet.suspended"] * len(KINDS)
     for agent in agents:
         fleet.tmux("send-keys", "-t", agent.pane, "fg", "Enter")
-    sessions = [row.session for row in becomes(fleet, *["working"] * 4)]
+    sessions = [row.session for row in becomes(fleet, *["working"] * len(KINDS))]
 
     for agent in agents:
         os.kill(agent.pid, signal.SIGKILL)
-    rows = becomes(fleet, *["crashed"] * 4)
+    rows = becomes(fleet, *["crashed"] * len(KINDS))
     assert [(row.session, row.pid, row.address) for row in rows] == [
         (s, None, None) for s in sessions
     ]
     crashes = [f for f in panelore.diagnose(fleet).findings if f.code == "fleet.crashed"]
-    assert len(crashes) == 4
+    assert len(crashes) == len(KINDS)
     for crash in crashes:
         assert crash.evidence["resume"] in crash.message
         line = crash.evidence["resume"]
         fleet.tmux("send-keys", "-t", crash.evidence["pane"], line, "C-j")  # its terminal is raw
     lab.wait_for(lambda: all(row.pid for row in panelore.status(fleet).agents))
-    assert len(panelore.status(fleet).agents) == 4
+    assert len(panelore.status(fleet).agents) == len(KINDS)
 
 
 def test_an_exit_between_turns_or_with_its_pane_is_no_crash(fleet):
@@ -130,7 +131,7 @@ def test_one_agent_is_asked_again_without_a_census(fleet, monkeypatch):
     standins = [fleet.agent(kind, kind=kind) for kind in KINDS]
     for standin in standins:
         say(fleet, standin, "Hello")
-    becomes(fleet, *["idle"] * 4)
+    becomes(fleet, *["idle"] * len(KINDS))
     agents = take_census(fleet).agents
     monkeypatch.setattr("panelore.agents.states.take_census", None)
 
@@ -144,6 +145,7 @@ def test_one_agent_is_asked_again_without_a_census(fleet, monkeypatch):
     all_are("working")
     for standin in standins:
         os.kill(standin.pid, signal.SIGKILL)
+    lab.wait_for(lambda: not any(processes.process(standin.pid) for standin in standins))
     all_are("crashed")
 
 
@@ -373,11 +375,11 @@ def test_states_next_and_notices_behind_the_stand_in_cmux(fleet):
     cmux = behind_cmux(fleet)
     agents = [cmux.agent(kind, kind=kind, STANDIN_DAEMON="1") for kind in KINDS]
     looks = watch(cmux, seconds=0)
-    assert [row.state for row in next(looks)[0].agents] == ["idle"] * 4
+    assert [row.state for row in next(looks)[0].agents] == ["idle"] * len(KINDS)
     for agent in agents:
         say(cmux, agent, "FAIL: auth")
     now, fresh = next(looks)
     assert [(row.pane, row.reason) for row in fresh] == [(agent.pane, "auth") for agent in agents]
-    assert len(cmux.notifications()) == 4 and all(row.address for row in now.agents)
+    assert len(cmux.notifications()) == len(KINDS) and all(row.address for row in now.agents)
     assert [panelore.focus_next(cmux).pane for _ in "ab"] == [agent.pane for agent in agents[:2]]
     assert max(map(len, status_text(now, 45, colour=False).splitlines())) <= 45

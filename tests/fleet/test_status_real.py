@@ -13,7 +13,15 @@ from panelore.agents.census import take_census
 from panelore.host.terminals import until
 from panelore.lab.real.fleets import KEY
 
-LINES = ["claude", "codex", "codex --no-daemon", "gemini --yolo", "opencode", "opencode2"]
+LINES = [
+    "claude",
+    "codex",
+    "codex --no-daemon",
+    "gemini --yolo",
+    "opencode",
+    "opencode2",
+    "copilot",
+]
 
 
 def becomes(real, expected, seconds=30):
@@ -29,18 +37,20 @@ def becomes(real, expected, seconds=30):
     return next(iter(panelore.status(real).agents), None)
 
 
-def interrupt(real, pane):
+def interrupt(real, pane, expected):
     """Press Esc until the turn is over, and clear the prompt that Claude Code then gives back."""
 
     def press():
         real.tmux("send-keys", "-t", pane, "Escape")
+        if panelore.status(real).agents[0].agent == "copilot":  # it wants two, close together
+            real.tmux("send-keys", "-t", pane, "Escape")
         return until(
-            lambda: panelore.status(real).agents[0].state == "idle", patience, longest_pause=0.5
+            lambda: panelore.status(real).agents[0].state != "working", patience, longest_pause=0.5
         )
 
     patience = 1 if panelore.status(real).agents[0].agent == "opencode" else 15  # it wants two
     assert until(press, 60)
-    becomes(real, "idle interrupted")
+    becomes(real, expected)
     real.tmux("send-keys", "-t", pane, *["C-u"] * 6)
 
 
@@ -62,7 +72,9 @@ def test_each_state(real, line):
         becomes(real, f"failed {why}")
     real.tell(pane, "FAIL: retry")
     becomes(real, "working retrying")
-    interrupt(real, pane)
+    # Copilot CLI takes back a prompt that got no reply, so the turn before it is the last again.
+    stopped = "failed billing" if kind == "copilot" else "idle interrupted"
+    interrupt(real, pane, stopped)
 
     def suspend():  # Gemini CLI wants the key twice
         real.tmux("send-keys", "-t", pane, "C-z")
@@ -70,7 +82,7 @@ def test_each_state(real, line):
 
     assert until(suspend, 20), real.screen(pane)
     real.tmux("send-keys", "-t", pane, "C-u", "fg", "Enter")
-    assert becomes(real, "idle interrupted").session == first.session
+    assert becomes(real, stopped).session == first.session
 
     real.tell(pane, "SLOW: 600")
     becomes(real, "working")
@@ -91,16 +103,16 @@ def test_each_state(real, line):
     assert until(lambda: resumed() == [("idle", first.session)], 45), (resumed(), real.screen(pane))
 
 
-@pytest.mark.parametrize("line", ["claude", "codex", "gemini", "opencode2"])
+@pytest.mark.parametrize("line", ["claude", "codex", "gemini", "opencode2", "copilot"])
 def test_a_usage_limit(real, line):
     subscriber = {"ANTHROPIC_AUTH_TOKEN": "", "CLAUDE_CODE_OAUTH_TOKEN": KEY}  # is told the time
     real.tell(real.launch(line, **subscriber), "FAIL: usage-limit")
     row = becomes(real, "failed usage-limit")
-    if line != "gemini":  # which records nothing of it
+    if line not in ("gemini", "copilot"):  # which record no time
         assert 3000 < datetime.fromisoformat(row.until).timestamp() - time.time() <= 3600
 
 
-@pytest.mark.parametrize("line", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("line", ["claude", "codex", "gemini", "copilot"])
 def test_a_full_context_and_then_a_clean_exit(real, line):
     pane = real.launch(line)
     real.tell(pane, "FAIL: context-full")

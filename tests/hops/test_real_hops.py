@@ -83,12 +83,13 @@ def orphans(real):
     return found
 
 
-@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "copilot"])
 def test_a_killed_agent_leaves_its_server_behind(real, kind):
     real.script(".local/bin/docs-server", LINGERS)
     docs = {"docs": {"command": "docs-server"}}
     merge(real, ".claude.json", mcpServers=docs)
     merge(real, ".gemini/settings.json", mcpServers=docs)
+    real.write(".copilot/mcp-config.json", json.dumps({"mcpServers": docs}))
     local = {"docs": {"type": "local", "command": ["docs-server"]}}
     merge(real, ".config/opencode/opencode.json", mcp=local)
     real.launch(kind)

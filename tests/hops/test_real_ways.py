@@ -301,7 +301,52 @@ OPENCODE = {
         warns="settings-rejected",
     ),
 }
+
+
+def alone(*lines, event="sessionStart"):
+    return {"hooks": {event: [{"bash": line} for line in lines]}}
+
+
+COPILOT = {
+    "ways": Run(
+        {
+            ".copilot/settings.json": with_comma(
+                alone("yes-settings") | {"disabledMcpServers": ["no-disabled"]}
+            ),
+            ".copilot/hooks/a.json": alone("yes-user", event="agentStop"),
+            ".copilot/hooks/more/a.json": hooks("yes-grouped", event="Stop"),
+            "app/.github/hooks/a.json": alone("yes-repository"),
+            "app/.github/copilot/settings.local.json": alone("yes-local"),
+            PROJECT: hooks("yes-borrowed"),
+            USER: hooks("no-claudes-own"),
+            ".copilot/mcp-config.json": with_comma(
+                servers("yes-server", "no-disabled", "no-by-option", both={"command": "no-weaker"})
+            ),
+            MCP: {"both": {"command": "$HOME/.local/bin/yes-stronger"}},
+            "app/.github/mcp.json": servers("no-second-file"),
+            "app/extra.json": servers("yes-extra"),
+        },
+        "--additional-mcp-config @extra.json --disable-mcp-server no-by-option",
+    ),
+    "mistakes": Run(
+        {
+            ".copilot/hooks/a.json": alone("no-event", event="onStop"),
+            ".copilot/hooks/b.json": with_comma(alone("no-comma")),
+            ".copilot/hooks/c.json": {"hooks": {"sessionStart": [{}, {"bash": "yes-beside"}]}},
+            ".copilot/mcp-config.json": servers("yes-server", a={"command": "no-args", "args": 1}),
+        },
+        warns="entry-ignored settings-rejected",
+    ),
+    "off": Run(
+        {
+            ".copilot/settings.json": alone("no-settings") | {"disableAllHooks": True},
+            "app/.github/hooks/a.json": alone("yes-repository"),
+            "app/.github/mcp.json": servers("yes-server"),
+        }
+    ),
+}
 AGENTS = {
+    "copilot -p hello": COPILOT,
     "claude -p hello": CLAUDE,
     "codex exec hello": CODEX,
     "gemini -p hello": GEMINI,

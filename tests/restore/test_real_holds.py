@@ -115,6 +115,21 @@ def test_gemini(real):
         assert is_back(real, "gemini", place) and not deletes(real, place)
 
 
+def test_copilot(real):
+    limited = real.launch("copilot", "--yolo", "--deny-tool=shell(rm:*)")
+    assert not deletes(real, limited)
+    switched = real.launch("copilot", "--yolo", "--mode", "interactive")
+    assert deletes(real, switched)
+    real.shows(switched, "Interactive")
+    switch_through(real, switched, "Plan · ")
+
+    _, done, (denied, planning) = restart(real, limited, switched)
+    assert done.returncode == 0, done.stdout
+    assert is_back(real, "copilot", denied) and not deletes(real, denied)
+    real.shows(denied, "Allow All")
+    assert is_back(real, "copilot", planning) and "Plan · " in real.screen(planning)
+
+
 def test_opencode(real):
     path = real.home / ".config/opencode/opencode.json"
     reader = {"mode": "primary", "permission": {"bash": "deny"}}

@@ -33,6 +33,7 @@ LAUNCHES = {  # each worker's prompt, what the lead is told, and the evidence th
 }
 SUBAGENTS = {
     "gemini": 'CALL: invoke_agent {"agent_name": "generalist", "prompt": "help"}',
+    "copilot": 'CALL: task {"description": "d", "prompt": "help", "agent_type": "task", "name": "n"}',
     "opencode": 'CALL: task {"description": "d", "prompt": "help", "subagent_type": "general"}',
     "opencode2": 'CALL: subagent {"description": "d", "prompt": "help", "agent": "general"}',
 }
@@ -119,9 +120,12 @@ def test_a_ledger_outlasts_real_transcripts_and_holds_no_prompt(squad):
     assert not any(task.encode() in ledger.read_bytes() for task in LAUNCHES)
 
 
-@pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "opencode2"])
+@pytest.mark.parametrize("program", ["codex", "gemini", "opencode", "opencode2", "copilot"])
 def test_tokens_commands_and_launches_of_the_other_agents(real, program):
-    pane, agent = real.launch(program, *["--yolo"] * (program == "gemini")), recognise(program)
+    pane, agent = (
+        real.launch(program, *["--yolo"] * (program in ("gemini", "copilot"))),
+        recognise(program),
+    )
     real.tell(pane, "RUN: claude -p 'print task' </dev/null")
     assert until(lambda: [e for e in real.model.heard("print task") if e.agent == "claude"], LONG)
     assert until(lambda: [e for e in real.model.exchanges if e.agent == agent and not e.new], LONG)

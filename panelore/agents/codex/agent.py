@@ -34,7 +34,6 @@ from ..lines import connect
 from ..records import TurnEnd
 from ...core.errors import InputError, Unavailable
 from ...core.files import list_folder, read_json, read_text
-from ...host import processes
 from ...host.machine import Machine, scope
 
 # %% ../../../nbs/agents/codex/agent.ipynb #379df447
@@ -192,6 +191,8 @@ def shows_subagent(agent: PaneProcess, footer: str) -> bool:
 # %% ../../../nbs/agents/codex/agent.ipynb #f9e05f95
 def queue_command(agent: PaneProcess, text: str) -> list[str] | None:
     """`codex queue`, run from the recipient's own program. It needs a thread that has begun."""
+    from panelore.host import processes
+
     thread, rollout = agent.conversation.session, agent.conversation.transcript
     if not rollout or len(text.encode()) > 100_000:  # about the most that one argument may hold
         return None

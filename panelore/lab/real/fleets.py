@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['KEY', 'INSTALLS', 'LONG', 'installed_agents', 'set_up_claude', 'set_up_codex', 'set_up_gemini', 'set_up_opencode',
-           'Install', 'packages', 'RealFleet', 'real_fleet']
+           'set_up_copilot', 'Install', 'packages', 'RealFleet', 'real_fleet']
 
 # %% ../../../nbs/lab/real/fleets.ipynb #e1512c0c
 import json
@@ -100,6 +100,17 @@ def set_up_opencode(world: World, url: str, app: Path) -> dict[str, str]:
     off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
     return {"npm_config_offline": "true", **{f"OPENCODE_DISABLE_{name}": "1" for name in off}}
 
+
+def set_up_copilot(world: World, url: str, app: Path) -> dict[str, str]:
+    world.write(".copilot/config.json", json.dumps({"trustedFolders": [str(app)]}))
+    return {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/copilot",
+        "COPILOT_PROVIDER_API_KEY": KEY,
+        "COPILOT_MODEL": "scripted",
+        "COPILOT_AUTO_UPDATE": "false",
+    }
+
 # %% ../../../nbs/lab/real/fleets.ipynb #2a903511
 class Install(msgspec.Struct, frozen=True):
     """How the lab gets one real agent going."""
@@ -116,6 +127,7 @@ INSTALLS = {
     "gemini": Install("@google/gemini-cli", "0.72.0", set_up_gemini, "Type your message"),
     "opencode": Install("opencode-ai", "1.19.5", set_up_opencode, r"ctrl\+p"),
     "opencode2": Install("@opencode/cli", "2.2.5", set_up_opencode, r"ctrl\+p"),
+    "copilot": Install("@github/copilot", "1.0.102", set_up_copilot, "/ commands"),
 }
 
 # %% ../../../nbs/lab/real/fleets.ipynb #b6fa5265
@@ -129,7 +141,7 @@ LONG = 180.0  # seconds: OpenCode can take minutes to start on a busy machine
 
 
 class RealFleet(Fleet, frozen=True):
-    """A fleet whose `claude`, `codex`, `gemini` and `opencode` are the real ones."""
+    """A fleet whose `claude`, `codex` and other agents are the real ones."""
 
     model: ScriptedModel = msgspec.field(default_factory=ScriptedModel)  # knows the truth
 

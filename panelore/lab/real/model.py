@@ -100,10 +100,11 @@ def responses_events(answer: ModelReply) -> Iterator[Json]:
 
 # %% ../../../nbs/lab/real/model.ipynb #f339bf25
 def chat_events(answer: ModelReply) -> Iterator[Json]:
-    """OpenAI's Chat Completions API, which OpenCode speaks."""
+    """OpenAI's Chat Completions API, which OpenCode and Copilot CLI speak."""
     calls = [
         {
             "index": at,
+            "type": "function",
             "id": _fresh("call"),
             "function": {"name": name, "arguments": json.dumps(given)},
         }
@@ -146,6 +147,7 @@ class Api(msgspec.Struct, frozen=True):
 APIS = {
     "/messages": Api("claude", anthropic_events, ("Bash", "command"), "x-claude-code-session-id"),
     "/responses": Api("codex", responses_events, ("exec_command", "cmd"), "thread-id"),
+    "/copilot/chat/completions": Api("copilot", chat_events, ("bash", "command"), ""),
     "/completions": Api("opencode", chat_events, ("bash shell", "command"), "x-session-id"),
     "enerateContent": Api("gemini", gemini_events, ("run_shell_command", "command"), ""),
 }
