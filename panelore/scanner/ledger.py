@@ -248,8 +248,8 @@ def read_ledger(book: sqlite3.Connection, path: str, places: Places) -> Ledger:
         if row is None:
             ledger.damaged.append(columns[-2])
         else:
-            known = ledger.rows.get(row.key)
-            ledger.rows[row.key], ledger.numbers[row.key] = updated(known, row), number
+            key = row.key
+            ledger.rows[key], ledger.numbers[key] = updated(ledger.rows.get(key), row), number
     if not (ledger.sound or ledger.damaged):
         ledger.damaged.append(None)  # a row may be missing
     with suppress(sqlite3.DatabaseError):
