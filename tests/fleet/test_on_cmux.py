@@ -52,7 +52,11 @@ def test_no_shell_runs_what_a_recipient_left_unread(fleet):
 
 @pytest.mark.parametrize(
     "kind",
-    ["claude", "codex", pytest.param("gemini", marks=pytest.mark.slow)],
+    [
+        "claude",
+        "codex",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gemini", "copilot")),
+    ],
 )
 def test_real_agents_answer_and_are_sent_nothing_at_a_dialog(real, kind):
     cmux, (arguments, env) = behind_cmux(real), LAUNCHES[kind]

@@ -33,7 +33,7 @@ LAUNCHES = {  # each worker's prompt, what the lead is told, and the evidence th
 }
 SUBAGENTS = {
     "gemini": 'CALL: invoke_agent {"agent_name": "generalist", "prompt": "help"}',
-    "copilot": 'CALL: task {"description": "d", "prompt": "help", "agent_type": "task", "name": "n"}',
+    "copilot": 'CALL: task {"description":"d", "prompt": "help", "agent_type": "task", "name":"n"}',
     "opencode": 'CALL: task {"description": "d", "prompt": "help", "subagent_type": "general"}',
     "opencode2": 'CALL: subagent {"description": "d", "prompt": "help", "agent": "general"}',
 }
