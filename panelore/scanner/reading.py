@@ -165,9 +165,6 @@ def note_reply(notes: Notes, reply: Reply) -> None:
             notes.events.append(replace(event, when=reply.when, line=reply.line))
 
 # %% ../../nbs/scanner/reading.ipynb #4125097a
-PRINTED_ID = r"backgrounded · (?:\x1b\[[\d;]*m)*([\da-f]{8})"
-
-
 @lru_cache(256)
 def home_of(directory: str, own: str) -> str:
     """What `~` meant in a directory. The transcript may be from another machine."""
@@ -196,6 +193,9 @@ def note_call(notes: Notes, call: ToolCall) -> None:
         notes.events.append(
             Event(event.kind, event.target, event.detail, event.names, event.launch, *place)
         )
+
+# %% ../../nbs/scanner/reading.ipynb #6258b052
+PRINTED_ID = r"backgrounded · (?:\x1b\[[\d;]*m)*([\da-f]{8})"
 
 
 def note_result(notes: Notes, result: ToolResult) -> None:
@@ -278,7 +278,7 @@ def take_notes(notes: Notes, records: Iterable[Record], modified: float) -> Note
             notes.session = record
     return notes
 
-
+# %% ../../nbs/scanner/reading.ipynb #f2fa5658
 def digest_of(notes: Notes, agent: str, tallied: bool) -> Digest:
     """All that was noted. Lines are `tallied` only for an agent that the proxy reads."""
     session, replies = notes.session, notes.replies.values()
