@@ -37,6 +37,7 @@ def test_a_clean_install_works(origin, tmp_path):
     assert not HEAVY & set(run("env/bin/python", "-c", probe, cwd=tmp_path).split())
     run("env/bin/panelore", "notebooks", "copy", cwd=tmp_path)
     assert {p.relative_to(tmp_path / "copy") for p in tmp_path.glob("copy/**/*.ipynb")} == tracked
+    assert (tmp_path / "copy/reference/examples.json").exists()
 
 
 @pytest.mark.needs("zsh", "uv", "make")
