@@ -17,6 +17,7 @@ from typing import Literal
 
 import msgspec
 
+from . import variables
 from .launch import Launch, Switch, is_name, split_options, words_of
 from .recognise import AGENTS, UNSUPPORTED
 from .saved import SavedAgent, SavedWorktree, agent_machine
@@ -244,12 +245,13 @@ def start_command(saved: SavedAgent, machine: Machine, fresh: bool, add: Sequenc
     return command(*_with_home(saved), program, *subcommand, *session, *options, *add)
 
 
-def check_command(saved: SavedAgent) -> str | None:
-    """The command that compares a shell's variables with the saved ones, if any were looked at."""
+def check_command(saved: SavedAgent, new_ones: bool = True) -> str | None:
+    """The command that checks a shell for the saved variables and, if asked, for new ones."""
     agent = AGENTS.get(saved.agent or "")
     if not agent or not agent.launch.variables or saved.variables is None:
         return None
-    checker = [sys.executable, "-Pm", "panelore.agents.variables", agent.name]
+    patterns = " ".join(agent.launch.variables) if new_ones else ""
+    checker = [sys.executable, "-IS", variables.__file__, agent.name, patterns]
     pairs = [f"{name}={value}" for name, value in saved.variables.items()]
     return command(*_with_home(saved), *checker, *pairs)
 
@@ -273,7 +275,7 @@ def resume(
         steps = [
             remake_worktree(saved) if holds else None,
             go,
-            check if needs else None,
+            check_command(saved, new_ones=False) if needs else None,
             f"command {start}" if saved.options else start,
         ]
         fix = " && ".join(filter(None, steps))

@@ -6,19 +6,21 @@
 __all__ = ['check_values', 'differing', 'main']
 
 # %% ../../nbs/agents/variables.ipynb #ddc2f18c
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from importlib import import_module
-
-from ..core.privacy import digest
-from ..host.machine import Machine
+from hashlib import sha256
 
 # %% ../../nbs/agents/variables.ipynb #0263c843
 def check_values(patterns: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     """The check value of each variable that is set and fits one of the patterns."""
     names = {name for pattern in patterns for name in env if fnmatchcase(name, pattern)}
-    return {name: digest([name, env[name]])[:4] for name in sorted(names) if env[name]}
+    checks = {}
+    for name in sorted(name for name in names if env[name]):
+        pair = f"{name}\0{env[name]}".encode("utf-8", "backslashreplace")
+        checks[name] = sha256(pair).hexdigest()[:4]
+    return checks
 
 # %% ../../nbs/agents/variables.ipynb #e35e73a2
 def differing(
@@ -30,11 +32,10 @@ def differing(
 
 # %% ../../nbs/agents/variables.ipynb #63885807
 def main(arguments: Sequence[str]) -> int:
-    """Given `AGENT NAME=CHECK...`, print the names that differ here. Returns 1 if any does."""
-    agent, *pairs = arguments
-    launch = import_module(f"panelore.agents.{agent}.launch").LAUNCH
+    """Given `AGENT PATTERNS NAME=CHECK...`, print the names that differ. Returns 1 if any does."""
+    agent, patterns, *pairs = arguments
     saved = {name: check for name, _, check in (pair.partition("=") for pair in pairs)}
-    names = differing(saved, launch.variables, Machine.here().env)
+    names = differing(saved, patterns.split(), os.environ)
     if names:
         print(f"Not as {agent} had them:", *names)
     return 1 if names else 0

@@ -200,7 +200,8 @@ def check(machine: Machine, census: Census, contexts: Sequence[AgentContext]) ->
         if context.pid or context.kind in kinds.values():
             continue
         if not shutil.which(context.kind, path=machine.env.get("PATH", "")):
-            started += not_installed(context)
+            followed = {route.file for route in started}  # one agent may read another's files
+            started += [route for route in not_installed(context) if route.file not in followed]
             continue
         entries, findings = follow_settings(context, chain_of)
         started += entries

@@ -114,7 +114,8 @@ def scripts_of(hook: ConfiguredCommand, machine: Machine) -> dict[Path, int]:
 
 def hook_scripts(contexts: Sequence[AgentContext], machine: Machine) -> dict[Path, int]:
     """The scripts of every hook, status line and server of these agents."""
-    hooks = {(hook.script, hook.cwd): hook for agent in contexts for hook in agent.config.commands}
+    commands = (hook for agent in contexts for hook in agent.config.commands)
+    hooks = {(hook.script, hook.cwd, hook.env.get("PATH")): hook for hook in commands}
     found: dict[Path, int] = {}
     for hook in hooks.values():
         for path, distance in scripts_of(hook, machine).items():

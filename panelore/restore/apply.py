@@ -314,7 +314,7 @@ def apply_restore(
     *,
     socket: StrPath | None = None,
     home: StrPath | None = None,
-    progress: Callable[[str], None] = lambda line: None,
+    progress: Callable[[str], None] | None = None,
 ) -> AppliedRestore:
     """Rebuild what is missing, and resume each agent that can come back as it was.
 
@@ -342,7 +342,7 @@ def apply_restore(
         plan, findings = make_plan(diff.pair, here), list[Finding]()
         sockets = list(server_ids(plan.before))
         look = partial(take_census, here, sockets)
-        steps = start_agents(build(plan, here, findings), look, progress)
+        steps = start_agents(build(plan, here, findings), look, progress or (lambda line: None))
         agents = take_census(replace(here, socket=None), sockets).agents
     by_session = {agent.session: agent for agent in agents}
     by_pane = {(agent.pane.socket, agent.pane.id): agent for agent in agents if agent.pane}

@@ -162,6 +162,7 @@ def test_the_doctor_keeps_arguments_and_values_private(fleet):
         **{name: {"command": "absent"} for name in HOSTILE},
     }
     save(fleet, ".mcp.json", {"mcpServers": servers})
+    (fleet.home / ".local/bin/copilot").unlink()  # it would read these files too
     fleet.agent("api")
     result = look(fleet)
     assert len(codes(result, "error")) == 8 + len(HOSTILE) and SECRET not in every_form(result)
@@ -339,6 +340,7 @@ def test_what_is_off_on_purpose_is_listed_and_is_no_finding(fleet):
     remote = {"type": "http", "url": f"https://example.com/{SECRET}"}
     save(fleet, SETTINGS, hook("absent", disableAllHooks=True))
     save(fleet, ".mcp.json", {"mcpServers": {"far": remote}})
+    (fleet.home / ".local/bin/copilot").unlink()  # it would read these files too
     fleet.agent("api")
     result = look(fleet)
     assert [route.status for route in result.started] == ["skipped", "skipped"]

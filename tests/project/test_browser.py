@@ -251,7 +251,7 @@ def test_the_diagnose_notebook_runs_and_its_widgets_work(page, world):
 
     hops = page.locator(".panelore-hops")
     menu = hops.get_by_label("Process")
-    menu.select_option(label=menu.locator("option", has_text="%3 ").text_content())
+    menu.select_option(label=menu.locator("option", has_text="%3 claude").text_content())
     expect(hops).to_contain_text("hops.shadowed")
     hops.get_by_label("Command").fill("no-such-tool")
     hops.get_by_label("Command").press("Enter")

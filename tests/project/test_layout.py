@@ -106,7 +106,7 @@ def test_no_two_types_share_a_name():
 def test_only_the_machine_reads_ambient_state():
     readers = modules_with(r"os\.environ|os\.getenv|Path\.home|expanduser")
     readers -= {name for name in readers if name.startswith("lab.")}
-    assert readers == {"host.machine", "cli.doctor"}
+    assert readers == {"host.machine", "cli.doctor", "agents.variables"}
 
 
 def compares_with(words, source):

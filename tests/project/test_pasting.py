@@ -9,7 +9,14 @@ import pytest
 from support import ROOT
 
 STORIES = ["identity/index", "hops/index", "restore/index", "scanner/index"]
-TUTORIAL = ["index", *STORIES, "lab/index", "reference/recipes", "reference/findings"]
+TUTORIAL = [
+    "index",
+    "fleet/index",
+    *STORIES,
+    "lab/index",
+    "reference/recipes",
+    "reference/findings",
+]
 REFERENCE = [f"reference/{name}" for name in ("api", "formats", "limits", "benchmarks")]
 PROGRAMS = ["panelore", "tmux", "make", "python3", "pip", "pipx", "uv", "source", "ln", "mkdir"]
 

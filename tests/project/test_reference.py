@@ -18,6 +18,14 @@ def test_a_generated_page_is_current(name):
     assert eval(shown, scope).data == last.outputs[0].data["text/markdown"], "run `make outputs`"
 
 
+def test_each_finding_code_has_a_story_and_nearly_all_an_example():
+    cells = nbformat.read(ROOT / "nbs/reference/findings.ipynb", as_version=4).cells
+    entries = re.split(r"\n## \w+\.", cells[-1].outputs[0].data["text/markdown"])[1:]
+    stories = {re.search(r"\[The story\]\((.*?)\)", entry)[1] for entry in entries}
+    assert stories and all((ROOT / "nbs/reference" / story).exists() for story in stories)
+    assert sum(".example" in entry for entry in entries) > 0.85 * len(entries)
+
+
 def pages(entries):
     for entry in entries:
         entry = entry if isinstance(entry, dict) else {"href": entry}
