@@ -28,7 +28,7 @@ demo: tools .venv/with-base
 
 test: tools .venv/with-dev
 	$(IN_LAB) nbdev-test --n-workers 2
-	$(IN_LAB) pytest -n auto -m 'not (slow or release or agents)'
+	$(IN_LAB) pytest -n 3 -m 'not (slow or release or agents)'
 
 test-slow: tools .venv/with-dev
 	$(IN_LAB) pytest -n auto -m 'slow and not (release or agents)'

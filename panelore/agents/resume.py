@@ -245,12 +245,12 @@ def start_command(saved: SavedAgent, machine: Machine, fresh: bool, add: Sequenc
     return command(*_with_home(saved), program, *subcommand, *session, *options, *add)
 
 
-def check_command(saved: SavedAgent, new_ones: bool = True) -> str | None:
-    """The command that checks a shell for the saved variables and, if asked, for new ones."""
+def check_command(saved: SavedAgent) -> str | None:
+    """The command that compares a shell's variables with the saved ones, if any were looked at."""
     agent = AGENTS.get(saved.agent or "")
     if not agent or not agent.launch.variables or saved.variables is None:
         return None
-    patterns = " ".join(agent.launch.variables) if new_ones else ""
+    patterns = " ".join(agent.launch.variables)
     checker = [sys.executable, "-IS", variables.__file__, agent.name, patterns]
     pairs = [f"{name}={value}" for name, value in saved.variables.items()]
     return command(*_with_home(saved), *checker, *pairs)
@@ -275,7 +275,7 @@ def resume(
         steps = [
             remake_worktree(saved) if holds else None,
             go,
-            check_command(saved, new_ones=False) if needs else None,
+            check if needs else None,
             f"command {start}" if saved.options else start,
         ]
         fix = " && ".join(filter(None, steps))
