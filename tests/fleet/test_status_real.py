@@ -61,8 +61,9 @@ def test_each_state(real, line):
     becomes(real, "idle")
     real.tell(pane, "SAY: The cart is mended.")
     real.shows(pane, r"(?s)is mended.*is mended")
+    assert until(lambda: panelore.status(real).agents[0].model, 30)  # written after it is shown
     first = becomes(real, "idle")
-    assert first.session and first.model and first.memory > 10**7
+    assert first.session and first.memory > 10**7
 
     real.tmux("select-pane", "-t", pane, "-T", "reviewer")
     assert becomes(real, "idle").session == first.session
