@@ -3,7 +3,9 @@
 import json
 import random
 import re
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from msgspec.structs import replace
@@ -12,6 +14,7 @@ from support import HOSTILE, SECRET, cli_json, every_form
 import panelore
 from panelore import lab
 from panelore.agents.agent import Agent, Conversation, by_elimination
+from panelore.agents.census import take_census
 from panelore.agents.config_files import ConfigReader, Syntax
 from panelore.agents.launch import Launch
 from panelore.agents.recognise import AGENTS, purpose
@@ -280,3 +283,27 @@ def test_a_damaged_record_makes_a_session_unknown_and_never_wrong(fleet, share):
                 assert all(each.session in (None, truth[each.pane]) for each in now.agents), file
                 assert len(now.agents) == len(AGENTS) and json.loads(now.to_json()) and str(now)
             file.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [
+        (".cmuxterm/claude-hook-sessions.json", "host.unreadable-hook-store"),
+        (".local/share/opencode/opencode.db", "host.unreadable-records"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_named(fleet, file, code):
+    say(fleet, fleet.agent("api", kind="opencode"), "hello")
+    fleet.write(file, "{ not what it should be")
+    (finding,) = [each for each in panelore.status(fleet).findings if each.code == code]
+    assert str(fleet.home / file) in finding.message
+
+
+def test_a_server_that_hangs_up_is_named(fleet):
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        listener.bind(path := str(fleet.home / "crew"))
+        listener.listen()
+        listener.settimeout(30)
+        pool.submit(lambda: listener.accept()[0].close())
+        (finding,) = take_census(replace(fleet, socket=path)).findings
+    assert (finding.code, finding.evidence["socket"]) == ("host.server-unreachable", path)

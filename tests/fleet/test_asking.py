@@ -203,3 +203,23 @@ def test_a_quiet_wait_reads_no_state_between_looks(fleet, monkeypatch):
     monkeypatch.setattr(turns, "current_state", lambda *given: looks.append(1) or look(*given))
     assert codes(panelore.wait("api", timeout=1, machine=fleet)) == ["identity.still-working"]
     assert len(looks) == 1
+
+
+def test_an_answer_given_while_subagents_work_says_that_more_may_come(fleet):
+    agent = fleet.agent("api")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        reply = {"id": "m", "content": [{"type": "text", "text": "So far."}], "role": "assistant"}
+        ending = [
+            {"type": "assistant", "message": reply | {"stop_reason": "end_turn"}},
+            {"type": "system", "subtype": "turn_duration", "pendingBackgroundAgentCount": 1},
+        ]
+        (transcript,) = fleet.home.glob(".claude/projects/*/*.jsonl")
+        prompt = json.loads(transcript.read_text().splitlines()[-1])
+        head = {key: prompt[key] for key in ("sessionId", "timestamp")}
+        with transcript.open("a") as file:
+            file.write("".join(json.dumps(head | line) + "\n" for line in ending))
+        registry = fleet.home / f".claude/sessions/{agent.pid}.json"
+        fleet.write("idle", registry.read_text().replace('"busy"', '"idle"')).replace(registry)
+        asked = future.result()
+    assert (asked.answer, codes(asked)) == ("So far.", ["identity.more-to-come"])

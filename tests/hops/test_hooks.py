@@ -358,3 +358,17 @@ def test_a_long_history_beside_the_servers_is_not_built_in_memory(world):
     tracemalloc.stop()
     assert '"command"' in file.read_text().split("\n")[found.line - 1]
     assert peak < 2.5 * file.stat().st_size
+
+
+def test_a_hook_that_only_a_login_shell_could_start_is_neither_ok_nor_broken(world):
+    world.write(".profile", "export PATH=$PATH:~/tools\n")
+    world.write("tools/ding", OK, executable=True)
+    save(world, ".codex/hooks.json", hook("ding"))
+    route, finding = judged(world, "codex")
+    assert (route.status, finding.code) == ("unknown", "hops.login-path")
+
+
+def test_settings_that_cannot_be_read_are_named(world):
+    (world.home / SETTINGS).mkdir(parents=True)
+    (finding,) = judge_settings(context(world, "claude"))
+    assert (finding.code, finding.file) == ("hops.settings-unreadable", str(world.home / SETTINGS))

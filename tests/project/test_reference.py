@@ -18,12 +18,15 @@ def test_a_generated_page_is_current(name):
     assert eval(shown, scope).data == last.outputs[0].data["text/markdown"], "run `make outputs`"
 
 
-def test_each_finding_code_has_a_story_and_nearly_all_an_example():
+def test_each_finding_code_has_an_entry_with_a_story_and_an_example():
     cells = nbformat.read(ROOT / "nbs/reference/findings.ipynb", as_version=4).cells
     entries = re.split(r"\n## \w+\.", cells[-1].outputs[0].data["text/markdown"])[1:]
     stories = {re.search(r"\[The story\]\((.*?)\)", entry)[1] for entry in entries}
     assert stories and all((ROOT / "nbs/reference" / story).exists() for story in stories)
-    assert sum(".example" in entry for entry in entries) > 0.85 * len(entries)
+    source = "".join(file.read_text() for file in ROOT.glob("panelore/**/*.py"))
+    defined = re.findall(r'\bCode\(\s*"([\w.-]+)"', source)
+    assert sorted(re.search(r"\{#(\S+)", entry)[1] for entry in entries) == sorted(defined)
+    assert all(".example" in entry for entry in entries)
 
 
 def pages(entries):

@@ -409,3 +409,12 @@ def test_on_a_stand_in_cmux_only_the_dropped_tabs_are_made(fleet):
     assert outcomes(applied) == dict.fromkeys(["back", "api", "web"], "restored")
     assert sorted(mac.tmux("list-panes", "-aF", "#{session_id}").split()) == ["$0"] * 3 + ["$1"]
     assert not back.received()
+
+
+def test_a_program_that_is_no_agent_is_named_and_not_started(fleet):
+    pane = fleet.open("logs")
+    fleet.tmux("send-keys", "-t", pane, "sleep 600", "Enter")
+    lab.wait_for(lambda: "sleep" in [each.program for each in snapshot(machine=fleet).panes])
+    saved = snapshot(machine=fleet)
+    lab.reboot(fleet)
+    assert codes(apply_restore(saved, machine=fleet)) == ["restore.not-restarted"]

@@ -162,3 +162,9 @@ def test_trust_holds_for_either_spelling_of_an_accent(files, world, key, folder)
     world.write(".claude.json", json.dumps({"projects": {key: {"hasTrustDialogAccepted": True}}}))
     tabs = [Tab("a", "api", "shop", folder, "af7a51b7")]
     assert not files.diff(tabs, tabs).findings
+
+
+def test_two_panes_in_one_conversation_are_a_risk(fleet):
+    for name in ("api", "web"):
+        fleet.agent(name, "--resume", "af7a51b7")
+    assert "restore.session-shared" in codes(forecast_restore(machine=fleet))
