@@ -48,9 +48,9 @@ def psutil_mount(scratch):
     """The arguments of `mount` that put a psutil with macOS's habits in place of this one."""
     real = Path(importlib.util.find_spec("psutil").origin).parent
     copy = shutil.copytree(real, scratch / "psutil")
-    with open(copy / "__init__.py", "a") as source:
-        source.write(HABITS)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", copy / "__init__.py"], check=True)
+    source = copy / "__init__.py"
+    source.write_text(source.read_text().removesuffix(HABITS) + HABITS)  # once, even when nested
+    subprocess.run([sys.executable, "-m", "compileall", "-q", source], check=True)
     return ["--bind", copy, real]
 
 
