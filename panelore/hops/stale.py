@@ -194,6 +194,10 @@ def orphaned_servers(
 # %% ../../nbs/hops/stale.ipynb #a23d6b62
 def unused_daemons(machine: Machine, census: Census) -> Iterator[Finding]:
     """Daemons that an agent started, and that have outlived every conversation."""
+
+    def at_home(found: PaneProcess) -> bool:
+        return processes.environment(found.process.pid).get("HOME") == str(machine.home)
+
     table, in_use = census.table or ProcessTable(), {agent.agent for agent in census.agents}
     for daemon in map(describe_process, parentless(table)):
         agent = AGENTS.get(daemon.agent or "")
@@ -202,9 +206,9 @@ def unused_daemons(machine: Machine, census: Census) -> Iterator[Finding]:
         others = map(describe_process, table.by_pid.values())
         same_agent = (other for other in others if other.agent == agent.name)
         users = (other for other in same_agent if purpose_of(other) != "daemon")
-        if agent.config.daemon_word in daemon.arguments.words and not any(users):
-            with suppress(Unavailable):
-                if processes.environment(daemon.process.pid).get("HOME") == str(machine.home):
+        if agent.config.daemon_word in daemon.arguments.words:
+            with suppress(Unavailable):  # one whose variables are hidden may be using it
+                if at_home(daemon) and not any(map(at_home, users)):
                     yield orphan(daemon.process, f"The daemon of {agent.title}", table)
 
 # %% ../../nbs/hops/stale.ipynb #fcabe930

@@ -115,7 +115,9 @@ def test_codex_leaves_its_daemon_behind_and_fails_without_its_key(real):
     assert missing.evidence["variable"] == "LAB_KEY" and "daemon" in missing.message
     real.tmux("kill-pane", "-t", pane)
     lab.wait_for(lambda: not take_census(real).agents)
-    (finding,) = lab.wait_for(lambda: orphans(real))
+    with lab.fleet() as elsewhere:  # a Codex with another home does not use this daemon
+        elsewhere.agent("other", kind="codex")
+        (finding,) = lab.wait_for(lambda: orphans(real))
     assert "daemon of Codex" in finding.message
     real.run(finding.fix)
     lab.wait_for(lambda: not orphans(real))
