@@ -38,13 +38,15 @@ def start_fleet(real, crew):
     talk("codex", crew, codex, "codex")
     talk("gemini", crew, crew.launch("gemini", "-m", "gemini-2.5-flash", "--yolo"), "gemini")
     talk("opencode", real, real.launch("opencode"), "opencode")
+    for name in ("copilot", "wingman"):
+        talk(name, real, real.launch("copilot"), "copilot")
     return talks
 
 
 def settled(real):
     """A snapshot, once every agent has written down its conversation."""
     taken = snapshot(machine=replace(real, socket=None))
-    return sum(pane.recorded for pane in taken.panes) == 7 and not codes(taken, "warning")
+    return sum(pane.recorded for pane in taken.panes) == 9 and not codes(taken, "warning")
 
 
 def crash(*servers):
@@ -88,7 +90,7 @@ def test_each_agent_goes_on_with_its_own_history_limits_and_layout(real):
         recalled = {pane["session"] for pane in cli_json(real, "restore")[1]["panes"]}
         assert recalled >= options.keys() - {None}  # by their own records, as nothing is kept
         status, said = rebuild(line, real, crew)
-        assert status == 0 and "started 7 agents" in said, said
+        assert status == 0 and "started 9 agents" in said, said
         status, said = rebuild(line, real, crew)
         assert status == 0 and "Starting" not in said, said
         assert [server.tmux(*shape) for server in (real, crew)] == shapes
