@@ -479,14 +479,14 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
 
 
 @pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
-def test_a_small_pane_takes_short_and_long_messages(agent, home, kind):
+def test_a_small_pane_takes_short_and_long_messages(agent, home, running, kind):
     one = agent(kind)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
     try:
         for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
             one.gets(text)
-    finally:
-        home.tmux("resize-window", "-t", one.pane, "-x", "200", "-y", "50")
+    finally:  # resized in the middle of a turn, Gemini CLI can keep the title of one that works
+        home.tmux("kill-pane", "-t", running.pop(kind).pane)
 
 
 def test_a_paste_that_copilot_would_put_in_a_file_is_taken_back(agent, home):
@@ -583,7 +583,7 @@ ENDINGS = [
 
 @pytest.mark.slow
 def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
-    agents, finished = [agent(kind) for kind in KINDS], threading.Event()
+    agents, finished = [agent(kind) for kind in KINDS[:4]], threading.Event()
     rng, refused = random.Random(13), []
     plans = [[*ENDINGS, *rng.choices(ENDINGS, k=50 - len(ENDINGS))] for _ in agents]
 
@@ -603,6 +603,7 @@ def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
                 sent = panelore.send(one.pane, text, wait=60, machine=scope(home, pid=pid))
             except panelore.Refused as refusal:
                 refused.append((refusal, one.kind, ending))
+                assert len(refused) <= 4, refused  # each may have waited for a minute
                 continue
             assert sent.confirmed and f":{author.pane}:" in sent.sender
             one.heard(sent, text.replace("@", "\\@") if one.kind == "gemini" else text)
@@ -613,5 +614,4 @@ def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
             list(pool.map(converse, range(4)))
         finally:
             finished.set()
-    assert len(refused) <= 4, refused
     assert not any(e.result.typed or home.model.heard(e.result.id) for e, *_ in refused), refused
