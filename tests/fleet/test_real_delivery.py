@@ -481,11 +481,13 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
 @pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
 def test_a_small_pane_takes_short_and_long_messages(agent, home, running, kind):
     one = agent(kind)
+    # Resized in the middle of a turn, Gemini CLI can keep the title of one that works.
+    assert until(lambda: "Working" not in home.tmux("display", "-pt", one.pane, "#T"), LONG)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
     try:
         for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
             one.gets(text)
-    finally:  # resized in the middle of a turn, Gemini CLI can keep the title of one that works
+    finally:
         home.tmux("kill-pane", "-t", running.pop(kind).pane)
 
 
