@@ -218,7 +218,8 @@ def name_argument(listed: str) -> str:
 def create(tmux: "Tmux", directory: str, verb: str, *words: str) -> Pane:
     """The pane that a command such as `split-window` makes."""
     options = (verb, "-dP", "-c", literal(directory), *words)
-    return describe(tmux, *options, may_start=verb == "new-session").panes[0]
+    pane = describe(tmux, *options, may_start=verb == "new-session").panes[0]
+    return msgspec.structs.replace(pane, directory=directory)
 
 
 def fit_window(tmux: "Tmux", pane: Pane, window: int | None, size: Size | None) -> Pane:
