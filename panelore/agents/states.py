@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LAG_SECONDS', 'CLOCK_SLACK', 'FOOT_ROWS', 'MOST_CANDIDATES', 'NO_PROCESS', 'transcript_of', 'last_step', 'weigh',
-           'from_records', 'from_screen', 'read_screens', 'needs_screen', 'with_state', 'current_state', 'after_exit',
-           'empty_panes', 'cut_off', 'crashed_agents', 'agents_with_states']
+           'from_records', 'ended_a_while_ago', 'from_screen', 'read_screens', 'needs_screen', 'with_state',
+           'current_state', 'after_exit', 'empty_panes', 'cut_off', 'crashed_agents', 'agents_with_states']
 
 # %% ../../nbs/agents/states.ipynb #acfd3b3e
 import re
@@ -92,18 +92,29 @@ def from_records(machine: Machine, agent: PaneProcess) -> tuple[Conversation, St
 FOOT_ROWS = 12
 
 
+def ended_a_while_ago(step: Step | None) -> bool:
+    """Whether a step ended its turn, so long ago that any later one would be on record."""
+    has_ended = isinstance(step, TurnEnd) and not step.pending
+    return bool(step and has_ended and step.when < time.time() - LAG_SECONDS)
+
+
 def from_screen(agent: PaneProcess, step: Step | None, capture: Capture) -> Conversation:
     """An agent's conversation, corrected by what its pane shows."""
     now, kind = agent.conversation, AGENTS[agent.agent or ""]
     foot = "\n".join(plain_text(capture).rstrip().split("\n")[-FOOT_ROWS:])
     if not now.knows_dialogs:
-        from panelore.agents.screen import find_dialog, parse_screen
+        from panelore.agents.screen import find_dialog, parse_screen, read_prompt
 
-        if dialog := find_dialog(parse_screen(capture.text, capture.cursor, capture.width)):
+        screen = parse_screen(capture.text, capture.cursor, capture.width)
+        if dialog := find_dialog(screen):
             if re.search(kind.signs.limited, plain_text(capture)):
                 return replace(now, state="failed", reason="usage-limit")
             since = now.since or agent.process.started
             return replace(now, state="waiting", waiting_for=dialog, reason=None, since=since)
+        if now.state == "working" and ended_a_while_ago(step):
+            box = read_prompt(screen, kind.prompt)
+            if box and not box.busy:
+                now = weigh(replace(now, state="idle"), step, agent.process.started)
     if isinstance(step, TurnEnd) and step.inferred and re.search(kind.prompt.busy, foot):
         now = replace(now, state="working")
     if now.state == "working" and re.search(kind.signs.retrying, foot):

@@ -297,7 +297,7 @@ ASKS_PERMISSION = {
 }
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex", "opencode", "opencode2", "copilot"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_dialog_that_opens_after_the_last_look_is_not_answered(
     home, agent, running, kind, monkeypatch
 ):
@@ -481,14 +481,21 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
 @pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
 def test_a_small_pane_takes_short_and_long_messages(agent, home, running, kind):
     one = agent(kind)
-    # Resized in the middle of a turn, Gemini CLI can keep the title of one that works.
-    assert until(lambda: "Working" not in home.tmux("display", "-pt", one.pane, "#T"), LONG)
     home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
     try:
         for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
             one.gets(text)
     finally:
         home.tmux("kill-pane", "-t", running.pop(kind).pane)
+
+
+def test_gemini_takes_a_message_under_a_title_that_it_left_behind(agent, home):
+    """It leaves that title when its pane is resized as a turn ends. Here the test sets it."""
+    one = agent("gemini")
+    assert until(lambda: "Ready" in home.tmux("display", "-pt", one.pane, "#T"), LONG)
+    home.tmux("select-pane", "-t", one.pane, "-T", "✦  Working… (app)")
+    assert panelore.wait(one.pane, timeout=30, machine=home).agents[0].state == "idle"
+    one.gets("Under the old title.")
 
 
 def test_a_paste_that_copilot_would_put_in_a_file_is_taken_back(agent, home):

@@ -219,6 +219,16 @@ def test_a_retitled_pane_does_not_inherit_the_session_of_one_that_closed(fleet):
         assert other and other not in [row.session for row in panelore.status(fleet).agents]
 
 
+def test_a_title_that_gemini_left_behind_is_no_turn(fleet):
+    docs = fleet.agent("docs", kind="gemini")
+    for prompt, state in (("FAIL: auth", "failed auth"), ("SAY: Done.", "idle")):
+        say(fleet, docs, prompt)
+        becomes(fleet, state)
+        fleet.tmux("select-pane", "-t", docs.pane, "-T", "✦  Working… (home)")
+        becomes(fleet, state)
+    assert panelore.ask(docs.pane, "Where?\nSAY: Here.", machine=fleet).answer == "Here."
+
+
 def test_gemini_under_the_macs_sandbox_keeps_its_chats_elsewhere(fleet):
     say(fleet, fleet.agent("docs", "--session-id", "monday", kind="gemini"), "FAIL: auth")
     (fleet.home / ".cache").mkdir(exist_ok=True)
