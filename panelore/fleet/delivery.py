@@ -229,7 +229,7 @@ def _receipt(here: Machine, envelope: Envelope, message: OutgoingMessage) -> Del
         confirmed=delivered and trace is not None,
         queued=bool(trace and trace.queued),
         typed=message.stage not in ("untouched", "taken back"),
-        pane=address.pane or address.surface if address else None,
+        pane=address.pane_id if address else None,
         sender=envelope.sender,
         recipient=envelope.recipient,
         in_reply_to=envelope.in_reply_to,

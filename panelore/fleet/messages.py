@@ -226,8 +226,8 @@ def _with_short_names(envelopes: Iterable[Envelope]) -> Iterator[Envelope]:
             address = Address.parse(party or "")
         except InputError:
             return party
-        short = address.pane or f"cmux:{address.surface[:8]}"
-        key = (address.stamp[:8], address.surface)  # the server and the pane's first process
+        short = address.short_id
+        key = (address.stamp[:8], address.pane_id)  # the server and the pane's first process
         number = panes_by_id[short].setdefault(key, len(panes_by_id[short]) + 1)
         return short if number == 1 else f"{short} ({number})"
 

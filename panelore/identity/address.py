@@ -24,7 +24,7 @@ from ..host.machine import Machine, scope
 from ..host.processes import Process
 from ..multiplexers import tmux
 from ..multiplexers.discovery import multiplexer_named
-from ..multiplexers.interface import Pane, Server
+from ..multiplexers.interface import Multiplexer, Pane, Server
 from ..shell.options import WRAPPERS
 
 # %% ../../nbs/identity/address.ipynb #282c6b63
@@ -85,6 +85,22 @@ class Address(msgspec.Struct, frozen=True):
         path = quote_from_bytes(os.fsencode(self.socket)).replace("~", "%7E")
         return f"pl1:{self.pane}:{self.pid}:{self.stamp}:{path}"
 
+    @property
+    def pane_id(self) -> str:
+        """The id of its pane, as the multiplexer has it."""
+        return self.pane or self.surface
+
+    @property
+    def short_id(self) -> str:
+        """That id, for a table."""
+        return self.pane or f"cmux:{self.surface[:8]}"
+
+    def multiplexer(self, machine: Machine) -> Multiplexer:
+        """The way to its server."""
+        if self.surface:
+            return multiplexer_named("cmux", machine)
+        return tmux.Tmux(machine, self.socket)
+
     @staticmethod
     def parse(text: "str | Address") -> "Address":
         """The address in `text`."""
@@ -93,7 +109,7 @@ class Address(msgspec.Struct, frozen=True):
     @staticmethod
     def at(server: Server, pane: Pane, process: Process) -> "Address":
         """The address of one process in a pane."""
-        if not pane.id.startswith("%"):
+        if server.multiplexer.lasting_ids:
             return Address(surface=pane.id)
         stamp = _stamp(server, pane, process)
         return Address(pane.id, process.pid, stamp, os.path.abspath(server.socket))
@@ -123,9 +139,7 @@ def _parse(word: str) -> Address:
 def _server_of(address: Address, here: Machine) -> Server:
     if "\0" in address.socket:
         raise Refused("it names no socket")
-    multiplexer = (
-        multiplexer_named("cmux", here) if address.surface else tmux.Tmux(here, address.socket)
-    )
+    multiplexer = address.multiplexer(here)
     if here.socket and os.path.realpath(here.socket) != multiplexer.real_socket:
         raise Refused(f"it names another server than {here.socket}")
     try:
@@ -138,10 +152,10 @@ def _server_of(address: Address, here: Machine) -> Server:
 
 def _resolve(address: Address, here: Machine) -> Recipient:
     server = _server_of(address, here)
-    if address.surface:
-        if not (surface := server.pane(address.surface.upper())):
-            raise Refused("its cmux surface was closed")
-        return Recipient(surface, addressee(surface))
+    if server.multiplexer.lasting_ids:
+        if not (pane := server.pane(address.pane_id.upper())):
+            raise Refused(f"its {server.multiplexer.name} surface was closed")
+        return Recipient(pane, addressee(pane))
     if not tmux.is_visible(server):
         raise Refused("a sandbox hides the processes of its server")
     pane, process = server.pane(address.pane), processes.process(address.pid)

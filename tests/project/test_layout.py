@@ -124,6 +124,8 @@ def test_only_an_agents_folder_and_the_lab_test_its_name():
 
 
 def test_only_cmuxs_own_stories_test_for_cmux():
-    own = ("lab.", "multiplexers.", "hops.", "restore.formats.")
-    testers = [name for name, source in MODULES.items() if compares_with(["cmux"], source)]
+    """Those are its shim, in `hops`, and its session files."""
+    own = ("lab.", "multiplexers.", "hops.", "restore.formats.", "restore.live")
+    testers = {name for name, source in MODULES.items() if compares_with(["cmux"], source)}
+    testers |= modules_with(r"""["']CMUX_SURFACE_ID["']|import .*\bSURFACE_ID""")
     assert [name for name in testers if not name.startswith(own)] == []

@@ -26,13 +26,14 @@ from ...core.items import group
 from ...host import processes
 from ...host.machine import Machine
 from ...host.programs import on_path, run
-from .environment import app_socket, is_remote, pane_number
+from .environment import SURFACE_ID, app_socket, is_remote, pane_number
 from panelore.multiplexers.interface import (
     Capture,
     Denied,
     Key,
     Multiplexer,
     Pane,
+    Placement,
     ScreenGuard,
     Server,
     Size,
@@ -301,7 +302,8 @@ NEVER = {
 class Cmux(Multiplexer):
     """The cmux app."""
 
-    name, restores_itself, titles_stick = "cmux", True, True
+    name = "cmux"
+    restores_itself = titles_stick = lasting_ids = True
 
     def __init__(self, machine: Machine, socket: str) -> None:
         super().__init__(machine, socket)
@@ -400,13 +402,20 @@ class Identified(msgspec.Struct, frozen=True):
     focused: SurfaceIds = SurfaceIds()
 
 
-def identify(machine: Machine, variables: Mapping[str, str], tty: str | None = None) -> Identified:
+def identify(machine: Machine, variables: Mapping[str, str], tty: str | None = None) -> Placement:
     """Where cmux places a process that has these variables and this terminal."""
     if is_remote(variables):
         raise Unsupported(
             "under `cmux ssh` the cmux command is a relay that cannot place a process"
         )
-    told = {name: variables.get(name) for name in ("CMUX_SURFACE_ID", "CMUX_WORKSPACE_ID")}
+    told = {name: variables.get(name) for name in (SURFACE_ID, "CMUX_WORKSPACE_ID")}
     told |= dict.fromkeys(("CMUX_TTY_NAME", "TTY", "SSH_TTY"))  # ours, which it would try next
     told["CMUX_CLI_TTY_NAME"] = os.path.basename(tty) if tty else variables.get("CMUX_CLI_TTY_NAME")
-    return CmuxClient(machine, app_socket(machine, variables)).ask(Identified, "identify", **told)
+    client, surface = CmuxClient(machine, app_socket(machine, variables)), variables[SURFACE_ID]
+    answer = client.ask(Identified, "identify", **told)
+    own, focused = pane_number(answer.caller.pane_id), pane_number(answer.focused.pane_id)
+    is_same = answer.caller.surface_id.upper() == surface.upper()
+    if own and is_same and re.fullmatch(r"[\w-]{1,64}", surface, re.A):
+        return Placement(surface, own, focused)
+    doubt = f"cmux does not confirm {SURFACE_ID} {surface}: it was closed or moved."
+    return Placement(surface, None, focused, doubt)
