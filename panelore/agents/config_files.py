@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'COMMAND_LINE', 'UTF16', 'ANY_MARK', 'STRICT', 'NO_GROUP', 'NO_EVENT', 'dig', 'mismatch', 'first_line', 'Layer',
            'Syntax', 'label', 'can_open', 'Reading', 'HookEntry', 'hooks_in', 'ServerEntry', 'servers_in', 'merged',
-           'plugin_layers', 'misplaced', 'add_command', 'load_dotenv', 'ConfigReader']
+           'plugin_layers', 'misplaced', 'add_command', 'load_dotenv', 'LocalServer', 'add_server', 'ConfigReader']
 
 # %% ../../nbs/agents/config_files.ipynb #94f6507a
 import codecs
@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -326,6 +326,27 @@ def load_dotenv(reading: Reading, file: Path) -> None:
     pairs = re.findall(r"(?m)^[ \t]*(?:export +)?(\w+) *= *(.*)", text)
     added = redacted_variables({name: value.strip().strip("\"'") for name, value in pairs})
     reading.variables = added | reading.variables
+
+# %% ../../nbs/agents/config_files.ipynb #8f1a6bde
+class LocalServer(TypedDict):
+    command: str
+    args: NotRequired[list[str]]
+    env: NotRequired[dict[str, str]]
+    cwd: NotRequired[str]
+
+
+def add_server(
+    reading: Reading, server: ServerEntry, filled: Callable[[str], Text], env_key: str = "env"
+) -> None:
+    """Note a well-formed server. `filled` is how its agent reads each text in the entry."""
+    name, entry, layer = server
+    written = entry["command"]
+    if isinstance(written, str):
+        written = [written, *entry.get("args", ())]
+    added = {key: filled(value).value for key, value in dig(entry, env_key).items()}
+    variables = reading.variables | redacted_variables(added)
+    cwd = os.path.normpath(reading.directory / filled(entry.get("cwd", "")).value)
+    add_command(reading, "MCP server", name, layer, entry, map(filled, written), variables, cwd=cwd)
 
 # %% ../../nbs/agents/config_files.ipynb #95b1e808
 class ConfigReader(msgspec.Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SETTINGS', 'EVENTS', 'PROJECT_VARIABLES', 'CONFIG', 'system_layer', 'distrusts', 'settings_layers',
-           'extension_layers', 'with_paths', 'GeminiHook', 'take_hooks', 'GeminiServer', 'take_server', 'read']
+           'extension_layers', 'with_paths', 'GeminiHook', 'take_hooks', 'take_server', 'read']
 
 # %% ../../../nbs/agents/gemini/config.ipynb #d80b8967
 import os
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 
@@ -22,10 +22,12 @@ from panelore.agents.config_files import (
     STRICT,
     ConfigReader,
     Layer,
+    LocalServer,
     Reading,
     ServerEntry,
     Syntax,
     add_command,
+    add_server,
     dig,
     hooks_in,
     load_dotenv,
@@ -35,7 +37,7 @@ from panelore.agents.config_files import (
 )
 from ...core.files import list_folder
 from ...core.text import quote
-from ...shell.evaluate.calls import Text, redacted_variables
+from ...shell.evaluate.calls import Text
 
 # %% ../../../nbs/agents/gemini/config.ipynb #a57c6902
 SETTINGS = Syntax(comments=True, refused_marks=ANY_MARK, otherwise="fatal")
@@ -137,13 +139,6 @@ def take_hooks(reading: Reading, layer: Layer, on: bool, disabled: list[Any]) ->
             add_command(reading, "hook", event, layer, entry, words, variables)
 
 # %% ../../../nbs/agents/gemini/config.ipynb #9f3bfb6d
-class GeminiServer(TypedDict):
-    command: str
-    args: NotRequired[list[str]]
-    env: NotRequired[dict[str, str]]
-    cwd: NotRequired[str]
-
-
 def take_server(reading: Reading, server: ServerEntry, on: bool) -> None:
     """Start or skip one server."""
     name, entry, layer = server
@@ -154,14 +149,10 @@ def take_server(reading: Reading, server: ServerEntry, on: bool) -> None:
     if not on or dig(entry).keys() & {"url", "httpUrl"}:
         reason = "it is remote" if on else "it is switched off"
         reading.skip("MCP server", name, layer.file, entry, "unused", reason)
-    elif mistake := mismatch(entry, GeminiServer):
+    elif mistake := mismatch(entry, LocalServer):
         reading.skip("MCP server", name, layer.file, entry, "mistake", mistake)
     else:
-        words = map(filled, [entry["command"], *entry.get("args", ())])
-        added = {key: filled(value).value for key, value in dig(entry, "env").items()}
-        cwd = os.path.normpath(reading.directory / filled(entry.get("cwd", "")).value)
-        variables = reading.variables | redacted_variables(added)
-        add_command(reading, "MCP server", name, layer, entry, words, variables, cwd=cwd)
+        add_server(reading, server, filled)
 
 # %% ../../../nbs/agents/gemini/config.ipynb #b1db1809
 def read(reading: Reading) -> None:

@@ -21,7 +21,7 @@ from panelore.agents.config_files import (
     Reading,
     ServerEntry,
     Syntax,
-    add_command,
+    add_server,
     dig,
     label,
     merged,
@@ -30,7 +30,7 @@ from panelore.agents.config_files import (
     servers_in,
 )
 from ...host.git import checkout
-from ...shell.evaluate.calls import Text, redacted_variables
+from ...shell.evaluate.calls import Text
 
 # %% ../../../nbs/agents/opencode/config.ipynb #2b1e4df5
 SYNTAX = Syntax(comments=True, commas=True, refused_marks=UTF16, otherwise="fatal")
@@ -81,13 +81,7 @@ def take_server(reading: Reading, server: ServerEntry) -> None:
         reason = f"the server `{label(name)}` is malformed: {mistake}"
         reading.skip_file(layer.file, "fatal", reason)
     else:
-        added = {key: filled(value).value for key, value in dig(entry, "environment").items()}
-        cwd = os.path.normpath(reading.directory / filled(entry.get("cwd", "")).value)
-        words, variables = (
-            map(filled, entry["command"]),
-            reading.variables | redacted_variables(added),
-        )
-        add_command(reading, "MCP server", name, layer, entry, words, variables, cwd=cwd)
+        add_server(reading, server, filled, env_key="environment")
 
 
 def read(reading: Reading) -> None:
