@@ -27,7 +27,7 @@ from panelore.cli.command import (
     value,
 )
 from ..core import limits
-from ..core.errors import InputError
+from ..core.errors import InputError, too_large
 from ..core.findings import Result
 from ..core.text import inert
 from ..host.machine import scope
@@ -193,7 +193,9 @@ def restore(given: Options) -> Result | str:
     if before == "-":
         from panelore.restore.formats.detection import parse_snapshot
 
-        data = sys.stdin.buffer.read(limits.FILE_BYTES) if sys.stdin else b""
+        data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if sys.stdin else b""
+        if len(data) > limits.FILE_BYTES:
+            raise too_large("standard input", limits.FILE_BYTES)
         before = parse_snapshot(data.decode("utf-8-sig", "surrogateescape"), "standard input")
     if given.script:
         return panelore.restore_script(before, given.after, socket=given.socket)
