@@ -256,10 +256,6 @@ COMMANDS |= {
     ),
 }
 
-# %% ../../nbs/cli/doctor.ipynb #2e41754a
-from .command import WINDOW, Command, Options, positive, value
-from ..core.findings import Result
-
 # %% ../../nbs/cli/doctor.ipynb #26bdb715
 def scanned(given: Options) -> Result:
     """The scan that some options ask for, or one squad of it."""

@@ -24,12 +24,6 @@ def notebooks_tables(copy: Any) -> list[Table]:
     rows = [*((name, "copied") for name in copy.copied), *((name, "kept") for name in copy.kept)]
     return [Table("notebooks", ("notebook", "outcome"), rows, shown=False)]
 
-# %% ../../nbs/views/doctor.ipynb #764eefbb
-VIEWS = {
-    "report": View(report_tables),
-    "notebooks": View(notebooks_tables),
-}
-
 # %% ../../nbs/views/doctor.ipynb #65a8449a
 def lint_tables(result: Lint) -> list[Table]:
     """One row for each finding, then one for each file."""
@@ -45,6 +39,8 @@ def lint_tables(result: Lint) -> list[Table]:
     ]
 
 # %% ../../nbs/views/doctor.ipynb #fcb41c87
-VIEWS |= {
+VIEWS = {
+    "report": View(report_tables),
+    "notebooks": View(notebooks_tables),
     "lint": View(lint_tables),
 }
