@@ -35,7 +35,7 @@ Certainty = Literal["verified", "unverified", "none"]
 class Source(msgspec.Struct, frozen=True):
     """One source's answer."""
 
-    name: str  # ancestry, terminal, TMUX_PANE, focus, session or surface
+    name: str  # ancestry, terminal, TMUX_PANE, focus or session; or surface, a tab of cmux
     pane: str | None  # the pane that it names
     note: str = ""  # why it has no answer, or is not believed
 
@@ -216,7 +216,8 @@ def caller_of(evidence: Evidence) -> Caller:
     if evidence.server and not daemon and nearest and nearest.process.tty:
         between = lineage[: lineage.index(nearest)][::-1]
 
-    for kind in sorted(AGENTS, key=lambda kind: not (owner and owner.agent == kind)):
+    owners_kind = owner.agent if owner else None
+    for kind in sorted(AGENTS, key=lambda kind: kind != owners_kind):  # the owner's comes first
         variable = AGENTS[kind].session_variable
         if (claimed := evidence.get(variable)) and claimed != inherited.get(variable):
             main = evidence.get(AGENTS[kind].main_variable) or None
@@ -266,7 +267,7 @@ def contradiction(
     pane: str,
     here: Sequence[PaneProcess],
     agents: Sequence[PaneProcess],
-    proven: bool,
+    pane_verified: bool,
 ) -> Finding | None:
     """Why the caller does not work for `pane`, whose agents are `here`, if there is a reason."""
     assert caller.kind
@@ -275,10 +276,10 @@ def contradiction(
     if any(agent in here for agent in holders) or (caller.handed_down and not holders):
         return None
     another_is_here = any(agent.agent == caller.kind for agent in here)
-    may_be_daemon = known.launch.no_daemon and not proven
+    option = known.launch.no_daemon  # only an agent that has a daemon has an option to avoid it
+    may_be_daemon = option and not pane_verified
     if not (holders or another_is_here or may_be_daemon):
         return None
-    option = known.launch.no_daemon
     way_out = f" Start {known.name} with `{option}`." if option else ""
     return OTHER_SESSION.found(
         f"This process seems to be in {pane}, but it serves the session {caller.claimed}, and no"

@@ -44,7 +44,9 @@ def edits_a_line(tty: str) -> bool:
     flags, keys = settings[3], settings[6]  # its local modes, and its special keys
     if flags & (termios.ICANON | termios.ECHO):
         return False
-    return keys[termios.VLNEXT] != b"\x16" or not flags & termios.ISIG  # Ctrl-V, or Ctrl-C
+    took_ctrl_v = keys[termios.VLNEXT] != b"\x16"
+    took_ctrl_c = not flags & termios.ISIG
+    return took_ctrl_v or took_ctrl_c
 
 # %% ../../nbs/restore/plan.ipynb #998031ce
 PLAIN_PROMPT = re.compile(r"^\S*[$#](\s|$)|[$#%]$")
@@ -166,8 +168,8 @@ def may_be_running(pair: SnapshotPair, matching: Matching) -> set[int]:
     """The numbers of the saved panes whose agents cannot be told from one that is running."""
     unsure = {old for doubt in matching.doubts if not doubt.missing for old in doubt.panes}
     for old, new in matching.pairs.items():
-        was, now = pair.before.panes[old], pair.after.panes[new]
-        if was.agent == now.agent and not (was.session and now.session):
+        saved, current = pair.before.panes[old], pair.after.panes[new]
+        if saved.agent == current.agent and not (saved.session and current.session):
             unsure.add(old)
     return {old for old in unsure if pair.before.panes[old].agent}
 
@@ -203,7 +205,7 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
         elif saved.session in planned:
             step = Step(saved, "hold", reason="its conversation is resumed in another pane")
         elif number in unsure and not saved.session and server in running_servers:
-            step = Step(saved, "leave", partner)
+            step = Step(saved, "leave", partner)  # its server never stopped, so that is the agent
         elif number in unsure:
             reason = "it may be running already, as an agent whose conversation is unknown"
             step = Step(saved, "hold", partner, reason=reason, resume=resume(saved, machine))
