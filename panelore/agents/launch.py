@@ -31,12 +31,10 @@ def is_path(value: str) -> bool:
     return not re.search(r'\A(-|\Z|/dev/|/proc/)|[{"=\n]|://', value)
 
 # %% ../../nbs/agents/launch.ipynb #24e29256
-RULE_SYNTAX = re.compile(
-    r"""mcp__[\w-]+ | \b([A-Z][a-z]{2,})+\b      # a tool
+RULE_SYNTAX = r"""(?x)
+    mcp__[\w-]+ | \b([A-Z][a-z]{2,})+\b          # a tool
     | (?<=[(\ ])[~/][^\s)]* | (?<=Skill\()\w+:  # a path, or a skill's plugin
-    | (?<!\w)-+ | domain: | :(?=\*) | [{}]      # an option's dashes, or a pattern's marks""",
-    re.VERBOSE,
-)
+    | (?<!\w)-+ | domain: | :(?=\*) | [{}]      # an option's dashes, or a pattern's marks"""
 
 
 def is_tool_rules(value: str) -> bool:
@@ -44,7 +42,7 @@ def is_tool_rules(value: str) -> bool:
     tools = re.sub(r"\(.*?\)(?=[, ]|\Z)", "", value)
     if not re.fullmatch(r"(?!-)[\w*, -]*", tools) or re.search(r"\b[a-z]+ +[a-z]+\b", tools):
         return False
-    return is_plain(RULE_SYNTAX.sub(" ", value))
+    return is_plain(re.sub(RULE_SYNTAX, " ", value))
 
 # %% ../../nbs/agents/launch.ipynb #417e1a3b
 Purpose = Literal["daemon", "utility", "background", "headless", "main"]

@@ -144,24 +144,24 @@ def shell_role(name: str, argv: Sequence[str]) -> Literal["prompt", "command", "
     return "prompt"
 
 # %% ../../nbs/agents/recognise.ipynb #0aa9f9ac
-CONSOLES = re.compile(
+CONSOLES = (
     r"(i|b|pt|pti)python[\d.]*|IPython|asyncio|pdb|jupyter-console|irb[\d.]*|pry|iex|ghci|jshell"
     r"|psql|pgcli|mysql|mariadb|mycli|sqlite3|litecli|duckdb|redis-cli|mongo(sh)?|gdb|lldb"
 )
-LANGUAGES = re.compile(r"([Pp]ython|pypy|node(js)?|deno|bun|ruby|perl|php|lua(jit)?|R|julia)[\d.]*")
-ASKS_FOR_PROMPT = re.compile(r"-[qu]*i[qu]*|--interactive|repl")
+LANGUAGES = r"([Pp]ython|pypy|node(js)?|deno|bun|ruby|perl|php|lua(jit)?|R|julia)[\d.]*"
+ASKS_FOR_PROMPT = r"-[qu]*i[qu]*|--interactive|repl"
 TAKES_WORD = ("-W", "-X", "-r", "--require", "--import")
 
 
 def is_repl(argv: Sequence[str]) -> bool:
     """Whether a command line starts an interpreter's or a database's prompt."""
     name = os.path.basename(argv[0]) if argv else ""
-    if not LANGUAGES.fullmatch(name):
-        return bool(CONSOLES.fullmatch(name))
+    if not re.fullmatch(LANGUAGES, name):
+        return bool(re.fullmatch(CONSOLES, name))
     for before, word in pairwise(argv):
-        if ASKS_FOR_PROMPT.fullmatch(word):
+        if re.fullmatch(ASKS_FOR_PROMPT, word):
             return True
         is_code = re.match(r"-$|-[cm].|--(eval|run)=", word)
         if is_code or not (word.startswith("-") or before in TAKES_WORD):  # what it is to run
-            return bool(CONSOLES.fullmatch(os.path.basename(word.removeprefix("-m"))))
+            return bool(re.fullmatch(CONSOLES, os.path.basename(word.removeprefix("-m"))))
     return True

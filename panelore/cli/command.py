@@ -24,13 +24,15 @@ Options = argparse.Namespace
 
 def as_text(result: Result, brief: bool = True) -> str:
     """A result, fitted to standard output: its width, its colours and its encoding."""
-    from shutil import get_terminal_size
-
     from panelore.views.toolkit.pages import view_of
 
     terminal, env = sys.stdout.isatty(), Machine.here().env
     colour = terminal and not env.get("NO_COLOR") and env.get("TERM") != "dumb"
-    width = min(max(get_terminal_size().columns, 40), 120) if terminal else 80
+    width = 80
+    if terminal:
+        from shutil import get_terminal_size
+
+        width = min(max(get_terminal_size().columns, 40), 120)
     if own_text := view_of(result).text:
         drawn = own_text(result, width, colour)
     else:

@@ -32,7 +32,8 @@ MARK = "\0"  # no real argument can hold it
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=78)
+        super().__init__(formatter_class=formatter, **settings)
 
     def error(self, message: str) -> NoReturn:
         self.exit(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['T', 'JSON_STRING', 'naming', 'open_regular', 'read_bytes', 'read_text', 'blank_comments', 'parse_json', 'convert',
-           'read_json', 'exists', 'file_key', 'list_folder', 'write_private']
+           'read_json', 'exists', 'is_program', 'file_key', 'list_folder', 'write_private']
 
 # %% ../../nbs/core/files.ipynb #207b8e2b
 import codecs
@@ -140,6 +140,11 @@ def exists(path: StrPath) -> bool:
     with naming(path), suppress(FileNotFoundError, NotADirectoryError, ValueError):
         return bool(os.stat(path))
     return False
+
+# %% ../../nbs/core/files.ipynb #8f7be32e
+def is_program(path: StrPath) -> bool:
+    """Whether `path` is a regular file that may be executed."""
+    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 # %% ../../nbs/core/files.ipynb #2f144b68
 def file_key(path: StrPath) -> object:

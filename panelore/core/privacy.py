@@ -90,12 +90,12 @@ ORDINARY_PIECE = re.compile(
     """,
     re.VERBOSE,
 )
-UNSPEAKABLE = re.compile(r"[^aeiouy\d]{6}", re.IGNORECASE)
+UNSPEAKABLE = r"(?i)[^aeiouy\d]{6}"
 
 
 def is_ordinary(piece: str) -> bool:
     """Whether a run of letters and digits is such as people write."""
-    if len(piece) > 20 or (len(piece) > 10 and UNSPEAKABLE.search(piece)):
+    if len(piece) > 20 or (len(piece) > 10 and re.search(UNSPEAKABLE, piece)):
         return False
     return bool(ORDINARY_PIECE.fullmatch(piece))
 

@@ -25,17 +25,17 @@ T = TypeVar("T")
 
 # %% ../../nbs/core/settings.ipynb #1ac28f52
 MARK = re.compile("\ue001(\\d+)\ue001")
-IN_JSON = re.compile(rb'"(?<!\\")(?:command|bash|setup|PATH)"\s*:\s*\[?\s*"')
-IN_TOML = re.compile(
+IN_JSON = rb'"(?<!\\")(?:command|bash|setup|PATH)"\s*:\s*\[?\s*"'
+IN_TOML = (
     rb"""(?m)(?:^|[{,.])[ \t]*"?(?:command|notify|PATH)"?\s*=\s*\[?\s*(?:"{3}\n?|'{3}\n?|["'])"""
 )
 
 
-def mark(data: bytes, before: re.Pattern[bytes]) -> bytes:
+def mark(data: bytes, before: bytes) -> bytes:
     """A file's bytes, with the line's number after each match of `before`."""
     pieces: list[bytes | memoryview] = []
     view, line, done = memoryview(data), 1, 0
-    for found in before.finditer(data):
+    for found in re.finditer(before, data):
         line += data.count(b"\n", done, found.end())
         pieces += [view[done : found.end()], f"\ue001{line}\ue001".encode()]
         done = found.end()
@@ -69,7 +69,7 @@ def unmark(value: Any) -> Any:
     return placed
 
 # %% ../../nbs/core/settings.ipynb #5a44dfd7
-def _marked(text: str, before: re.Pattern[bytes]) -> str:
+def _marked(text: str, before: bytes) -> str:
     return mark(text.encode("utf-8", "surrogatepass"), before).decode("utf-8", "surrogatepass")
 
 

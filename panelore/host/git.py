@@ -9,7 +9,6 @@ __all__ = ['SAFE_CONFIG', 'SAFE_VARIABLES', 'USER_CONFIG', 'RECENT', 'Checkout',
 # %% ../../nbs/host/git.ipynb #37e1c854
 import os
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ import msgspec
 
 from ..core import limits
 from ..core.errors import InputError, Unavailable
-from ..core.files import list_folder, read_text
+from ..core.files import is_program, list_folder, read_text
 from . import programs
 from .machine import Machine
 
@@ -119,7 +118,7 @@ USER_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 def git(machine: Machine, repository: str, *words: str, lines: Iterable[str] = ()) -> str:
     """What a git command prints, given `lines` as input. Raises `Unavailable` if it fails."""
-    if not (program := next(filter(shutil.which, programs.on_path("git", machine.env)), None)):
+    if not (program := next(filter(is_program, programs.on_path("git", machine.env)), None)):
         raise Unavailable("git is not installed")
     env = {k: v for k, v in machine.env.items() if not k.startswith("GIT_") or k in USER_CONFIG}
     done = programs.run(

@@ -47,7 +47,7 @@ class _WrapperSettings(msgspec.Struct, forbid_unknown_fields=True, rename="camel
     preferred_notif_channel: str = ""
 
 
-WRAPPER_HOOK = re.compile(r'(cmux|"\$\{CMUX_\w+:-cmux\}") [\w -]+')
+WRAPPER_HOOK = r'(cmux|"\$\{CMUX_\w+:-cmux\}") [\w -]+'
 
 
 def is_wrapper_settings(value: str) -> bool:
@@ -57,7 +57,7 @@ def is_wrapper_settings(value: str) -> bool:
     except (ValueError, RecursionError):
         return False
     groups = [group for event in settings.hooks.values() for group in event]
-    return all(WRAPPER_HOOK.fullmatch(hook.command) for group in groups for hook in group.hooks)
+    return all(re.fullmatch(WRAPPER_HOOK, hook.command) for group in groups for hook in group.hooks)
 
 # %% ../../../nbs/agents/claude/launch.ipynb #7aa4e080
 LIMITS = (

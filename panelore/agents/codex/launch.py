@@ -28,8 +28,8 @@ from ...core.files import read_text
 from ...host.machine import Machine
 
 # %% ../../../nbs/agents/codex/launch.ipynb #e0f8729c
-PUBLIC_KEYS = re.compile(
-    r"""model | model_provider | oss_provider | review_model | profile | personality | service_tier
+PUBLIC_KEYS = r"""(?x)
+    model | model_provider | oss_provider | review_model | profile | personality | service_tier
     | (model|plan_mode)_(reasoning_\w+|verbosity|context_window|auto_compact_token_limit)
     | (hide_agent|show_raw_agent)_reasoning | check_for_update_on_startup | file_opener
     | sandbox_mode | approval_policy | approvals_reviewer | default_permissions | web_search
@@ -37,9 +37,7 @@ PUBLIC_KEYS = re.compile(
     | (sandbox_workspace_write|features|tools|tui|history|analytics|feedback)(\.[\w-]+)+
     | shell_environment_policy\.(inherit|exclude|include_only|ignore_default_excludes)
     | (mcp_servers|apps|plugins)\.[^.=]+\.(enabled|enabled_tools|disabled_tools|required)
-    | projects\.[^=]+\.trust_level""",
-    re.VERBOSE,
-)
+    | projects\.[^=]+\.trust_level"""
 SWITCH_KEYS = {"sandbox_mode": "sandbox_policy"}  # where a transcript has another name for a key
 
 
@@ -47,7 +45,7 @@ def is_public_override(pair: str) -> bool:
     """Whether a `KEY=VALUE` holds no secret."""
     key, _, value = pair.partition("=")
     is_simple = re.fullmatch(r"""(?!.*://)[\w "'.,:/~*@+\[\]-]*""", value)
-    return bool(PUBLIC_KEYS.fullmatch(key.strip()) and is_simple)
+    return bool(re.fullmatch(PUBLIC_KEYS, key.strip()) and is_simple)
 
 
 def set_by_override(pair: str) -> Mapping[str, str]:

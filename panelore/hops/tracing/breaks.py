@@ -18,7 +18,7 @@ import msgspec
 
 from ...core import limits
 from ...core.errors import InputError
-from ...core.files import read_bytes
+from ...core.files import is_program, read_bytes
 from ...core.findings import Code, Finding
 from ...core.privacy import Environment
 from ...core.text import command, quote
@@ -32,7 +32,6 @@ from panelore.shell.evaluate.calls import (
     Halt,
     Text,
     Unknown,
-    is_program,
     redacted_variables,
 )
 

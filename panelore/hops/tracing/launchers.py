@@ -13,6 +13,7 @@ import re
 import sys
 from typing import NamedTuple
 
+from ...core.files import is_program
 from panelore.shell.evaluate.calls import (
     Broken,
     Call,
@@ -21,7 +22,6 @@ from panelore.shell.evaluate.calls import (
     Value,
     candidates,
     first_is,
-    is_program,
     known,
     options_of,
     read_small,

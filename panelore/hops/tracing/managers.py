@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...core import limits
-from ...core.files import read_json, read_text
+from ...core.files import is_program, read_json, read_text
 from ...host.git import checkout
 from panelore.shell.evaluate.calls import (
     Broken,
@@ -28,7 +28,6 @@ from panelore.shell.evaluate.calls import (
     Text,
     Unknown,
     candidates,
-    is_program,
     known,
     read_small,
 )

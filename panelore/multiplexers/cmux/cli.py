@@ -12,7 +12,6 @@ __all__ = ['BUNDLED', 'T', 'UUID', 'LONGEST_CALL', 'NEEDS', 'NEVER', 'is_namesak
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +20,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ...core.errors import InputError, Sandboxed, TimedOut, Unavailable
-from ...core.files import convert, parse_json
+from ...core.files import convert, is_program, parse_json
 from ...core.items import group
 from ...host import processes
 from ...host.machine import Machine
@@ -56,7 +55,7 @@ def binary(machine: Machine) -> str:
     """The app's own command."""
     named = map(machine.env.get, ("CMUX_BUNDLED_CLI_PATH", "CMUX_CLAUDE_TEAMS_CMUX_BIN"))
     for path in (*named, *on_path("cmux", machine.env), BUNDLED):
-        if path and os.path.isabs(path) and shutil.which(path) and not is_namesake(path):
+        if path and os.path.isabs(path) and is_program(path) and not is_namesake(path):
             return path
     raise Unavailable("the cmux command was not found")
 

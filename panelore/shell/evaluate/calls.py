@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['EMPTY', 'Value', 'WITHHELD', 'PATH_LIKE', 'Fault', 'DEFAULT_PATH', 'Text', 'redacted_variables', 'Halt', 'Unknown',
            'known', 'safe_name', 'Broken', 'Call', 'first_is', 'options_of', 'Candidate', 'places', 'mode_of',
-           'is_program', 'candidates', 'read_small']
+           'candidates', 'read_small']
 
 # %% ../../../nbs/shell/evaluate/calls.ipynb #8a61e182
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -18,7 +17,7 @@ import msgspec
 
 from ...core import limits
 from ...core.errors import InputError, PaneloreError
-from ...core.files import read_bytes
+from ...core.files import is_program, read_bytes
 from ...core.privacy import ALLOWED, is_plain
 from ..options import CommandLine, parse_options
 
@@ -197,11 +196,6 @@ def mode_of(path: str) -> int:
         return os.stat(path).st_mode
     except (OSError, ValueError):
         return 0
-
-
-def is_program(path: str) -> bool:
-    """Whether `path` is a regular file that may be executed."""
-    return stat.S_ISREG(mode_of(path)) and os.access(path, os.X_OK)
 
 
 def candidates(name: str, path: str, cwd: str) -> list[Candidate]:
