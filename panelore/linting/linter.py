@@ -73,7 +73,7 @@ class Linted(msgspec.Struct, frozen=True):
     """A file that was read."""
 
     path: str  # as it was named, or under the folder that was
-    language: str  # shell, python, javascript, json or markdown
+    language: str  # shell, python, javascript, json, toml or markdown
     calls: int  # the tmux calls that lint knew in it
 
 
@@ -200,6 +200,8 @@ def read_code(path: Path, named: bool) -> tuple[str | None, str]:
 def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
     """Add one file to the run. Raises `InputError` if it cannot be read."""
     language, text = read_code(path, path == root)
+    if language == "markdown":
+        text = text.replace("\xa0", " ")  # pasted from a web page; an agent reads it as a space
     verbs = count_verbs(text)
     if not language:
         call = verbs and not runners.TMUX_CONFIG.search(str(path)) and FOREIGN_CALL.search(text)
@@ -207,7 +209,8 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
             line = text.count("\n", 0, call.start()) + 1 if call else 1
             run.findings.append(not_read(shown, FOREIGN, True, line))
         return
-    worth_parsing = verbs or (language == "json" and re.search('"(hooks|statusLine)"', text))
+    sets_hooks = language == "json" and re.search('"(hooks|statusLine)"', text)
+    worth_parsing = verbs or sets_hooks or language == "toml"
     if worth_parsing and len(text) > limits.SCRIPT_BYTES:
         raise too_large(path, limits.SCRIPT_BYTES)
     if verbs > limits.LINT_CALLS:
@@ -307,6 +310,9 @@ def check(machine: Machine, contexts: Sequence[AgentContext]) -> list[Lint]:
     run, roots = LintRun(machine, for_doctor=True, hooks=scripts), sorted(scripts)
     configs = [agent.config for agent in contexts]
     unread = [error for config in configs for error in config.unreadable]
+    for skipped in (skipped for config in configs for skipped in config.skipped):
+        if skipped.role == "file" and skipped.cause in ("rejected", "fatal"):
+            unread.append(InputError(skipped.file, skipped.reason))
     places = [(folder, "*") for config in configs for folder in (*config.folders, *config.plugins)]
     places += [(agent.directory, "*.md") for agent in contexts]
     for folder, pattern in dict.fromkeys(places):

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['VERBS', 'SPELLINGS', 'HOLE', 'SOMETIMES', 'FIELD', 'WINDOW_OPTION', 'HOLDS_OPTIONS', 'BARE_QUERY', 'FALLBACK',
-           'BARE_SESSION', 'UNTARGETED', 'UNGUARDED', 'SUBJECTS', 'RunBy', 'Verb', 'hole', 'TmuxCall', 'fields_of',
-           'needs_target', 'describe', 'tmux_calls', 'subject', 'as_shell', 'untargeted', 'unguarded', 'judge']
+           'BARE_SESSION', 'UNTARGETED', 'UNGUARDED', 'SUBJECTS', 'RunBy', 'QUERIES', 'Verb', 'hole', 'TmuxCall',
+           'fields_of', 'needs_target', 'describe', 'tmux_calls', 'subject', 'as_shell', 'untargeted', 'unguarded',
+           'judge']
 
 # %% ../../nbs/linting/rules.ipynb #6e5ae605
 import re
@@ -124,7 +125,7 @@ def needs_target(verb: str, line: CommandLine) -> bool:
     return bool(VERBS[verb].effect)
 
 # %% ../../nbs/linting/rules.ipynb #9222a4d0
-HOLDS_OPTIONS = re.compile(r"(?i)arg[sv]|flag|opts|options|target")
+HOLDS_OPTIONS = re.compile(r"(?i)(arg[sv]?|flags?|opts?|options|target)$")
 
 
 def _may_hide_target(verb: str, operands: Sequence[str]) -> bool:
@@ -220,8 +221,8 @@ SUBJECTS = {
 
 def subject(call: TmuxCall) -> str | None:
     """What a query asks for. With no format, tmux prints an address."""
-    if call.format is None:
-        return None
+    if call.format is None:  # lint cannot work it out, and most fields are a pane's or a window's
+        return "property" if call.verb == "display-message" else None
     return next((name for name, asks in SUBJECTS.items() if re.search(asks, call.format)), None)
 
 
@@ -235,7 +236,8 @@ def as_shell(call: TmuxCall, target: str | None = None) -> str:
     return " ".join(filter(None, words))
 
 # %% ../../nbs/linting/rules.ipynb #33fa6fb3
-RunBy = Literal["agent", "tmux", "test", "reader", "anyone"]  # a reader copies it from a manual
+RunBy = Literal["agent", "tool", "tmux", "test", "reader", "anyone"]  # a reader has a manual
+QUERIES = ("display-message", "list-panes")
 
 
 def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
@@ -245,7 +247,8 @@ def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
         return None
     if not is_query and (call.steered or (run_by == "reader" and not call.wants)):
         return None
-    wants_own = call.wants == "own" or (run_by == "agent" and call.wants is None)
+    for_agent = run_by == "agent" or (run_by == "tool" and call.verb in QUERIES)
+    wants_own = call.wants == "own" or (for_agent and call.wants is None)
     loud = wants_own and run_by != "test" and not call.steered and call.verb != "kill-session"
     severity: Severity | None = None if loud else "info"
     effect = VERBS[call.verb].effect
@@ -255,7 +258,8 @@ def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
         code, what = FALLBACK, f"is a fallback, and {effect} whatever has the focus"
     elif is_query:
         code, what = BARE_QUERY, "answers for the focused pane, not for the one that runs it"
-        severity = severity or ("error" if asks == "address" else "warning")
+        is_sure = run_by == "agent" or call.wants == "own"
+        severity = severity or ("error" if asks == "address" and is_sure else "warning")
     else:
         code, what = UNTARGETED, f"{effect} whatever has the focus"
     seen, mended = as_shell(call), as_shell(call, "${TMUX_PANE:?}")

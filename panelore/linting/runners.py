@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Ignores', 'NOT_YOURS', 'NAMES', 'TMUX_CONFIG', 'FOR_TMUX', 'SETS_HOOKS', 'FOR_AGENT', 'TESTS', 'SKILL', 'SCRIPT_PATH',
-           'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'ignores_of', 'is_ignored', 'repository_of', 'real',
-           'files_under', 'words_in', 'files_named', 'installed_name', 'alike', 'text_of', 'reached', 'Project',
-           'own_lines', 'survey', 'run_by']
+           'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'GIVES_A_ROLE', 'OF_AGENTS', 'FOR_A_PERSON',
+           'ignores_of', 'is_ignored', 'repository_of', 'real', 'files_under', 'words_in', 'files_named',
+           'installed_name', 'alike', 'text_of', 'reached', 'Project', 'own_lines', 'survey', 'run_by']
 
 # %% ../../nbs/linting/runners.ipynb #0f75f6c1
 import glob
@@ -197,12 +197,13 @@ def reached(
 NAMES = "|".join(AGENTS)
 TMUX_CONFIG = re.compile(r"\.tmux$|tmux[^/]*(/[^/]+){0,2}\.conf(\.\w+)?$|tmuxrc$")
 FOR_TMUX = re.compile(r"\b(tmux bind|bind-key|set-hook|run-shell|if-shell|popup -)|#\(")
-SETS_HOOKS = re.compile(r"""hooks["']?\s*[:=]|statusLine|mcpServers|\bnotify\s*=\s*\[""")
+SETS_HOOKS = re.compile(r"""hooks["']?\s*[:=]|\[hooks\.|statusLine|mcpServers|\bnotify\s*=\s*\[""")
 FOR_AGENT = re.compile(r"""\b(command|bash|args|notify)["']?\s*[:=]""")
 TESTS = re.compile(r"/(\w+-)?(tests?|__tests__)/|/test[_-][^/]+$|[._-](test|spec)(\.\w+)?$|\.bats$")
 SKILL = re.compile(
-    rf"(?i)/(skill|agents|{NAMES})\.md$|\.mdc$"
-    r"|/(skills|commands|agents|prompts|rules)(/[^/]+){0,2}/(?!readme)[^/]+\.md$"
+    rf"(?i)(/(skill|agents|{NAMES})(\.local)?|[.-](prompt|instructions))\.md(\.\w+)?$|\.mdc$"
+    r"|/(skills|commands?|agents?|prompts|rules|instructions|roles)(/[^/]+){0,2}"
+    r"/(?!readme)[^/]+\.md(\.\w+)?$|/commands/([^/]+/)?[^/]+\.toml$"
 )
 SCRIPT_PATH = re.compile(r"[^\s`(]*(?:/[\w.-]+\.(?:\w*sh|py|m?js|ts)\b|(?:bin|scripts)/[\w-]+)")
 
@@ -240,9 +241,8 @@ def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
             for_agent.append((path, " ".join(SCRIPT_PATH.findall(text))))
         elif not TESTS.search(name):
             for_tmux.append((path, _lines_with(FOR_TMUX, text)))
-            for_agent.append(
-                (path, _lines_with(FOR_AGENT, text) if SETS_HOOKS.search(text) else "")
-            )
+            if SETS_HOOKS.search(text):
+                for_agent.append((path, _lines_with(FOR_AGENT, text)))
     by_tmux = configs | set(reached(for_tmux, folder, machine, files))
     for up in {folder, *folder.parents[:3], machine.home, machine.home / ".config/tmux"}:
         around = [path for path in list_folder(up, unread=[]) if TMUX_CONFIG.search(path.name)]
@@ -259,7 +259,13 @@ HOOK_INPUT = re.compile(
     r"hook_event_name|stop_hook_active|notification_type|agent-turn-complete|\.tool_input"
 )
 CALLS_ITSELF_A_HOOK = re.compile(
-    rf"(?i)\b({NAMES})\b[\w' -]{{0,30}}\b(hook|status ?line|notification)\b"
+    rf"(?i)\b({NAMES})\b[\w' \xa0/-]{{0,40}}\b(hooks?|status.?line|notification)\b|agent.hook"
+)
+GIVES_A_ROLE = re.compile(r"(?m)^\W*You are (the|an?|\*\*\w+)\b")
+OF_AGENTS = re.compile(rf"(?i)(?<!ssh.|gpg.|user)(?<!user.)agent|{NAMES}|TMUX_PANE")
+FOR_A_PERSON = re.compile(
+    r"(?i)bind-key|key ?bind|run-shell|toggle|status.bar|fzf|popup"
+    r"|switch-client|select-window|\{client_|focus(ed|-in)"
 )
 
 
@@ -268,8 +274,8 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
     distance = project.by_agent.get(real(path))
     by_tmux = path.suffix == ".tmux" or real(path) in project.by_tmux
     if language_of(path) == "markdown":
-        return "agent" if SKILL.search(str(path)) else "reader"
-    if path.suffix == ".json":
+        return "agent" if SKILL.search(str(path)) or GIVES_A_ROLE.search(text[:600]) else "reader"
+    if language_of(path) in ("json", "toml"):
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):
         return "anyone"
@@ -279,8 +285,9 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
         return "anyone" if distance else "tmux"
     if TESTS.search(f"/{os.path.relpath(path, project.folder)}"):
         return "test"
+    text = f"{path.name}\n{text}"
     says_so = HOOK_INPUT.search(text) or CALLS_ITSELF_A_HOOK.search(text[:400])
     is_installer = re.search("install|setup", path.name)
     if distance or IN_AGENTS_FOLDER.search(str(path)) or (says_so and not is_installer):
         return "agent"
-    return "anyone"
+    return "tool" if OF_AGENTS.search(text) and not FOR_A_PERSON.search(text) else "anyone"

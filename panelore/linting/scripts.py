@@ -12,7 +12,7 @@ __all__ = ['VERB', 'SIGNS', 'SHORT_FIELD', 'ONLY_LOOKS', 'RUNS', 'AS_ITSELF', 'S
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -20,20 +20,9 @@ from tree_sitter import Language, Node
 
 from ..core import limits
 from ..core.errors import InputError, LimitError
-from . import values
+from . import rules, values
 from .rules import FIELD, HOLE, SPELLINGS, TmuxCall, fields_of, hole, tmux_calls
-from panelore.linting.values import (
-    ASSIGNMENTS,
-    CALLS,
-    FUNCTIONS,
-    Script,
-    ancestors,
-    brief,
-    operator_of,
-    parts,
-    scopes,
-    value_of,
-)
+from .values import ASSIGNMENTS, FUNCTIONS, Script, ancestors, brief, parts, scopes
 from ..shell import syntax
 from ..shell.options import parse_options
 from ..shell.syntax import line_of, source
@@ -61,7 +50,7 @@ def calls_given(script: Script, node: Node, depth: int = 0) -> Iterator[Node]:
     for outer in ancestors(node):
         if outer.type in FUNCTIONS or outer.type in ("heredoc_body", "return_statement"):
             return
-        is_call = outer.type in CALLS
+        is_call = outer.type in values.CALLS
         if outer.type in ASSIGNMENTS or (is_call and values.ADDS.match(brief(outer))):
             name = re.split(r"\W", brief(outer))[0]
             for use in script.mentions(name, scopes(outer)[0]) if depth < 2 else ():
@@ -99,9 +88,9 @@ def invocation(script: Script, call: Node) -> Invocation:
             for entry in parts(argument) if argument.type == "object" else [argument]:
                 keywords.append(key := re.split(r"\W", brief(entry))[0])
                 if key in ("args", "cmd") and (value := entry.child_by_field_name("value")):
-                    given.append(value_of(script, value))
+                    given.append(values.value_of(script, value))
         elif not complete:
-            given.append(value_of(script, argument))
+            given.append(values.value_of(script, argument))
             complete = values.GAP in given[-1] and not brief(argument).startswith(("*", "..."))
     return Invocation(values.callee(call), values.words_of(values.as_list(*given)), keywords)
 
@@ -186,6 +175,19 @@ def shell_in(call: Invocation, from_shell: bool) -> str:
         return "tmux " + text.replace(" #", " \\#")
     return text if runs and not from_shell else ""
 
+
+def _calls_at(script: Script, node: Node, nesting: int) -> list[TmuxCall]:
+    call = invocation(script, node)
+    if ONLY_LOOKS.search(call.name):
+        return []
+    if (at := verb_at(call)) is None:
+        text = shell_in(call, script.is_shell) if nesting < 2 else ""
+        return read_shell(text, nesting + 1) if count_verbs(text) else []
+    found = list(tmux_calls(call.words[at:]))
+    if may_add_target(script, call, at):
+        return [replace(c, target="unknown") if c.target == "missing" else c for c in found]
+    return found
+
 # %% ../../nbs/linting/scripts.ipynb #a5a2a56e
 AS_ITSELF = re.compile(
     r"(^|_)(my|me|own|self|this|here|sender|caller|whoami|reply|return_address)(_|$)|^tmux_pane$"
@@ -231,9 +233,8 @@ def wanted(script: Script, lines: Sequence[str], call: Node) -> Literal["own", "
     compared = any(COMPARISON.search(_line(lines, use)) for use in uses)
     if any(map(AS_FOCUS.search, names)) or (compared and KNOWS_A_PANE.search(source(script.root))):
         return "focus"
-    if any(map(AS_ITSELF.search, names)) or any(
-        SIGNS_WITH_IT.search(_line(lines, u)) for u in uses
-    ):
+    signs = any(SIGNS_WITH_IT.search(_line(lines, use)) for use in uses)
+    if signs or any(map(AS_ITSELF.search, names)):
         return "own"
     return "own" if script.is_shell and at_prompt(script, lines, call) else None
 
@@ -254,7 +255,7 @@ def _leads_here_if_empty(inner: Node, outer: Node) -> bool:
         otherwise = inner == parts(outer)[-1] and outer.type == "ternary_expression"
         otherwise |= inner.type in ("else_clause", "elif_clause")
         return _tests_pane(condition) == ("filled" if otherwise else "empty")
-    sign = operator_of(outer) if outer.child_count < 6 else ""
+    sign = values.operator_of(outer) if outer.child_count < 6 else ""
     if sign in ("||", "or", "??", ":-", "&&") and inner != parts(outer)[0]:
         return _tests_pane(parts(outer)[0]) == ("empty" if sign == "&&" else "filled")
     above = inner.prev_named_sibling
@@ -269,19 +270,6 @@ def is_fallback(call: Node) -> bool:
     return any(_leads_here_if_empty(inner, outer) for inner, outer in pairwise(around))
 
 # %% ../../nbs/linting/scripts.ipynb #ee73fa68
-def _calls_at(script: Script, node: Node, nesting: int) -> list[TmuxCall]:
-    call = invocation(script, node)
-    if ONLY_LOOKS.search(call.name):
-        return []
-    if (at := verb_at(call)) is None:
-        text = shell_in(call, script.is_shell) if nesting < 2 else ""
-        return read_shell(text, nesting + 1) if count_verbs(text) else []
-    found = list(tmux_calls(call.words[at:]))
-    if may_add_target(script, call, at):
-        return [replace(c, target="unknown") if c.target == "missing" else c for c in found]
-    return found
-
-
 def _in_context(script: Script, lines: Sequence[str], node: Node, call: TmuxCall) -> TmuxCall:
     if call.target == "doubtful":
         asks_first = values.is_checked(script, "TMUX") or "set -eu" in source(script.root)
@@ -293,12 +281,14 @@ def _in_context(script: Script, lines: Sequence[str], node: Node, call: TmuxCall
     if call.format and re.search(r"""['"] *[&1]?> */dev/null""", _line(lines, node)):
         return replace(call, target="needless")  # it only asks whether tmux answers
     if call.format == "" and not script.is_shell:
-        call = replace(call, format=None)  # the list is finished elsewhere
+        return replace(call, target="unknown")  # the list is finished elsewhere
     wants = wanted(script, lines, node) or call.wants
-    finds_a_pane = call.verb in ("display-message", "list-panes")
-    if wants == "focus" and (not finds_a_pane or "_active}" in (call.format or "")):
+    fallback = call.fallback or is_fallback(node)
+    if fallback and "TMUX_PANE" in source(scopes(node)[0]):
+        wants = wants or "own"
+    if wants == "focus" and (call.verb not in rules.QUERIES or "_active}" in (call.format or "")):
         wants = None  # here "active" is a state, which the code sets or asks of its own pane
-    return replace(call, wants=wants, fallback=call.fallback or is_fallback(node))
+    return replace(call, wants=wants, fallback=fallback)
 
 
 def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
@@ -306,21 +296,31 @@ def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
     return same_function and not values.may_be_skipped(script, earlier, later)
 
 
+def _reach(call: TmuxCall) -> Literal["pane", "window"]:
+    """Whether a call concerns one pane, or a whole window."""
+    whole = call.flag == "-w" or re.search("(?<!split)-window|session|layout|panes", call.verb)
+    return "window" if whole else "pane"
+
+
 def find_calls(script: Script, text: str, nesting: int = 0) -> list[TmuxCall]:
     """The tmux calls of a parsed text, in order."""
     lines, found = text.split("\n"), []
-    steering: list[Node] = []  # the calls that have moved the focus
+    moves: dict[str, list[Node]] = {"pane": [], "window": []}  # the calls that moved the focus
     verbs = script.search(VERB, script.root)
     nodes = {node for verb in verbs for node in calls_given(script, verb)}
     for node in sorted(nodes, key=lambda node: node.end_byte):
         for call in _calls_at(script, node, nesting):
             if call.target in ("missing", "doubtful"):
-                steered = any(_surely_precedes(script, move, node) for move in steering[-8:])
+                steering = {*moves["window"][-8:], *moves[_reach(call)][-8:]}
+                steered = any(_surely_precedes(script, move, node) for move in steering)
                 call = _in_context(script, lines, node, call)
                 call = replace(call, steered=call.steered or steered)
             found.append(replace(call, lines=(line_of(node), node.end_point[0] + 1)))
             if call.moves_focus:
-                steering.append(node)
+                moves[_reach(call)].append(node)
+    for node in _written_scripts(script) if not nesting else ():
+        written = "#!" + source(node).partition("#!")[2].rstrip("\"'`")
+        found += read_shell("\n" * (node.end_point[0] - written.count("\n")) + written, nesting + 1)
     return found
 
 # %% ../../nbs/linting/scripts.ipynb #9241f098
@@ -335,6 +335,13 @@ def _quoted_scripts(script: Script) -> Iterator[Node]:
                 kind = "raw_string" if outer.type == "variable_assignment" else "heredoc_body"
                 yield from (inner for inner in syntax.walk(outer) if inner.type == kind)
                 break
+
+
+def _written_scripts(script: Script) -> Iterator[Node]:
+    """The strings and here-documents that hold a whole shell script, as in an installer."""
+    for node in script.search(re.compile(rb"#!/[\w/ ]*sh\s"), script.root):
+        texts = ("heredoc_body", "raw_string", "string", "template_string")
+        yield from islice((outer for outer in ancestors(node) if outer.type in texts), 1)
 
 
 def read_shell(text: str, nesting: int = 0) -> list[TmuxCall]:

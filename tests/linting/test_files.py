@@ -193,6 +193,25 @@ def test_bad_files_do_not_stop_a_folder(world):
             panelore.lint(folder / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".claude/settings.json", hooks("~/ring.sh")[:-2]),
+        (".codex/config.toml", 'notify = ["sh", "ring.sh"'),
+    ],
+)
+def test_broken_settings_are_named_though_they_never_mention_tmux(world, name, text):
+    file = world.write(name, text)
+    (in_doctor,) = check(world, agent_contexts(world))
+    for result in (panelore.lint(file.parent, machine=world), in_doctor):
+        (finding,) = result.findings
+        assert (finding.code, finding.severity) == ("lint.not-read", "warning")
+        assert finding.message.startswith(f"{file} was not linted")
+        assert "cut short" in finding.message
+    with pytest.raises(panelore.InputError, match=file.name):
+        panelore.lint(file, machine=world)
+
+
 def test_what_cannot_be_opened_is_reported(world, monkeypatch):
     def denying(real):
         def attempt(path, *arguments, **keywords):

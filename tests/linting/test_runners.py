@@ -10,6 +10,7 @@ import panelore
 from panelore import lab
 
 BARE = "#!/bin/sh\npane=$(tmux display -p '#{pane_id}')\n"
+SHOWN = f"```sh\n{BARE}```\n"
 
 
 def grades(world, *paths):
@@ -72,7 +73,31 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
     ("file", "text", "grade"),
     [
         ("a.sh", BARE, "info"),
-        ("a.sh", f"{BARE}claude", "info"),
+        ("a.sh", f"{BARE}claude", "warning"),
+        ("a.sh", f"# Tells an agent where it is\n{BARE}", "warning"),
+        ("codex-where.sh", BARE, "warning"),
+        ("a.sh", "tmux list-panes -F '#P #D' | grep \"$TMUX_PANE\"", "warning"),
+        ("a.sh", "tmux split-window claude", "info"),
+        ("a.sh", f"# The next agent\n{BARE}tmux switch-client -t $(next $pane)", "info"),
+        ("a.sh", f"# Toggle the list of agents\n{BARE}", "info"),
+        ("a.sh", f"{BARE}eval $(ssh-agent); curl --user-agent x", "info"),
+        ("a.sh", "p=${TMUX_PANE:-$(tmux display -p '#D')}; ls | fzf", "warning"),
+        ("a.sh", "p=${pane:-$(tmux display -p '#D')}", "info"),
+        ("a.sh", f"# An agent hook that rings\n{BARE}", "error"),
+        ("a.sh", f"# For Gemini's AfterAgent / Notification hooks\n{BARE}", "error"),
+        ("a.sh", f"# Claude\xa0Code\xa0hook\n{BARE}", "error"),
+        ("claude-stop-hook", BARE, "error"),
+        ("guide.md", f"# Review\nYou are the reviewer.\n\n{SHOWN}", "error"),
+        ("guide.md", f"# Review\n{SHOWN}", "info"),
+        ("instructions/lead.md", SHOWN, "error"),
+        ("roles/lead.md.j2", SHOWN, "error"),
+        ("CLAUDE.local.md", SHOWN, "error"),
+        (".github/copilot-instructions.md", SHOWN, "error"),
+        (".opencode/command/where.md", SHOWN, "error"),
+        ("commands/git/done.toml", 'prompt = """\nThen:\n tmux renamew "done"\n"""', "warning"),
+        (".codex/config.toml", "notify = ['tmux', 'display', '-p', '#D']", "error"),
+        ("codex/config.toml", "[[hooks.Stop.hooks]]\ncommand = 'tmux renamew idle'", "warning"),
+        ("other/config.toml", "command = 'tmux rename-window idle'", "info"),
         ("a.sh", "me=$(tmux display -p '#I')", "error"),
         ("a.sh", "export TMUX_PANE=$(tmux display -p '#D')", "error"),
         ("a.sh", f'{BARE}send "reply to $pane"', "error"),
@@ -87,6 +112,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         (".tmux/hooks/a.sh", BARE, "info"),
         ("tests/a.sh", "me=$(tmux display -p '#D')", "info"),
         ("settings.json", '{"command": "tmux display -p \\\\#D"}', "info"),
+        ("settings.JSON", '{"statusLine": {"command": "tmux display -p \\\\#D"}}', "error"),
         ("skills/review/run.sh", BARE, "error"),
         ("hooks/a.sh", f"{BARE}tmux display-popup done", "error"),
         ("hooks/a.sh", f'{BARE}[ "$pane" = "$TMUX_PANE" ] && exit', "info"),

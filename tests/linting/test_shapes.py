@@ -188,6 +188,23 @@ tmux split-window vim  «UNTARGETED
 focused=$(tmux display -p '#D')  «NOTE
 tmux split-window -t %1
 new=$(tmux display -p '#D')  «NOTE
+=== a new pane leaves the focus in the same window
+tmux split-window -t %1
+tmux send-keys make Enter
+tmux select-layout tiled  «UNTARGETED
+tmux set -w @side 1  «UNTARGETED
+tmux new-window
+tmux rename-window build
+=== a format that is not known
+for field in "$@"; do tmux display -p "$field"; done  «PROPERTY
+=== a script that is written out
+cat >ring.sh <<'END'
+#!/usr/bin/env bash -e
+tmux display -p '#D'  «ERROR
+END
+=== a name is no list of options
+tmux rename-window "$TARGET_NAME"  «UNTARGETED
+tmux rename-window "${target_args[@]}" busy
 === commands with no target
 tmux kill-pane  «UNTARGETED
 tmux send-keys "$message" Enter  «UNTARGETED
@@ -324,6 +341,14 @@ tmux("set-option", "-w", "@state", state)  «UNTARGETED
 run(["tmux", "rename-window", *where, name])
 run(["tmux", "split-window"] + extra)
 window.cmd("rename-window", name)
+=== a format from a loop, and a list that is finished elsewhere
+for field in FIELDS:
+    run(["tmux", "display", "-p", field])  «PROPERTY
+partial(tmux, "display-message", "-p")
+=== a script that is written out
+path.write_text(f'''#!/bin/sh
+echo {name} "$(tmux display -p '#{{pane_id}}')"  «ERROR
+''')
 === newer syntax, and older
 type Pane = str
 print(f"{' \; '.join(run(["tmux", "display", "-p", "#D"]))}")  «ERROR
@@ -442,6 +467,9 @@ t(["display-message", "-p", "#D"], { target: "%1" });
 const on = (socket, args) => ["-S", socket, ...args];
 await mux(
   on(socket, ["display-message", "-p", "#D"]));  «ERROR
+=== a script that is written out
+writeFileSync(path, `#!/bin/bash
+tmux rename-window idle`);  «UNTARGETED
 === JSX
 export const Me = () => <p className="me">{execSync("tmux display -p '#D'")}</p>;  «ERROR
 === ignore comments
@@ -478,6 +506,14 @@ Get your id with `tmux display -p '#D'` and focus on the review.  «ERROR
 If you do not get a reply send `tmux display -p '#D'` again.  «ERROR
 
 To answer the user's question, run `tmux display -p '#D'`.  «ERROR
+
+Open a log and keep the focus here: `tmux split-window -d less`.  «UNTARGETED
+
+Name the window:
+  command tmux rename-window "review"  «UNTARGETED
+
+Text is typed with
+tmux send-keys and then Enter. Wait with `until tmux capture-pane | grep -q x`.
 
 ## Bad panes
 
@@ -526,6 +562,8 @@ Read the variable instead of calling `tmux display -p '#D'`.
 Some skills say `tmux display -p '#D'`. That gives whichever pane is focused.
 
 Never find your own pane with `tmux display -p '#D'`.
+
+`tmux display -p '#D'` names whichever pane has the focus.
 
 `tmux display -p '#D'` must not be used.
 
@@ -725,6 +763,11 @@ def test_a_skill_that_is_a_reference_card_is_not_loud(tmp_path):
     assert len(found(tmp_path, "SKILL.md", own + task + card)) == 5
 
 
+def test_a_skill_pasted_with_no_break_spaces(tmp_path):
+    text = "Run `tmux display -p '#D'`.\n\nDo not use `tmux display -p '#P'`.".replace(" ", "\xa0")
+    assert found(tmp_path, "SKILL.md", text) == [(1, *MARKS["ERROR"])]
+
+
 def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
     text = "Print an id: `tmux display -p '#D'`\n\nFind your own pane: `tmux display -p '#D'`\n"
     assert found(tmp_path, "README.md", text) == [(1, *MARKS["NOTE"]), (3, *MARKS["ERROR"])]
@@ -736,6 +779,7 @@ def test_a_manual_is_graded_by_whose_pane_it_means(tmp_path):
         ("Run {} to get the return address.", "ERROR"),
         ("Sign every reply with the output of {}.", "ERROR"),
         ("To see which pane you're in, run {}.", "ERROR"),
+        ("Check your current location with {}.", "ERROR"),
         ("Sign in, then try {}.", "NOTE"),
     ],
 )
