@@ -4,5 +4,5 @@
   entry: panelore lint --
   language: python
   types: [text]
-  types_or: [shell, python, javascript, jsx, ts, tsx, json, markdown, mdx]
+  types_or: [shell, python, javascript, jsx, ts, tsx, json, toml, markdown, mdx]
   require_serial: true

@@ -61,17 +61,17 @@ def at_a_glance(row: "AgentStatus", several_servers: bool) -> dict[str, str | No
     return {
         "agent": row.agent,
         "name": row.name,
+        "state": row.state,
+        "why": why(row),
+        "for": duration(row.seconds),
         "pane": server + row.pane.partition("-")[0] if row.pane else no_pane,
         "window": row.window and f"{row.window} {row.window_name or ''}".rstrip(),
         "project": row.directory and os.path.basename(row.directory),
         "branch": row.branch,
-        "state": row.state,
-        "why": why(row),
-        "for": duration(row.seconds),
     }
 
 
-GLANCE = ("agent", "name", "pane", "window", "project", "branch", "state", "why", "for")
+GLANCE = ("agent", "name", "state", "why", "for", "pane", "window", "project", "branch")
 
 
 def status_tables(status: "FleetStatus") -> list[Table]:

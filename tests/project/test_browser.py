@@ -156,6 +156,7 @@ def test_the_report_works_on_a_phone_in_the_dark_and_by_keyboard(page, world):
     survey = page.evaluate(SURVEY)
     assert not (survey["overflow"] or survey["broken"] or survey["unlabelled"] or page.problems)
     assert page.locator(".finding .todo").first.bounding_box()["y"] < 800
+    assert page.locator(".fix").first.bounding_box()["width"] > 300  # it has a row of its own
     for image in page.locator("img").all():  # 9-point text is at least 8 pixels high
         assert image.bounding_box()["width"] / image.evaluate("e => e.naturalWidth") > 0.66
 

@@ -25,7 +25,8 @@ CSS = """
 .panelore td,.panelore th{border-bottom:1px solid #8884;padding:3px 14px 3px 0;text-align:left!important;vertical-align:top}
 .panelore .number{text-align:right!important;white-space:nowrap}
 .panelore summary,.panelore small{font-size:12.5px;color:inherit}.panelore img{width:100%}
-.panelore .wide{display:none}@media(max-width:600px){.panelore .wide{display:block;margin-top:-.8em}}
+.panelore .wide{display:none}@media(max-width:600px){
+.panelore .wide{display:block;margin-top:-.8em}.panelore .todo{flex-wrap:wrap}.panelore .fix{order:1;flex-basis:100%}}
 .widget-html-content:has(.panelore){min-width:0}
 :is(.quarto-dark,[data-jp-theme-light=false],.vscode-dark) .panelore img{DARK}
 """.replace("DARK", DARK)  # noqa: E501
