@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'PARTS', 'is_waved_through', 'not_read', 'Linted', 'Lint',
-           'scripts_of', 'hook_scripts', 'LintRun', 'judge_calls', 'is_reference_card', 'read_code', 'lint_file',
-           'is_data', 'lint_root', 'lint', 'lint_command', 'check']
+           'scripts_of', 'hook_scripts', 'LintRun', 'judge_calls', 'read_code', 'lint_file', 'is_data', 'lint_root',
+           'lint', 'lint_command', 'check']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
 import os
@@ -32,7 +32,7 @@ from ..host.machine import Machine, scope
 from . import runners
 from .documents import READERS, language_of
 from .rules import RunBy, TmuxCall, judge, subject
-from .scripts import count_verbs
+from .scripts import NAMES, count_verbs
 from ..shell import syntax as shell
 
 # %% ../../nbs/linting/linter.ipynb #22882d5a
@@ -176,13 +176,6 @@ def judge_calls(
             found.setdefault(key, replace(finding, line=call.lines[0]))
     return list(found.values())
 
-
-def is_reference_card(calls: Sequence[TmuxCall]) -> bool:
-    """Whether a document shows so many commands that it teaches tmux, and not one task."""
-    bare = [call for call in calls if call.target == "missing"]
-    finds_itself = any(call.format and call.wants == "own" for call in bare)
-    return len({call.verb for call in bare}) > 3 and not finds_itself
-
 # %% ../../nbs/linting/linter.ipynb #8a0c48f9
 def read_code(path: Path, named: bool) -> tuple[str | None, str]:
     """A file's language, if lint reads it, and its text, if it has any."""
@@ -219,7 +212,8 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
         calls = READERS[language](text) if worth_parsing else []
     except RecursionError:
         raise LimitError(path, "holds an expression that is nested too deeply") from None
-    is_card = language == "markdown" and is_reference_card(calls)
+    bare_verbs = {call.verb for call in calls if call.target == "missing"}
+    is_card = language == "markdown" and len(bare_verbs) > 3
     found = judge_calls(
         run, calls, text, lambda: "reader" if is_card else run.run_by(path, root, text)
     )
@@ -285,9 +279,7 @@ def lint(*paths: Paths, machine: Machine | None = None, home: StrPath | None = N
     return run.result()
 
 # %% ../../nbs/linting/linter.ipynb #99390c61
-PARTS = re.compile(
-    rf"(?i)hooks|skills?|commands?|agents?|prompts|plugin|(agents|{runners.NAMES})\.md"
-)
+PARTS = re.compile(rf"(?i)hooks|skills?|commands?|agents?|prompts|plugin|(agents|{NAMES})\.md")
 
 
 def lint_command(run: LintRun, hook: ConfiguredCommand) -> None:

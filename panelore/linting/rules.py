@@ -110,14 +110,17 @@ def needs_target(verb: str, line: CommandLine) -> bool:
     """Whether a command concerns one pane or window, which is the focused one by default."""
     match verb:
         case "display-message":
-            return line.has("-p") and not line.has("-c")
+            asks_nothing = list(line.operands) == [hole(doubtful=True)]  # an empty format
+            return line.has("-p") and not line.has("-c") and not asks_nothing
         case "set-option" | "show-options":
             by_name = any(map(WINDOW_OPTION.match, line.operands[:1]))
             return (line.has("-w", "-p") or by_name) and not line.has("-g", "-s")
         case "set-window-option" | "show-window-options":
             return not line.has("-g")
         case "list-panes":
-            return not line.has("-a", "-s") and "_active" not in (line.get("-F") or "")
+            shown = line.get("-F") or ""
+            seeks_focus = "_active" in shown and shown.count("#") <= 2
+            return not line.has("-a", "-s") and not seeks_focus
         case "select-pane":
             return line.has("-T", "-P")
         case "send-keys":
@@ -245,9 +248,9 @@ def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
     asks, is_query = subject(call), call.verb == "display-message"
     if run_by == "tmux" or (is_query and asks in (None, "client")):
         return None
-    if not is_query and (call.steered or (run_by == "reader" and not call.wants)):
+    if not is_query and (call.steered or (run_by == "reader" and call.wants != "own")):
         return None
-    for_agent = run_by == "agent" or (run_by == "tool" and call.verb in QUERIES)
+    for_agent = run_by == "agent" or (run_by == "tool" and is_query)
     wants_own = call.wants == "own" or (for_agent and call.wants is None)
     loud = wants_own and run_by != "test" and not call.steered and call.verb != "kill-session"
     severity: Severity | None = None if loud else "info"
@@ -275,13 +278,14 @@ def unguarded(call: TmuxCall, run_by: RunBy) -> Finding | None:
     harms = effect in ("kills", "restarts", "types into")
     if run_by in ("test", "reader") or not (harms or own) or (run_by == "tmux" and own):
         return None
+    loud = own and call.fallback and run_by == "agent" and subject(call) != "session"
     names = [f"`{name}`" for name in re.findall(r"\$(\w+)", call.written)] or ["its target"]
     when = f"{' and '.join(names)} {'are' if names[1:] else 'is'} empty"
     seen = as_shell(call, call.written)
     mended = as_shell(call, re.sub(r"\$(\w+)", r"${\1:?}", call.written or "$pane"))
     return UNGUARDED.found(
         f"`{seen}` {effect} whatever has the focus when {when}. Stop first, as `{mended}` does.",
-        severity="warning" if harms and own and run_by == "agent" and call.wants else None,
+        severity="warning" if loud else None,
         call=seen,
         replacement=mended,
         mended=mended,

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['VERB', 'SIGNS', 'SHORT_FIELD', 'ONLY_LOOKS', 'RUNS', 'AS_ITSELF', 'SIGNS_WITH_IT', 'AS_FOCUS', 'COMPARISON',
-           'KNOWS_A_PANE', 'PROMPT', 'PANE_VARIABLE', 'NEGATED', 'HOLDS_SHELL', 'count_verbs', 'calls_given',
-           'Invocation', 'invocation', 'is_tmux', 'verb_at', 'may_add_target', 'shell_in', 'name_of', 'at_prompt',
-           'wanted', 'is_fallback', 'find_calls', 'read_shell', 'read_python', 'read_javascript']
+           'KNOWS_A_PANE', 'PROMPT', 'NAMES', 'WRAPPED', 'PANE_VARIABLE', 'OR_EMPTY', 'NEGATED', 'count_verbs',
+           'calls_given', 'Invocation', 'invocation', 'is_tmux', 'verb_at', 'may_add_target', 'shell_in', 'name_of',
+           'at_prompt', 'ends_wrapper', 'wanted', 'is_fallback', 'find_calls', 'read_shell', 'read_python',
+           'read_javascript']
 
 # %% ../../nbs/linting/scripts.ipynb #a3810784
 import re
@@ -18,10 +19,11 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 from tree_sitter import Language, Node
 
+from ..agents.recognise import AGENTS
 from ..core import limits
 from ..core.errors import InputError, LimitError
 from . import rules, values
-from .rules import FIELD, HOLE, SPELLINGS, TmuxCall, fields_of, hole, tmux_calls
+from .rules import HOLE, SPELLINGS, TmuxCall, hole, tmux_calls
 from .values import ASSIGNMENTS, FUNCTIONS, Script, ancestors, brief, parts, scopes
 from ..shell import syntax
 from ..shell.options import parse_options
@@ -86,9 +88,7 @@ def invocation(script: Script, call: Node) -> Invocation:
     for argument in listed:
         if argument.type in ("keyword_argument", "object"):
             for entry in parts(argument) if argument.type == "object" else [argument]:
-                keywords.append(key := re.split(r"\W", brief(entry))[0])
-                if key in ("args", "cmd") and (value := entry.child_by_field_name("value")):
-                    given.append(values.value_of(script, value))
+                keywords.append(re.split(r"\W", brief(entry))[0])
         elif not complete:
             given.append(values.value_of(script, argument))
             complete = values.GAP in given[-1] and not brief(argument).startswith(("*", "..."))
@@ -115,8 +115,6 @@ def verb_at(call: Invocation) -> int | None:
             at += skipped
         elif is_tmux(words[at]) or HOLE.fullmatch(words[at]) or re.match(r"env$|\w+=", words[at]):
             at += 1
-        elif any(map(is_tmux, [call.name, *words[:at]])) and ";" in words[at:]:
-            at = words.index(";", at) + 1  # some other command comes first
         else:
             return None
     if at >= len(words) or call.name == "ssh":
@@ -160,8 +158,6 @@ def shell_in(call: Invocation, from_shell: bool) -> str:
     """The argument that a shell will run, or that a helper takes as a whole tmux command."""
     if from_shell and call.name in ("eval", "trap"):
         return " ".join(call.words if call.name == "eval" else call.words[:1])
-    if from_shell and call.name == "alias":
-        return "\n".join(word.partition("=")[2] for word in call.words)
     words = [call.name, *call.words]
     for before, flag, text in zip(words, words[1:], words[2:], strict=False):
         if re.fullmatch(r"-[a-z]*c", flag) and re.search(r"sh$|^-l$|shell", before, re.I):
@@ -192,11 +188,17 @@ def _calls_at(script: Script, node: Node, nesting: int) -> list[TmuxCall]:
 AS_ITSELF = re.compile(
     r"(^|_)(my|me|own|self|this|here|sender|caller|whoami|reply|return_address)(_|$)|^tmux_pane$"
 )
-SIGNS_WITH_IT = re.compile(r"(?i)\b(signed|signature|reply.to|I am|I'm|my (pane|window))\b")
+SIGNS_WITH_IT = re.compile(
+    r"(?i)\b(signed|reply.to|I am|my (pane|window)|(grep|awk) .*TMUX_PANE)\b"
+)
 AS_FOCUS = re.compile(r"focus|(?<!inter)active|visible|viewing|watching|front|foreground")
 COMPARISON = re.compile(r"""\s(?:[=!]==?|-eq|-ne)\s+(?:"?\$|[A-Za-z_])|"\s+=\s+"?\$""")
 KNOWS_A_PANE = re.compile(r"""TMUX_PANE|display(-message)?["', ]+(-p["', ]+)?-p?t\b""")
-PROMPT = re.compile(r"precmd|preexec|chpwd|PROMPT_COMMAND|\b(PS1|R?PROMPT)\+?=|trap .* DEBUG")
+PROMPT = re.compile(
+    r"precmd|preexec|chpwd|PROMPT_COMMAND|\b(PS1|R?PROMPT)\+?=|trap .* (DEBUG|EXIT)"
+)
+NAMES = "|".join(AGENTS)
+WRAPPED = re.compile(rf"""(\w+=\S* )*((command |\S*/)?({NAMES}|ssh)( |$)|(command .*)?"\$@")""")
 
 
 def name_of(node: Node) -> str:
@@ -210,16 +212,25 @@ def _line(lines: Sequence[str], node: Node) -> str:
     return lines[node.start_point[0]][:500]
 
 
-def at_prompt(script: Script, lines: Sequence[str], node: Node, depth: int = 0) -> bool:
+def at_prompt(script: Script, lines: Sequence[str], node: Node) -> bool:
     """Whether a shell runs this at its prompt, itself or through the function that it is in."""
     function = scopes(node)[0]
     name = name_of(function) if function.type in FUNCTIONS else ""
-    if PROMPT.search(name) or PROMPT.search(_line(lines, node)):
-        return True
-    callers = script.mentions(name) if depth < 2 else []
-    return any(at_prompt(script, lines, caller, depth + 1) for caller in callers)
+    return any(PROMPT.search(_line(lines, use)) for use in (node, *script.mentions(name)))
 
 
+def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
+    same_function = scopes(earlier)[0] == scopes(later)[0]
+    return same_function and not values.may_be_skipped(script, earlier, later)
+
+
+def ends_wrapper(script: Script, call: Node) -> bool:
+    """Whether shell code has run an agent, or another program that it wraps, before this."""
+    before = takewhile(lambda node: node != call, syntax.walk(scopes(call)[0]))
+    programs = (node for node in before if node.type == "command" and WRAPPED.match(brief(node)))
+    return any("tmux" not in brief(run) and _surely_precedes(script, run, call) for run in programs)
+
+# %% ../../nbs/linting/scripts.ipynb #73f94efb
 def wanted(script: Script, lines: Sequence[str], call: Node) -> Literal["own", "focus"] | None:
     """The pane that the code around a call speaks of, if it speaks of one."""
     owners = [outer for outer in ancestors(call) if outer.type in ASSIGNMENTS | FUNCTIONS][:2]
@@ -234,12 +245,12 @@ def wanted(script: Script, lines: Sequence[str], call: Node) -> Literal["own", "
     if any(map(AS_FOCUS.search, names)) or (compared and KNOWS_A_PANE.search(source(script.root))):
         return "focus"
     signs = any(SIGNS_WITH_IT.search(_line(lines, use)) for use in uses)
-    if signs or any(map(AS_ITSELF.search, names)):
-        return "own"
-    return "own" if script.is_shell and at_prompt(script, lines, call) else None
+    runs_later = script.is_shell and (at_prompt(script, lines, call) or ends_wrapper(script, call))
+    return "own" if signs or runs_later or any(map(AS_ITSELF.search, names)) else None
 
 # %% ../../nbs/linting/scripts.ipynb #7a99e33d
 PANE_VARIABLE = re.compile(r"(?i)(pane|window)(?!s)|target")
+OR_EMPTY = re.compile(r"""TMUX_PANE(:?-\}|["'\])]*(,| or| \|\|| \?\?) ?(""|''))""")
 NEGATED = re.compile(r"-z |\bnot (?!None)|!(?!=)|is None|==? (''|\"\"|null|undefined)")
 
 
@@ -272,12 +283,9 @@ def is_fallback(call: Node) -> bool:
 # %% ../../nbs/linting/scripts.ipynb #ee73fa68
 def _in_context(script: Script, lines: Sequence[str], node: Node, call: TmuxCall) -> TmuxCall:
     if call.target == "doubtful":
-        asks_first = values.is_checked(script, "TMUX") or "set -eu" in source(script.root)
-        return replace(call, wants=None if asks_first else "own")
-    if call.verb == "display-message" and call.format is None and scopes(node)[1:]:
-        callers = script.mentions(name_of(scopes(node)[0]))
-        fields = FIELD.findall(" ".join(_line(lines, caller) for caller in callers))
-        call = replace(call, format=fields_of(" ".join(dict.fromkeys(fields))) or None)
+        reads_it = node if "TMUX_PANE" in source(node) else script.root
+        allows_empty = bool(OR_EMPTY.search(source(reads_it)))
+        return replace(call, fallback=allows_empty)
     if call.format and re.search(r"""['"] *[&1]?> */dev/null""", _line(lines, node)):
         return replace(call, target="needless")  # it only asks whether tmux answers
     if call.format == "" and not script.is_shell:
@@ -285,15 +293,12 @@ def _in_context(script: Script, lines: Sequence[str], node: Node, call: TmuxCall
     wants = wanted(script, lines, node) or call.wants
     fallback = call.fallback or is_fallback(node)
     if fallback and "TMUX_PANE" in source(scopes(node)[0]):
-        wants = wants or "own"
+        wants = "own"
     if wants == "focus" and (call.verb not in rules.QUERIES or "_active}" in (call.format or "")):
         wants = None  # here "active" is a state, which the code sets or asks of its own pane
+    if call.fallback and not script.is_shell and "TMUX_PANE" not in source(script.root):
+        wants = wants or "focus"  # the target is optional, and its caller chooses
     return replace(call, wants=wants, fallback=fallback)
-
-
-def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
-    same_function = scopes(earlier)[0] == scopes(later)[0]
-    return same_function and not values.may_be_skipped(script, earlier, later)
 
 
 def _reach(call: TmuxCall) -> Literal["pane", "window"]:
@@ -324,19 +329,6 @@ def find_calls(script: Script, text: str, nesting: int = 0) -> list[TmuxCall]:
     return found
 
 # %% ../../nbs/linting/scripts.ipynb #9241f098
-HOLDS_SHELL = re.compile(rb"\b(ba|z)?sh(?=( -\w+)* *<<)|\b(PS1|R?PROMPT|PROMPT_COMMAND)(?=\+?=)")
-
-
-def _quoted_scripts(script: Script) -> Iterator[Node]:
-    """The here-documents that are given to a shell, and the quoted parts of a prompt."""
-    for node in script.search(HOLDS_SHELL, script.root):
-        for outer in ancestors(node):
-            if outer.type in ("redirected_statement", "variable_assignment"):
-                kind = "raw_string" if outer.type == "variable_assignment" else "heredoc_body"
-                yield from (inner for inner in syntax.walk(outer) if inner.type == kind)
-                break
-
-
 def _written_scripts(script: Script) -> Iterator[Node]:
     """The strings and here-documents that hold a whole shell script, as in an installer."""
     for node in script.search(re.compile(rb"#!/[\w/ ]*sh\s"), script.root):
@@ -347,14 +339,10 @@ def _written_scripts(script: Script) -> Iterator[Node]:
 def read_shell(text: str, nesting: int = 0) -> list[TmuxCall]:
     """The tmux calls of a shell script."""
     data = text.encode("utf-8", "replace")
-    script = Script(syntax.parsed(data) if len(data) < 4096 else syntax.parse_exactly(data), True)
-    found = find_calls(script, text, nesting)
-    for node in _quoted_scripts(script) if not nesting else ():
-        inner = read_shell("\n" * node.start_point[0] + syntax.unquote(node), nesting + 1)
-        found += [replace(c, wants="own") if node.type == "raw_string" else c for c in inner]
-    return found
+    root = syntax.parsed(data) if len(data) < 4096 else syntax.parse_exactly(data)
+    return find_calls(Script(root, is_shell=True), text, nesting)
 
-# %% ../../nbs/linting/scripts.ipynb #52bbb5fa
+
 @cache
 def _grammar(name: str) -> Language:
     import tree_sitter_python

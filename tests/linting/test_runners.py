@@ -87,7 +87,6 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("a.sh", f"# For Gemini's AfterAgent / Notification hooks\n{BARE}", "error"),
         ("a.sh", f"# Claude\xa0Code\xa0hook\n{BARE}", "error"),
         ("claude-stop-hook", BARE, "error"),
-        ("guide.md", f"# Review\nYou are the reviewer.\n\n{SHOWN}", "error"),
         ("guide.md", f"# Review\n{SHOWN}", "info"),
         ("instructions/lead.md", SHOWN, "error"),
         ("roles/lead.md.j2", SHOWN, "error"),
@@ -106,8 +105,20 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("a.sh", f"{BARE}jq -r .hook_event_name", "error"),
         (".zshrc", f"{BARE}eval $(ssh-agent)", "info"),
         (".zshrc", 'precmd() { tmux rename-window "${PWD##*/}"; }', "warning"),
-        ("zshrc", 't() { tmux renamew "$1"; }\nf() { t x; }\nadd-zsh-hook precmd f', "warning"),
-        ("dot_bashrc", "PS1='$(tmux setenv DIR_$(tmux display -p \\#D) x)'", "error"),
+        ("zshrc", 't() { tmux renamew "$1"; }\nadd-zsh-hook precmd t', "warning"),
+        ("dot_bashrc", "PS1=$(tmux display -p '#D')", "error"),
+        (".zshrc", 'claude() { command claude "$@"; tmux renamew idle; }', "warning"),
+        (".zshrc", 'named() { "$@"; tmux set -pu @name; }', "warning"),
+        (".zshrc", 'claude() { tmux renamew busy; command claude "$@"; }', "info"),
+        (".zshrc", "c() { if f; then claude; return; fi; tmux renamew busy; }", "info"),
+        ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "warning"),
+        ("a.sh", "tmux list-panes | grep claude", "info"),
+        ("a.ts", 'import "@opencode-ai/plugin"; sh("tmux", "rename-window", "x")', "warning"),
+        ("a.py", "import fastmcp\nrun(['tmux', 'rename-window', 'x'])", "warning"),
+        ("src/hooks/useName.ts", 'sh("tmux", "rename-window", "x")', "info"),
+        ("my-tmux/hooks/a.sh", BARE, "error"),
+        ("skills/a/references/more.md", "```sh\ntmux split-window\n```", "info"),
+        ("hooks/a.sh", "[ $TMUX_PANE ] || active_pane=$(tmux display -p '#D')", "warning"),
         (".bashrc", 'name() { tmux rename-window "$1"; }', "info"),
         (".tmux/hooks/a.sh", BARE, "info"),
         ("tests/a.sh", "me=$(tmux display -p '#D')", "info"),
@@ -128,7 +139,6 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("hooks/a.sh", "mark_active() { tmux renamew busy; }", "warning"),
         ("dot_codex/bin/a.sh", BARE, "error"),
         ("agent/extensions/a.ts", "sh(`tmux display -p '#D'`)", "error"),
-        ("README.md", '```json\n{"hooks": [{"command": "tmux renamew idle"}]}\n```', "warning"),
         ("a.sh", "tmux paste-buffer", "info"),
         ("hooks/a.sh", "tmux paste-buffer", "warning"),
         ("a.sh", 'p=$(pick | fzf); tmux kill-pane -t "$p"', "info"),
@@ -200,6 +210,7 @@ def test_the_advice_keeps_every_part_of_a_target(fleet):
         ("README.md", '```json\n{"hooks": {"Stop": [{"command": "~/bin/ring.sh"}]}}\n```'),
         ("claude.nix", 'hooks = { Stop = [{ command = "${./tools/ring.sh}"; }]; };'),
         ("codex/config.toml", 'notify = ["sh", "/home/dev/bin/ring.sh"]'),
+        ("skills/ring/SKILL.md", "Run `ring.sh loud`."),
         ("skills/ring/SKILL.md", "Run `${CLAUDE_PLUGIN_ROOT}/tools/ring.sh`."),
     ],
 )
@@ -208,6 +219,29 @@ def test_whatever_an_agent_starts_wants_its_own_pane(world, file, text):
     for name in ("ring.sh", "other.sh"):
         world.write(f"dots/tools/{name}", BARE)
     assert grades(world, "dots") == {"ring.sh": "error", "other.sh": "info"}
+
+
+@pytest.mark.parametrize(
+    ("files", "loud"),
+    [
+        ({"SKILL.md": ""}, {"name.sh", "name.ts"}),
+        ({".claude-plugin/plugin.json": "{}"}, {"name.sh", "name.ts"}),
+        ({".claude-plugin/plugin.json": "{}", "keys.tmux": ""}, set()),
+        ({"package.json": '{"dependencies": {"@modelcontextprotocol/sdk": "1"}}'}, {"name.ts"}),
+        ({"package.json": '{"dependencies": {"react": "1"}}'}, set()),
+        ({"other/SKILL.md": ""}, set()),
+        ({"commands/done.md": "Then `set_name done`."}, {"set_name"}),
+        ({"settings.json": '{"hooks": [{"command": "label done"}]}'}, {"label"}),
+    ],
+)
+def test_what_a_manifest_or_a_bare_name_gives_to_an_agent(world, files, loud):
+    for name, text in files.items():
+        world.write(f"app/{name}", text)
+    for name in ("name.sh", "install.sh", "set_name", "label"):
+        is_named = "." in name or name in loud
+        world.write(f"app/lib/{name}", "#!/bin/sh\ntmux renamew x" if is_named else "")
+    world.write("app/lib/name.ts", 'run("tmux", ["rename-window", "x"])')
+    assert {name for name, grade in grades(world, "app").items() if grade != "info"} == loud
 
 
 ACTS = {

@@ -20,6 +20,7 @@ MARKS = {
     "UNGUARDED": ("lint.unguarded-target", "warning"),
     "DOUBTFUL": ("lint.unguarded-target", "info"),
     "UNTARGETED": ("lint.untargeted-command", "warning"),
+    "SHOWN": ("lint.untargeted-command", "info"),
     "SESSION": ("lint.bare-session", "info"),
 }
 
@@ -32,7 +33,7 @@ tmux display-m -pF '#{window_id}'  «ERROR
 tmux display -p -F '#{session_name}:#{window_index}'  «ERROR
 tmux display -p \#D  «ERROR
 tmux display -p #{pane_id}  «ERROR
-tmux display -p $'#D\t#W'  «ERROR
+tmux display -p $'#D\t#W'  «PROPERTY
 tmux display -p '#{?pane_dead,,#{pane_id}}'  «ERROR
 tmux -S "$sock" display -p '#D'  «ERROR
 tmux -u -Lwork -f /dev/null display -p '#D'  «ERROR
@@ -41,7 +42,6 @@ tmux -u -Lwork -f /dev/null display -p '#D'  «ERROR
 ${MUX:-tmux} display -p '#D'  «ERROR
 "$(command -v tmux)" display -p '#D'  «ERROR
 timeout 2 env -u X command tmux display -p '#D' | tr -d %  «ERROR
-tmux refresh-client \; display -p '#D'  «ERROR
 tmux set -g @x 1 \; display -p '#D'  «ERROR
 export TMUX_PANE="$(tmux display -p '#D')"  «ERROR
 tmux display-message \  «ERROR
@@ -52,9 +52,12 @@ echo hi
 cat a | grep b | sort
 tmux display -p '#D' >out  «ERROR
 tmux kill-pane -t $S:$1  «DOUBTFUL
-=== an alias
-alias me="tmux display -p '#D'"  «ERROR
-alias ll='ls -l' k='tmux kill-pane -t %3'
+=== an alias is for a person to type
+alias me="tmux display -p '#D'"
+=== an empty format asks nothing
+if tmux display -p ''; then ring; fi
+=== a list of panes that only shows which is active
+tmux list-panes -F '#D #P #T #{pane_active}'  «UNTARGETED
 === a verb at the end of a line
 tmux display \  «ERROR
   -p '#D'
@@ -85,8 +88,14 @@ tmux respawn-pane -kt "$OTHER"  «DOUBTFUL
 tmux send-keys -lt "$(cat pane.txt)" hello  «DOUBTFUL
 tmux capture-pane -p -t "$2"
 tmux send-keys -t "$S:build" make Enter
-=== a hook that kills its pane, and never asks whether it is in tmux
-tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
+=== a hook that allows for an empty pane, and goes on with it
+tmux kill-pane -t "${TMUX_PANE:-}"  «UNGUARDED
+at=${TMUX_PANE-}
+tmux display -p -t "$at" '#I'  «UNGUARDED
+tmux display -p -t "$at" '#S'  «DOUBTFUL
+=== a hook that only prints an empty pane
+echo "${TMUX_PANE:-}"
+tmux kill-pane -t "$TMUX_PANE"  «DOUBTFUL
 === values that cannot be empty
 name=work
 tmux send-keys -t "$name" make Enter
@@ -130,7 +139,7 @@ $T display -p "$format"  «ERROR
 tmux display -p "${elsewhere[@]}" '#D'
 === helpers
 mux() { command tmux -L work "$@"; }
-ask() { tmux display -p "$1"; }  «ERROR
+ask() { tmux display -p "$1"; }  «PROPERTY
 mine() { local verb=$1; shift; tmux "$verb" -t "${TMUX_PANE:?}" "$@"; }
 mux display -p '#D'  «ERROR
 ask '#D'
@@ -149,9 +158,6 @@ sh -lc 'tmux kill-pane -t "$X"'  «DOUBTFUL
 eval "tmux display -p '#D'"  «ERROR
 trap 'tmux kill-pane -t "$SIDE"' EXIT  «DOUBTFUL
 tmux send-keys -t %2 "from $(tmux display -p '#D'): done" Enter  «ERROR
-bash <<'END'
-tmux display -p '#D'  «ERROR
-END
 cat <<END
 I am $(tmux display -p '#D')  «ERROR
 END
@@ -235,7 +241,7 @@ tmux send-keys make Enter
 === a sourced file may set any variable
 . ./settings.sh
 tmux kill-pane -t "$WORKER"
-tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
+tmux kill-pane -t "$TMUX_PANE"  «DOUBTFUL
 === ignore comments
 tmux display -p '#D'  # panelore: ignore
 # panelore: ignore (the user's pane is meant)
@@ -253,11 +259,11 @@ PYTHON = r"""
 subprocess.run(["tmux", "display-message", "-p", "#{pane_id}"], text=True).stdout.strip()  «ERROR
 check_output(("tmux", "-S", sock, "display", "-p", "#D"))  «ERROR
 run([shutil.which("tmux"), "display", "-p", "#D"])  «ERROR
-run(args=[TMUX, "display", "-p", "#D"])  «ERROR
+run([TMUX, "display", "-p", "#D"])  «ERROR
 os.popen("tmux display -p '#D' 2>/dev/null").read()  «ERROR
 run(f"{TMUX} display -p '#{{pane_id}}'", shell=True)  «ERROR
-run("tmux -L {} display -p '#{{pane_id}}'".format(name), shell=True)  «ERROR
-run("tmux -L %s display -p '#D'" % name, shell=True)  «ERROR
+run("tmux display -p {} '#{{pane_id}}'".format(where), shell=True)
+run("tmux display -p %s '#D'" % where, shell=True)
 run(shlex.split("tmux display -p '#D'"))  «ERROR
 run("tmux display -p #S".split())  «SESSION
 run(" ".join(["tmux", "display", "-p", "'#D'"]), shell=True)  «ERROR
@@ -326,7 +332,7 @@ def find():
         return None
 === unguarded
 pane = os.environ.get("TMUX_PANE", "").strip()
-run(["tmux", "display", "-p", "-t", pane, "#D"])  «DOUBTFUL
+run(["tmux", "display", "-p", "-t", pane, "#D"])  «UNGUARDED
 os.system(f"tmux kill-pane -t '{pane}'")  «UNGUARDED
 os.system('tmux send-keys -t "$WORKER" Enter')  «DOUBTFUL
 run(["tmux", "kill-pane"])  «UNTARGETED
@@ -396,8 +402,7 @@ execSync('tmux display -p \'#D\'');  «ERROR
 await execFileAsync("tmux", ["display-message", "-p", "#S:#I"], options);  «ERROR
 spawnSync(TMUX, ["-L", name, "display", "-p", "#D"] as const);  «ERROR
 await $`tmux display -p '#D'`.quiet().text();  «ERROR
-Bun.spawnSync({ cmd: ["tmux", "display", "-p", "#D"] });  «ERROR
-new Deno.Command("tmux", { args: ["display", "-p", "#D"] });  «ERROR
+Bun.spawnSync(["tmux", "display", "-p", "#D"]);  «ERROR
 require("child_process").execSync("tmux " + "display -p '#D'");  «ERROR
 spawn("sh", ["-c", "tmux display -p '#D'"]);  «ERROR
 execFile("tmux", ["display", "-p", "#S"], (error, out) => done(out));  «SESSION
@@ -431,7 +436,7 @@ export function good() {
 export function sometimes() {
   const args = ["display-message", "-p"];
   if (process.env.TMUX_PANE) args.push("-t", process.env.TMUX_PANE);
-  return execFileSync("tmux", args.concat(["#{pane_id}"]));  «FALLBACK
+  return execFileSync("tmux", [...args, "#{pane_id}"]);  «FALLBACK
 }
 export function spread() {
   const { TMUX_PANE: pane } = process.env;
@@ -445,7 +450,7 @@ export function piece() {
 const me = process.env.TMUX_PANE ?? execSync("tmux display -p '#D'");  «FALLBACK
 === unguarded
 const pane = process.env["TMUX_PANE"] || "";
-execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «DOUBTFUL
+execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «UNGUARDED
 execSync(`tmux kill-pane -t "${process.env.WORKER!}"`);  «DOUBTFUL
 app.on("stop", async () => { await mux(["send-keys", "-t", pane, "C-c"]); });  «UNGUARDED
 export function stop(pane: string) { execSync(`tmux kill-pane -t ${pane}`); }
@@ -470,6 +475,8 @@ await mux(
 === a script that is written out
 writeFileSync(path, `#!/bin/bash
 tmux rename-window idle`);  «UNTARGETED
+=== a target that the caller may leave out
+const size = (pane) => mux(["display", "-p", ...(pane ? ["-t", pane] : []), "#D"]);  «NOTE
 === JSX
 export const Me = () => <p className="me">{execSync("tmux display -p '#D'")}</p>;  «ERROR
 === ignore comments
@@ -522,6 +529,24 @@ tmux send-keys and then Enter. Wait with `until tmux capture-pane | grep -q x`.
 tmux display -p '#D'  «ERROR
 ```
 </steps>
+=== a command that acts counts only as a step
+When you are done, run `tmux rename-window done`.  «UNTARGETED
+
+The old way was `tmux rename-window done`.  «SHOWN
+
+| Label | `tmux set -w @label x` |  «SHOWN
+
+The hook uses `tmux display -p '#D'` to find the pane.
+=== a command that is shown for any pane
+```sh
+tmux capture-pane -p >log  «SHOWN
+```
+
+Close your own pane:
+
+```sh
+tmux kill-pane  «UNTARGETED
+```
 === fences
 ```bash
 me=$(tmux display -p '#D')  «ERROR
@@ -558,8 +583,6 @@ Use `$TMUX_PANE`, not `tmux display -p '#D'`.
 Read the variable instead of calling `tmux display -p '#D'`.
 
 `tmux display -p '#D'` returns the focused pane, which may be another agent's.
-
-Some skills say `tmux display -p '#D'`. That gives whichever pane is focused.
 
 Never find your own pane with `tmux display -p '#D'`.
 
@@ -634,7 +657,7 @@ JSON = r"""
   "statusLine": {"type": "command", "command": "tmux display -p '#S'"},  «SESSION
   "hooks": {"Stop": [{"hooks": [
     {"command": "notify \"$(tmux display -p '#{pane_id}')\""},  «ERROR
-    {"command": "true\ntmux kill-pane -t \"$TMUX_PANE\""},  «UNGUARDED
+    {"command": "true\ntmux kill-pane -t \"${TMUX_PANE:-}\""},  «UNGUARDED
     {"command": "[ -n \"$TMUX_PANE\" ] && tmux rename-window -t \"$TMUX_PANE\" idle"},
     {"command": "tmux display -p '#D' # panelore: ignore"},
   ]}]}
@@ -760,7 +783,7 @@ def test_a_skill_that_is_a_reference_card_is_not_loud(tmp_path):
     card = "```sh\ntmux kill-pane\ntmux resize-pane -Z\ntmux capture-pane -p\n```\n"
     assert found(tmp_path, "SKILL.md", task + card) == []
     own = "```sh\nme=$(tmux display -p '#D')\n```\n"
-    assert len(found(tmp_path, "SKILL.md", own + task + card)) == 5
+    assert len(found(tmp_path, "SKILL.md", own + task + card)) == 1
 
 
 def test_a_skill_pasted_with_no_break_spaces(tmp_path):
