@@ -69,7 +69,9 @@ def _plain(prose: str) -> str:
 def excused(before: str, after: str) -> bool:
     """Whether the words around a command warn against it, or ask for the focused pane."""
     before = re.split(r"[.;!?] ", _plain(before))[-1]
-    after = re.split(r"[.!?] ", _plain(after))[0]
+    after, following, *_ = [*re.split(r"[.!?] ", _plain(after)), ""]
+    if re.match(r"(It|That|This) (returns|gives|reports|names|prints|follows)", following):
+        after += f" {following}"
     if FORBIDS.search(before) or LABEL.search(before):
         return True
     wants_focus = FOCUS.search(before) and not OWN.search(before)

@@ -278,7 +278,8 @@ def unguarded(call: TmuxCall, run_by: RunBy) -> Finding | None:
     harms = effect in ("kills", "restarts", "types into")
     if run_by in ("test", "reader") or not (harms or own) or (run_by == "tmux" and own):
         return None
-    loud = own and call.fallback and run_by == "agent" and subject(call) != "session"
+    careless = call.fallback or (harms and call.wants == "own")
+    loud = own and careless and run_by == "agent" and subject(call) != "session"
     names = [f"`{name}`" for name in re.findall(r"\$(\w+)", call.written)] or ["its target"]
     when = f"{' and '.join(names)} {'are' if names[1:] else 'is'} empty"
     seen = as_shell(call, call.written)

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['VERB', 'SIGNS', 'SHORT_FIELD', 'ONLY_LOOKS', 'RUNS', 'AS_ITSELF', 'SIGNS_WITH_IT', 'AS_FOCUS', 'COMPARISON',
-           'KNOWS_A_PANE', 'PROMPT', 'NAMES', 'WRAPPED', 'PANE_VARIABLE', 'OR_EMPTY', 'NEGATED', 'count_verbs',
-           'calls_given', 'Invocation', 'invocation', 'is_tmux', 'verb_at', 'may_add_target', 'shell_in', 'name_of',
-           'at_prompt', 'ends_wrapper', 'wanted', 'is_fallback', 'find_calls', 'read_shell', 'read_python',
+           'KNOWS_A_PANE', 'PROMPT', 'NAMES', 'WRAPPED', 'PANE_VARIABLE', 'OR_EMPTY', 'NEGATED', 'HOLDS_SHELL',
+           'count_verbs', 'calls_given', 'Invocation', 'invocation', 'is_tmux', 'verb_at', 'may_add_target', 'shell_in',
+           'name_of', 'at_prompt', 'ends_wrapper', 'wanted', 'is_fallback', 'find_calls', 'read_shell', 'read_python',
            'read_javascript']
 
 # %% ../../nbs/linting/scripts.ipynb #a3810784
@@ -88,7 +88,9 @@ def invocation(script: Script, call: Node) -> Invocation:
     for argument in listed:
         if argument.type in ("keyword_argument", "object"):
             for entry in parts(argument) if argument.type == "object" else [argument]:
-                keywords.append(re.split(r"\W", brief(entry))[0])
+                keywords.append(key := re.split(r"\W", brief(entry))[0])
+                if key in ("args", "cmd") and (value := entry.child_by_field_name("value")):
+                    given.append(values.value_of(script, value))
         elif not complete:
             given.append(values.value_of(script, argument))
             complete = values.GAP in given[-1] and not brief(argument).startswith(("*", "..."))
@@ -115,6 +117,8 @@ def verb_at(call: Invocation) -> int | None:
             at += skipped
         elif is_tmux(words[at]) or HOLE.fullmatch(words[at]) or re.match(r"env$|\w+=", words[at]):
             at += 1
+        elif any(map(is_tmux, [call.name, *words[:at]])) and ";" in words[at:]:
+            at = words.index(";", at) + 1  # some other command comes first
         else:
             return None
     if at >= len(words) or call.name == "ssh":
@@ -212,11 +216,14 @@ def _line(lines: Sequence[str], node: Node) -> str:
     return lines[node.start_point[0]][:500]
 
 
-def at_prompt(script: Script, lines: Sequence[str], node: Node) -> bool:
+def at_prompt(script: Script, lines: Sequence[str], node: Node, depth: int = 0) -> bool:
     """Whether a shell runs this at its prompt, itself or through the function that it is in."""
     function = scopes(node)[0]
     name = name_of(function) if function.type in FUNCTIONS else ""
-    return any(PROMPT.search(_line(lines, use)) for use in (node, *script.mentions(name)))
+    if PROMPT.search(name) or PROMPT.search(_line(lines, node)):
+        return True
+    callers = script.mentions(name) if depth < 2 else []
+    return any(at_prompt(script, lines, caller, depth + 1) for caller in callers)
 
 
 def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
@@ -285,7 +292,8 @@ def _in_context(script: Script, lines: Sequence[str], node: Node, call: TmuxCall
     if call.target == "doubtful":
         reads_it = node if "TMUX_PANE" in source(node) else script.root
         allows_empty = bool(OR_EMPTY.search(source(reads_it)))
-        return replace(call, fallback=allows_empty)
+        asks_first = values.is_checked(script, "TMUX") or "set -eu" in source(script.root)
+        return replace(call, fallback=allows_empty, wants=None if asks_first else "own")
     if call.format and re.search(r"""['"] *[&1]?> */dev/null""", _line(lines, node)):
         return replace(call, target="needless")  # it only asks whether tmux answers
     if call.format == "" and not script.is_shell:
@@ -336,11 +344,28 @@ def _written_scripts(script: Script) -> Iterator[Node]:
         yield from islice((outer for outer in ancestors(node) if outer.type in texts), 1)
 
 
+HOLDS_SHELL = re.compile(rb"\b(ba|z)?sh(?=( -\w+)* *<<)|\b(PS1|R?PROMPT|PROMPT_COMMAND)(?=\+?=)")
+
+
+def _quoted_scripts(script: Script) -> Iterator[Node]:
+    """The here-documents that are given to a shell, and the quoted parts of a prompt."""
+    for node in script.search(HOLDS_SHELL, script.root):
+        for outer in ancestors(node):
+            if outer.type in ("redirected_statement", "variable_assignment"):
+                kind = "raw_string" if outer.type == "variable_assignment" else "heredoc_body"
+                yield from (inner for inner in syntax.walk(outer) if inner.type == kind)
+                break
+
+
 def read_shell(text: str, nesting: int = 0) -> list[TmuxCall]:
     """The tmux calls of a shell script."""
     data = text.encode("utf-8", "replace")
-    root = syntax.parsed(data) if len(data) < 4096 else syntax.parse_exactly(data)
-    return find_calls(Script(root, is_shell=True), text, nesting)
+    script = Script(syntax.parsed(data) if len(data) < 4096 else syntax.parse_exactly(data), True)
+    found = find_calls(script, text, nesting)
+    for node in _quoted_scripts(script) if not nesting else ():
+        inner = read_shell("\n" * node.start_point[0] + syntax.unquote(node), nesting + 1)
+        found += [replace(c, wants="own") if node.type == "raw_string" else c for c in inner]
+    return found
 
 
 @cache

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['FUNCTIONS', 'CALLS', 'ASSIGNMENTS', 'BRANCHES', 'GAP', 'TARGET', 'ADDS', 'EXPANSION', 'ALWAYS_ANSWERS', 'ENVIRONMENT',
-           'NUMBERS', 'REARRANGES', 'ancestors', 'scopes', 'parts', 'brief', 'operator_of', 'Script', 'is_checked',
-           'as_list', 'words_of', 'either', 'changed_by', 'may_be_skipped', 'variable', 'from_outside', 'spread', 'add',
-           'expansion', 'callee', 'value_of']
+           'NUMBERS', 'KEEPS', 'REARRANGES', 'ancestors', 'scopes', 'parts', 'brief', 'operator_of', 'Script',
+           'is_checked', 'as_list', 'words_of', 'either', 'changed_by', 'may_be_skipped', 'variable', 'from_outside',
+           'spread', 'add', 'expansion', 'callee', 'value_of']
 
 # %% ../../nbs/linting/values.ipynb #ee4a8aaa
 import re
@@ -253,6 +253,8 @@ def expansion(script: Script, node: Node) -> str:
     text = source(node).lstrip()
     if node.type == "array":
         return as_list(*(value_of(script, member) for member in parts(node)))
+    if node.type == "ansi_c_string":
+        return text[2:-1]
     if node.type == "command_substitution":
         return hole("tmux") if ALWAYS_ANSWERS.search(text) else hole(doubtful=True)
     if not (found := EXPANSION.match(text)):
@@ -275,7 +277,8 @@ ENVIRONMENT = re.compile(
     r"""(?:\w+\.)*(?:env\??\.(\w+)$|env\[["'](\w+)|(?:getenv|env(?:iron)?\.get)\(["'](\w+))"""
 )
 NUMBERS = ("integer", "number")
-REARRANGES = re.compile(r"split|join|str|String|list|tuple|[lr]?strip|trim|toString|\w*[qQ]uote")
+KEEPS = re.compile(r"str|String|list|tuple|[lr]?strip|trim|toString|dedent|\w*[qQ]uote")
+REARRANGES = re.compile(rf"split|join|concat|format|{KEEPS.pattern}")
 
 
 def callee(call: Node) -> str:
@@ -298,14 +301,19 @@ def _rearranged(script: Script, call: Node) -> str:
     if not REARRANGES.fullmatch(method):
         return hole(method)
     values = [value_of(script, node) for node in parts(call.child_by_field_name("arguments"))]
-    if owner and not name.startswith("shlex."):
+    if owner and not name.startswith(("shlex.", "textwrap.")):
         values.insert(0, value_of(script, owner))
-    subject = values[0] if values else hole()
+    subject, *others = values or [hole()]
     if method == "split" and not HOLE.fullmatch(subject):
         with suppress(ValueError):
             return as_list(*shlex.split(subject))
     elif method == "join":
         return _as_line(next((value for value in values if GAP in value), hole("args")))
+    elif method == "concat":
+        return subject + as_list(*map(spread, others))
+    elif method == "format":
+        filled = re.sub(r"(?<!\{)\{\w*\}(?!\})", hole(), subject)
+        return filled.replace("{{", "{").replace("}}", "}")
     return subject
 
 # %% ../../nbs/linting/values.ipynb #849089a8
@@ -320,9 +328,14 @@ def _text(node: Node) -> str:
 
 def _operation(script: Script, node: Node) -> str:
     left, right = (value_of(script, parts(node)[side]) for side in (0, -1))
-    if (sign := operator_of(node)) == "+":
-        return add(left, right)
-    return either(left, right) if sign in ("or", "||", "??") else hole()
+    match operator_of(node):
+        case "+":
+            return add(left, right)
+        case "%":
+            return re.sub(r"%[srd]", hole(), left)
+        case "or" | "||" | "??":
+            return either(left, right)
+    return hole()
 
 
 def _from_environment(script: Script, node: Node, name: str) -> str:

@@ -106,6 +106,8 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         (".zshrc", f"{BARE}eval $(ssh-agent)", "info"),
         (".zshrc", 'precmd() { tmux rename-window "${PWD##*/}"; }', "warning"),
         ("zshrc", 't() { tmux renamew "$1"; }\nadd-zsh-hook precmd t', "warning"),
+        ("zshrc", 't() { tmux renamew "$1"; }\nf() { t x; }\nadd-zsh-hook precmd f', "warning"),
+        ("dot_bashrc", "PS1='$(tmux setenv DIR_$(tmux display -p \\#D) x)'", "error"),
         ("dot_bashrc", "PS1=$(tmux display -p '#D')", "error"),
         (".zshrc", 'claude() { command claude "$@"; tmux renamew idle; }', "warning"),
         (".zshrc", 'named() { "$@"; tmux set -pu @name; }', "warning"),

@@ -33,7 +33,7 @@ tmux display-m -pF '#{window_id}'  «ERROR
 tmux display -p -F '#{session_name}:#{window_index}'  «ERROR
 tmux display -p \#D  «ERROR
 tmux display -p #{pane_id}  «ERROR
-tmux display -p $'#D\t#W'  «PROPERTY
+tmux display -p $'#D\t#W'  «ERROR
 tmux display -p '#{?pane_dead,,#{pane_id}}'  «ERROR
 tmux -S "$sock" display -p '#D'  «ERROR
 tmux -u -Lwork -f /dev/null display -p '#D'  «ERROR
@@ -42,6 +42,7 @@ tmux -u -Lwork -f /dev/null display -p '#D'  «ERROR
 ${MUX:-tmux} display -p '#D'  «ERROR
 "$(command -v tmux)" display -p '#D'  «ERROR
 timeout 2 env -u X command tmux display -p '#D' | tr -d %  «ERROR
+tmux refresh-client \; display -p '#D'  «ERROR
 tmux set -g @x 1 \; display -p '#D'  «ERROR
 export TMUX_PANE="$(tmux display -p '#D')"  «ERROR
 tmux display-message \  «ERROR
@@ -88,6 +89,8 @@ tmux respawn-pane -kt "$OTHER"  «DOUBTFUL
 tmux send-keys -lt "$(cat pane.txt)" hello  «DOUBTFUL
 tmux capture-pane -p -t "$2"
 tmux send-keys -t "$S:build" make Enter
+=== a hook that kills its pane, and never asks whether it is in tmux
+tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
 === a hook that allows for an empty pane, and goes on with it
 tmux kill-pane -t "${TMUX_PANE:-}"  «UNGUARDED
 at=${TMUX_PANE-}
@@ -95,7 +98,7 @@ tmux display -p -t "$at" '#I'  «UNGUARDED
 tmux display -p -t "$at" '#S'  «DOUBTFUL
 === a hook that only prints an empty pane
 echo "${TMUX_PANE:-}"
-tmux kill-pane -t "$TMUX_PANE"  «DOUBTFUL
+tmux rename-window -t "$TMUX_PANE" idle  «DOUBTFUL
 === values that cannot be empty
 name=work
 tmux send-keys -t "$name" make Enter
@@ -158,6 +161,9 @@ sh -lc 'tmux kill-pane -t "$X"'  «DOUBTFUL
 eval "tmux display -p '#D'"  «ERROR
 trap 'tmux kill-pane -t "$SIDE"' EXIT  «DOUBTFUL
 tmux send-keys -t %2 "from $(tmux display -p '#D'): done" Enter  «ERROR
+bash <<'END'
+tmux display -p '#D'  «ERROR
+END
 cat <<END
 I am $(tmux display -p '#D')  «ERROR
 END
@@ -241,7 +247,7 @@ tmux send-keys make Enter
 === a sourced file may set any variable
 . ./settings.sh
 tmux kill-pane -t "$WORKER"
-tmux kill-pane -t "$TMUX_PANE"  «DOUBTFUL
+tmux kill-pane -t "$TMUX_PANE"  «UNGUARDED
 === ignore comments
 tmux display -p '#D'  # panelore: ignore
 # panelore: ignore (the user's pane is meant)
@@ -259,9 +265,11 @@ PYTHON = r"""
 subprocess.run(["tmux", "display-message", "-p", "#{pane_id}"], text=True).stdout.strip()  «ERROR
 check_output(("tmux", "-S", sock, "display", "-p", "#D"))  «ERROR
 run([shutil.which("tmux"), "display", "-p", "#D"])  «ERROR
-run([TMUX, "display", "-p", "#D"])  «ERROR
+run(args=[TMUX, "display", "-p", "#D"])  «ERROR
 os.popen("tmux display -p '#D' 2>/dev/null").read()  «ERROR
 run(f"{TMUX} display -p '#{{pane_id}}'", shell=True)  «ERROR
+run("tmux -L {} display -p '#{{pane_id}}'".format(name), shell=True)  «ERROR
+run("tmux -L %s display -p '#D'" % name, shell=True)  «ERROR
 run("tmux display -p {} '#{{pane_id}}'".format(where), shell=True)
 run("tmux display -p %s '#D'" % where, shell=True)
 run(shlex.split("tmux display -p '#D'"))  «ERROR
@@ -402,7 +410,8 @@ execSync('tmux display -p \'#D\'');  «ERROR
 await execFileAsync("tmux", ["display-message", "-p", "#S:#I"], options);  «ERROR
 spawnSync(TMUX, ["-L", name, "display", "-p", "#D"] as const);  «ERROR
 await $`tmux display -p '#D'`.quiet().text();  «ERROR
-Bun.spawnSync(["tmux", "display", "-p", "#D"]);  «ERROR
+Bun.spawnSync({ cmd: ["tmux", "display", "-p", "#D"] });  «ERROR
+new Deno.Command("tmux", { args: ["display", "-p", "#D"] });  «ERROR
 require("child_process").execSync("tmux " + "display -p '#D'");  «ERROR
 spawn("sh", ["-c", "tmux display -p '#D'"]);  «ERROR
 execFile("tmux", ["display", "-p", "#S"], (error, out) => done(out));  «SESSION
@@ -436,7 +445,7 @@ export function good() {
 export function sometimes() {
   const args = ["display-message", "-p"];
   if (process.env.TMUX_PANE) args.push("-t", process.env.TMUX_PANE);
-  return execFileSync("tmux", [...args, "#{pane_id}"]);  «FALLBACK
+  return execFileSync("tmux", args.concat(["#{pane_id}"]));  «FALLBACK
 }
 export function spread() {
   const { TMUX_PANE: pane } = process.env;
@@ -584,6 +593,8 @@ Read the variable instead of calling `tmux display -p '#D'`.
 
 `tmux display -p '#D'` returns the focused pane, which may be another agent's.
 
+Some skills say `tmux display -p '#D'`. That gives whichever pane is focused.
+
 Never find your own pane with `tmux display -p '#D'`.
 
 `tmux display -p '#D'` names whichever pane has the focus.
@@ -657,7 +668,7 @@ JSON = r"""
   "statusLine": {"type": "command", "command": "tmux display -p '#S'"},  «SESSION
   "hooks": {"Stop": [{"hooks": [
     {"command": "notify \"$(tmux display -p '#{pane_id}')\""},  «ERROR
-    {"command": "true\ntmux kill-pane -t \"${TMUX_PANE:-}\""},  «UNGUARDED
+    {"command": "true\ntmux kill-pane -t \"$TMUX_PANE\""},  «UNGUARDED
     {"command": "[ -n \"$TMUX_PANE\" ] && tmux rename-window -t \"$TMUX_PANE\" idle"},
     {"command": "tmux display -p '#D' # panelore: ignore"},
   ]}]}
