@@ -43,9 +43,10 @@ def _probing(pid: int, what: str) -> Iterator[psutil.Process]:
         raise Unavailable(f"the {what} of pid {pid} is unreadable: access was denied") from None
 
 
-def _linux_stat(pid: int) -> list[bytes]:
-    with open(f"/proc/{pid}/stat", "rb") as file:
-        return file.read().rpartition(b")")[2].split()
+def _linux_stat(pid: int) -> tuple[str, list[bytes]]:
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        head, _, fields = file.read().rpartition(b")")
+    return os.fsdecode(head.partition(b"(")[2]), fields.split()
 
 
 def _linux_descriptors(pid: int) -> Iterator[str]:
@@ -54,35 +55,44 @@ def _linux_descriptors(pid: int) -> Iterator[str]:
             yield os.readlink(f"/proc/{pid}/fd/{name}")
 
 
-def _name(live: psutil.Process) -> str:
+def _without_arguments(name: str) -> str:
     # npm and others put their arguments in their name, and arguments are private.
-    name = live.name()
     return name if name in ("tmux: server", "tmux: client") else name.partition(" ")[0]
 
 
-def _terminal(live: psutil.Process) -> str | None:
-    # psutil's answer costs a look at every device, which a pseudo-terminal's number does not.
-    if psutil.LINUX:
-        device = int(_linux_stat(live.pid)[4]) & 0xFFFFFFFF
-        if not device or os.major(device) == 136:
-            return f"/dev/pts/{os.minor(device)}" if device else None
-    return live.terminal()
+def _from_psutil(pid: int) -> Process | None:
+    with _probing(pid, "state") as live, live.oneshot():
+        if (status := live.status()) == psutil.STATUS_ZOMBIE:
+            return None
+        started, stopped = live.create_time(), status == psutil.STATUS_STOPPED
+        born = round(started * 100)
+        name = _without_arguments(live.name())
+        return Process(pid, live.ppid(), name, live.terminal(), started, born, stopped)
 
-# %% ../../nbs/host/processes.ipynb #90576be2
+# %% ../../nbs/host/processes.ipynb #44fa0db0
+def _from_proc(pid: int, boot: float) -> Process | None:
+    name, fields = _linux_stat(pid)
+    state, parent, device = fields[0], int(fields[1]), int(fields[4]) & 0xFFFFFFFF
+    if state == b"Z":
+        return None
+    tty = f"/dev/pts/{os.minor(device)}" if os.major(device) == 136 else None
+    if len(name) >= 15 or (device and not tty):
+        with _probing(pid, "state") as live:
+            name, tty = live.name(), tty or live.terminal()
+    age = int(fields[19]) / os.sysconf("SC_CLK_TCK")
+    born, stopped = round(age * 100), state == b"T"
+    return Process(pid, parent, _without_arguments(name), tty, boot + age, born, stopped)
+
+
 def _read(pids: Iterable[int]) -> Iterator[Process]:
     # psutil lists the terminals once, so a long-lived kernel would miss every later pane's.
     terminals = getattr(sys.modules.get("psutil._psposix"), "get_terminal_map", None)
     getattr(terminals, "cache_clear", lambda: None)()
-    epoch = psutil.boot_time() if psutil.LINUX else 0
+    boot = psutil.boot_time() if psutil.LINUX else 0
     for pid in pids:
-        with suppress(Unavailable), _probing(pid, "state") as live, live.oneshot():
-            if (status := live.status()) != psutil.STATUS_ZOMBIE:
-                started = live.create_time()
-                born = round((started - epoch) * 100)
-                stopped = status == psutil.STATUS_STOPPED
-                yield Process(
-                    pid, live.ppid(), _name(live), _terminal(live), started, born, stopped
-                )
+        with suppress(Unavailable, OSError, IndexError):
+            if found := _from_proc(pid, boot) if psutil.LINUX else _from_psutil(pid):
+                yield found
 
 # %% ../../nbs/host/processes.ipynb #b1dbcc5c
 def process(pid: int) -> Process | None:
@@ -127,7 +137,7 @@ def foreground(pid: int) -> list[Process]:
     """
     try:
         if psutil.LINUX:
-            group = int(_linux_stat(pid)[5])
+            group = int(_linux_stat(pid)[1][5])
         else:
             group = int(run(["/bin/ps", "-o", "tpgid=", "-p", str(pid)], {}).stdout)
     except (OSError, ValueError, IndexError):
@@ -200,7 +210,7 @@ def executable(pid: int) -> str:
 def ticks(pid: int) -> int | None:
     """When a process started, in clock ticks since boot. `None` unless it runs, on Linux."""
     with suppress(OSError, ValueError, IndexError):
-        return int(_linux_stat(pid)[19]) if psutil.LINUX else None
+        return int(_linux_stat(pid)[1][19]) if psutil.LINUX else None
     return None
 
 # %% ../../nbs/host/processes.ipynb #fc3c2ccc

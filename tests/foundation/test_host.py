@@ -55,3 +55,14 @@ def test_ticks_are_not_misled_by_a_name_with_brackets(world):
     assert "(a) 1 (b)" in Path(f"/proc/{pid}/stat").read_text()
     assert processes.ticks(pid) * 100 // os.sysconf("SC_CLK_TCK") == processes.process(pid).born
     assert processes.ticks(2**22 + 1) is None
+
+
+@pytest.mark.parametrize("name", ["short", "longer-than-the-kernel-keeps", "né(e)"])
+def test_a_process_reads_as_psutil_reads_it(world, name):
+    (program := world.home / name).symlink_to("/bin/sleep")
+    live = psutil.Process(world.spawn([program, "300"]))
+    live.suspend()
+    found = lab.wait_for(lambda: (now := processes.process(live.pid)).stopped and now)
+    assert (found.name, found.parent, found.tty) == (name, live.ppid(), live.terminal())
+    assert found.started == pytest.approx(live.create_time(), abs=1)
+    live.resume()
