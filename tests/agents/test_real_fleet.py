@@ -55,6 +55,7 @@ def test_every_agent_gets_its_own_pane_or_a_refusal(real):
         "plain": real.launch("claude"),
         "gemini": real.launch("gemini", "--yolo"),
         "opencode": real.launch("opencode"),
+        "copilot": real.launch("copilot", "--allow-all"),
     }
     truth = {}
     for name, pane in panes.items():
@@ -73,9 +74,11 @@ def test_every_agent_gets_its_own_pane_or_a_refusal(real):
 
     (chat,) = real.home.glob(".gemini/tmp/*/chats/*.jsonl")  # its requests name no session
     truth[panes["gemini"]] = json.loads(chat.read_text().partition("\n")[0])["sessionId"]
+    (events,) = real.home.glob(".copilot/session-state/*/events.jsonl")  # nor do its requests
+    truth[panes["copilot"]] = events.parent.name
     eventually(lambda: {each.state for each in panelore.status(real).agents} == {"idle"})
     rows = panelore.status(real).agents
-    assert len(rows) == 9 and {each.pane: each.session for each in rows} == truth
+    assert len(rows) == 10 and {each.pane: each.session for each in rows} == truth
     assert {each.branch for each in rows} == {"main"}
     assert {each.name for each in rows} >= {"lead", "mate"} and "ask.sh" not in repr(rows)
 

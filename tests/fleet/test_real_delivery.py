@@ -592,9 +592,9 @@ ENDINGS = [
 
 @pytest.mark.slow
 def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
-    agents, finished = [agent(kind) for kind in KINDS[:4]], threading.Event()
+    agents, finished = [agent(kind) for kind in AGENTS], threading.Event()
     rng, refused = random.Random(13), []
-    plans = [[*ENDINGS, *rng.choices(ENDINGS, k=50 - len(ENDINGS))] for _ in agents]
+    plans = [[*ENDINGS, *rng.choices(ENDINGS, k=40 - len(ENDINGS))] for _ in agents]
 
     def wander():
         for one in cycle(agents):
@@ -603,10 +603,10 @@ def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
                 return
 
     def converse(number):
-        """Send as each of the other three in turn, and check what the model is told."""
+        """Send as each of the other four in turn, and check what the model is told."""
         one = agents[number]
         for count, ending in enumerate(plans[number]):
-            author, text = agents[(number + 1 + count % 3) % 4], f"Number {count} ends {ending}"
+            author, text = agents[(number + 1 + count % 4) % 5], f"Number {count} ends {ending}"
             pid = int(home.tmux("display", "-p", "-t", author.pane, "#{pane_pid}"))
             try:
                 sent = panelore.send(one.pane, text, wait=60, machine=scope(home, pid=pid))
@@ -617,10 +617,10 @@ def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
             assert sent.confirmed and f":{author.pane}:" in sent.sender
             one.heard(sent, text.replace("@", "\\@") if one.kind == "gemini" else text)
 
-    with ThreadPoolExecutor(5) as pool:
+    with ThreadPoolExecutor(6) as pool:
         pool.submit(wander)
         try:
-            list(pool.map(converse, range(4)))
+            list(pool.map(converse, range(5)))
         finally:
             finished.set()
     assert not any(e.result.typed or home.model.heard(e.result.id) for e, *_ in refused), refused

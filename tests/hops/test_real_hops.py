@@ -227,10 +227,11 @@ def test_a_healthy_fleet_gets_no_warning_and_a_lost_server_is_seen_by_all(real):
     merge(real, ".config/opencode/opencode.json", mcp=local)
     config = real.home / ".codex/config.toml"
     real.write(config, f'{config.read_text()}\n[mcp_servers.docs]\ncommand = "docs-server"\n')
-    for kind in ("claude", "codex", "gemini", "opencode"):
+    real.write(".copilot/mcp-config.json", json.dumps({"mcpServers": docs}))
+    for kind in ("claude", "codex", "gemini", "opencode", "copilot"):
         real.launch(kind)
     check = diagnose(real)["hops"]
     assert not codes(check, "warning", "error")
-    assert [each.status for each in check.results[0].started] == ["ok"] * 7
+    assert [each.status for each in check.results[0].started] == ["ok"] * 8
     program.unlink()
-    assert codes(diagnose(real)["hops"], "warning", "error") == ["hops.broken-server"] * 4
+    assert codes(diagnose(real)["hops"], "warning", "error") == ["hops.broken-server"] * 5
