@@ -140,7 +140,7 @@ KEPT = Code(
 ENDED = Code(
     "restore.ended",
     "info",
-    "Kept conversations ended in the last week while their server ran on: closed, or killed.",
+    "Kept conversations ended in the last week, and no restart that was compared explains it.",
     "If you did not close them, restore from the snapshot that saw them last.",
 )
 
@@ -156,9 +156,9 @@ def ended_on_their_own(
             ended[session] = file
     if sessions := sorted(ended, key=lambda session: -ended[session].taken_at):
         yield ENDED.found(
-            f"{count(len(sessions), 'more conversation')} ended in the last 7 days while tmux ran"
-            f" on, closed or killed: {listing(sessions, 5)}. The fix brings back those that ended"
-            " last, and `--json` names the snapshot of each.",
+            f"{count(len(sessions), 'more conversation')} ended in the last 7 days, closed or"
+            f" lost: {listing(sessions, 5)}. The fix brings back those that ended last, and"
+            " `--json` names the snapshot of each.",
             fix=command("panelore", "restore", ended[sessions[0]].path, "--apply"),
             snapshots={session: str(ended[session].path) for session in sessions},
         )

@@ -33,8 +33,8 @@ from .formats import resurrect
 from .formats.detection import as_snapshot, read_snapshot
 from .formats.resurrect import numbers_in, saved_at
 from .live import answering, default_socket, of_cmux, of_tmux
-from .losses import WEEK, from_kept, start_of
-from .model import Snapshot, of_servers, server_ids
+from .losses import WEEK, KeptHistory, ended_on_their_own, from_kept, start_of
+from .model import Snapshot, of_servers, server_ids, sessions_in
 
 # %% ../../nbs/restore/pairs.ipynb #28ab156a
 def successor_socket(save: Snapshot, now: Snapshot) -> str | None:
@@ -246,7 +246,10 @@ def cmux_pair(machine: Machine, now: Now) -> SnapshotPair | None:
     after, previous = read_snapshot(current, machine), cmux_sessions.previous_file(current)
     if not os.path.lexists(previous):
         raise NothingToCheck(f"There is nothing earlier than {current} to compare it with.")
-    return pair_up(read_snapshot(previous, machine), after, machine, now)
+    pair = pair_up(read_snapshot(previous, machine), after, machine, now)
+    history = KeptHistory(read_kept(machine, []))  # `kept_pair` reports the unreadable ones
+    in_either = sessions_in(pair.before) | sessions_in(after)
+    return replace(pair, findings=tuple(ended_on_their_own(history, {""}, in_either)))
 
 # %% ../../nbs/restore/pairs.ipynb #f2f402d4
 def found_pairs(machine: Machine, now: Now) -> list[SnapshotPair]:

@@ -282,3 +282,20 @@ def test_no_history_loses_a_conversation_within_30_days(world, monkeypatch, seed
         assert {session for session in lost if ages[session] < 7} <= covered
     capture.keep_snapshot(now, world)
     assert [file.path for file in capture.read_kept(world, [])] == [file.path for file in files]
+
+
+def test_a_tab_that_an_earlier_launch_of_cmux_dropped_is_still_named():
+    with lab.restart(lose="search") as mac:  # synthetic files
+        later = mac.after.read_text()
+        mac.after.write_text(mac.before.read_text())
+        kept = snapshot(machine=mac, keep=True)
+        (search,) = [pane.session for pane in kept.panes if pane.title == "search"]
+        assert "restore.ended" not in codes(diff_restore(machine=mac))
+        mac.after.write_text(later)
+        assert "restore.ended" not in codes(diff_restore(machine=mac)), "it shows as dropped"
+        mac.before.write_text(later)
+        (ended,) = [f for f in diff_restore(machine=mac).findings if f.code == "restore.ended"]
+        assert ended.evidence["snapshots"] == {search: kept.path}
+        assert ended.fix.endswith(f"{Path(kept.path).name} --apply")
+        named = diff_restore(kept.path, machine=mac)
+        assert [pane.title for pane in named.panes if pane.outcome == "dropped"] == ["search"]
