@@ -298,6 +298,7 @@ ASKS_PERMISSION = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.flaky(reruns=0)
 def test_a_dialog_that_opens_after_the_last_look_is_not_answered(
     home, agent, running, kind, monkeypatch
 ):
@@ -347,6 +348,7 @@ def test_a_paste_that_stalls_between_two_lines_is_still_one_message(agent, kind,
 
 @pytest.mark.parametrize("total", [3, pytest.param(25, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.flaky(reruns=0)
 def test_asks_in_a_row_each_get_their_own_answer(home, agent, kind, total):
     one = agent(kind)
     for number in range(total):
@@ -369,6 +371,7 @@ def test_ask_tells_of_a_failure_and_of_a_dialog(home, agent, running, kind):
     call = ASKS_PERMISSION.get(kind, "RUN: touch new")
     asked = panelore.ask(one.pane, f"Write it.\n{call}\n", timeout=LONG, machine=home)
     assert (asked.state, asked.waiting_for, asked.answer) == ("waiting", "permission", None)
+    assert until(lambda: find_dialog(one.look()), LONG)  # Claude Code tells of it before drawing it
     one.refuses("dialog", "permission")
     dismiss(running, kind)
 
@@ -398,8 +401,12 @@ def test_codexs_question_is_a_dialog_even_in_its_notes(home):
     codex, question = Agent(home, "codex"), QUESTION | {"id": "ship", "options": OPTIONS}
     del question["multiSelect"]
     codex.back()
-    codex.keys("BTab")
-    codex.shows("Plan mode")
+
+    def plan():  # the key does nothing until the first turn is wholly over
+        codex.keys("BTab")
+        return until(lambda: "Plan mode" in home.screen(codex.pane), 5, longest_pause=0.2)
+
+    assert until(plan, LONG), home.screen(codex.pane)
     home.tell(codex.pane, f"CALL: request_user_input {json.dumps({'questions': [question]})}")
     codex.shows("2. Merge")
     codex.refuses("dialog", "question")
@@ -591,6 +598,7 @@ ENDINGS = [
 
 
 @pytest.mark.slow
+@pytest.mark.flaky(reruns=0)
 def test_two_hundred_awkward_messages_while_the_focus_moves(agent, home):
     agents, finished = [agent(kind) for kind in AGENTS], threading.Event()
     rng, refused = random.Random(13), []

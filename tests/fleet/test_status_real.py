@@ -42,13 +42,16 @@ def interrupt(real, pane, expected):
 
     def press():
         real.tmux("send-keys", "-t", pane, "Escape")
-        if panelore.status(real).agents[0].agent == "copilot":  # it wants two, close together
+        if kind == "copilot":  # it wants two, close together, but not in one read
+            time.sleep(0.2)
             real.tmux("send-keys", "-t", pane, "Escape")
         return until(
             lambda: panelore.status(real).agents[0].state != "working", patience, longest_pause=0.5
         )
 
-    patience = 1 if panelore.status(real).agents[0].agent == "opencode" else 15  # it wants two
+    kind = panelore.status(real).agents[0].agent
+    # OpenCode wants a second press soon. Copilot CLI gives up by itself after 17 s of retries.
+    patience = {"opencode": 1, "copilot": 4}.get(kind, 15)
     assert until(press, 60)
     becomes(real, expected)
     real.tmux("send-keys", "-t", pane, *["C-u"] * 6)
