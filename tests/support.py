@@ -42,6 +42,19 @@ def cli_json(machine, *words, **options):
     return done.returncode, json.loads(done.stdout)
 
 
+def shell_ran_nothing(fleet, pane):
+    """Press Enter at a pane's shell, and say whether it had no `touch ran` waiting to run."""
+    from panelore import lab
+    from panelore.host.terminals import until
+
+    def obeys():  # a shell that was just interrupted can lose keys, so they are typed again
+        fleet.tmux("send-keys", "-t", pane, "C-j", "touch done", "C-j")
+        return until((fleet.home / "done").exists, 1)
+
+    lab.wait_for(obeys, "the shell")
+    return not (fleet.home / "ran").exists()
+
+
 def recipe(words):
     """The block of the recipes page that holds these words."""
     cells = json.loads((ROOT / "nbs/reference/recipes.ipynb").read_bytes())["cells"]

@@ -115,7 +115,7 @@ class AgentWatch:
 
     def __init__(self, machine: Machine, agent: PaneProcess) -> None:
         self.machine, self.agent, self.transcript = machine, agent, transcript_of(machine, agent)
-        self.outcome, self.last_at_work = WORKING, time.monotonic()
+        self.in_session, self.outcome, self.last_at_work = agent, WORKING, time.monotonic()
         self.next_look = self.alert_until = 0.0
         self.written: list[int] = []
         self.last_end: tuple[float, str] | None = None
@@ -144,7 +144,9 @@ class AgentWatch:
             return False
         self.next_look = now + LOOK_SECONDS
         if not self.agent.conversation.exited:
-            self.agent = current_state(self.machine, self.agent)
+            self.agent = current_state(self.machine, self.in_session)
+        if self.agent.conversation.session:
+            self.in_session = self.agent
         self.transcript = transcript_of(self.machine, self.agent) or self.transcript
         if self.agent.conversation.state == "working":
             self.last_at_work = now

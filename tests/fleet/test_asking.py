@@ -12,8 +12,10 @@ from support import SECRET, cli, cli_json, codes, every_form
 
 import panelore
 from panelore import lab
+from panelore.agents.census import take_census
 from panelore.core import limits
 from panelore.fleet import turns
+from panelore.host import processes
 
 KINDS = ["claude", "codex", "gemini", "opencode", "copilot"]
 
@@ -77,6 +79,17 @@ def test_no_success_and_no_hang_when_the_turn_is_cut_short(fleet, kind):
     assert (stopped.state, stopped.reason, stopped.answer) == ("idle", "interrupted", None)
     assert (crashed.state, crashed.answer) == ("crashed", None)
     assert codes(stopped, "error") and codes(crashed, "error")
+
+
+def test_a_crash_is_seen_though_the_process_closed_its_files_first(fleet, monkeypatch):
+    standin = fleet.agent("api", kind="codex")
+    panelore.send(standin.pane, "Go.\nSLOW: 600", machine=fleet)
+    watch = turns.AgentWatch(fleet, take_census(fleet).agents[0])
+    monkeypatch.setattr(processes, "open_files", lambda _: [])
+    assert watch.poll() and watch.agent.conversation.session is None
+    os.kill(standin.pid, signal.SIGKILL)
+    lab.wait_for(lambda: watch.poll() and watch.agent.conversation.exited)
+    assert watch.outcome.state == "crashed"
 
 
 def test_a_dialog_ends_the_wait_and_is_not_answered(fleet):

@@ -14,7 +14,7 @@ from itertools import cycle
 
 import msgspec
 import pytest
-from support import HOSTILE, SECRET, cli, cli_json, codes, every_form
+from support import HOSTILE, SECRET, cli, cli_json, codes, every_form, shell_ran_nothing
 
 import panelore
 from panelore import lab
@@ -159,9 +159,7 @@ def test_an_event_loop_can_receive(fleet, monkeypatch, waits, from_prompt, deliv
     else:
         assert refusal(fleet, address, "; touch ran").code == "identity.not-listening"
         os.kill(in_front(fleet, "%0", "loop").pid, signal.SIGKILL)
-        fleet.tmux("send-keys", "-t", "%0", "touch done", "Enter")
-        lab.wait_for((fleet.home / "done").exists)
-        assert not (fleet.home / "ran").exists()
+        assert shell_ran_nothing(fleet, "%0")
 
 
 @pytest.mark.parametrize(
@@ -433,9 +431,8 @@ def test_a_shell_is_refused_however_it_got_the_pane(fleet, shell, monkeypatch):
     fleet.tmux("send-keys", "-t", pane, "C-j", "stty sane; sleep 60", "C-j")
     in_front(fleet, pane, "sleep")
     assert refusal(fleet, own, text).code == "identity.not-listening"
-    fleet.tmux("send-keys", "-t", pane, "C-c", "touch done", "Enter")
-    lab.wait_for((fleet.home / "done").exists)
-    assert not (fleet.home / "ran").exists()
+    fleet.tmux("send-keys", "-t", pane, "C-c")
+    assert shell_ran_nothing(fleet, pane)
 
 
 @pytest.mark.parametrize(
@@ -481,9 +478,7 @@ def test_unread_text_is_refused_and_not_left_for_the_shell(fleet, monkeypatch):
     address = start(fleet, "receiver raw deaf; stty sane")
     assert refusal(fleet, address, "\ntouch ran\n").code == "identity.not-listening"
     os.kill(Address.parse(address).pid, signal.SIGKILL)
-    fleet.tmux("send-keys", "-t", "%0", "touch done", "C-j")
-    lab.wait_for((fleet.home / "done").exists)
-    assert not (fleet.home / "ran").exists()
+    assert shell_ran_nothing(fleet, "%0")
 
 
 def test_bad_text_and_bad_addresses_are_refused(fleet):

@@ -1,7 +1,7 @@
 """`send`, `ask` and `wait` behind the lab's stand-in for cmux. The real cmux has never been run."""
 
 import pytest
-from support import cli, codes
+from support import cli, codes, shell_ran_nothing
 
 import panelore
 from panelore import lab
@@ -45,9 +45,7 @@ def test_no_shell_runs_what_a_recipient_left_unread(fleet):
     cmux.tmux("send-keys", "-t", cmux.first, "claude 50 0", "Enter")
     lab.wait_for(lambda: "calls no model" in cmux.screen(cmux.first))
     assert not refused(cmux, cmux.first, "; touch ran" + "\ntouch ran" * 5).result.typed
-    cmux.tmux("send-keys", "-t", cmux.first, "C-j", "touch done", "C-j")
-    lab.wait_for((cmux.home / "done").exists)
-    assert not (cmux.home / "ran").exists()
+    assert shell_ran_nothing(cmux, cmux.first)
 
 
 @pytest.mark.parametrize(

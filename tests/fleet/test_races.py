@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from support import PANELORE, codes
+from support import PANELORE, codes, shell_ran_nothing
 
 import panelore
 from panelore import lab
@@ -168,9 +168,7 @@ def test_nothing_runs_when_the_recipient_exits_without_reading(fleet, line, shel
     lab.wait_for(lambda: "calls no model" in fleet.screen(pane))
     said, sent = refused(fleet, pane, "; touch ran" + "\ntouch ran" * 5)
     assert said.startswith("Not sent") and not sent.typed
-    fleet.tmux("send-keys", "-t", pane, "C-j", "touch done", "C-j")
-    lab.wait_for((fleet.home / "done").exists)
-    assert not (fleet.home / "ran").exists()
+    assert shell_ran_nothing(fleet, pane)
 
 
 def test_an_agent_that_is_only_slow_gets_the_whole_message_as_one_paste(tmux_bin):
