@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'PARTS', 'is_waved_through', 'not_read', 'Linted', 'Lint',
-           'scripts_of', 'hook_scripts', 'LintRun', 'judge_calls', 'read_code', 'lint_file', 'is_data', 'lint_root',
-           'lint', 'lint_command', 'check']
+           'scripts_of', 'hook_scripts', 'LintRun', 'judge_calls', 'read_code', 'lint_other', 'lint_file', 'is_data',
+           'lint_root', 'lint', 'lint_command', 'check']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
 import os
@@ -32,7 +32,7 @@ from ..host.machine import Machine, scope
 from . import runners
 from .documents import READERS, language_of
 from .rules import RunBy, TmuxCall, judge, subject
-from .scripts import NAMES, count_verbs
+from .scripts import NAMES, count_verbs, read_other
 from ..shell import syntax as shell
 
 # %% ../../nbs/linting/linter.ipynb #22882d5a
@@ -57,7 +57,7 @@ UNREAD = Code(
 )
 FOREIGN = "it is not shell, Python, JavaScript, TypeScript, JSON or Markdown"
 FOREIGN_CALL = re.compile(
-    r"""(?i:tmux).{1,60}?\b(display(-message)?["', ]+-\w*p"""
+    r"""(?is:tmux.{1,60}?)\b(display(-message)?["',\s]+-\w*p"""
     r"|send-keys|paste-buffer|kill-[pw]|rename-w)"
 )
 DATA = re.compile(r"\.(txt|rst|log|map|html?|jsonl|csv|svg|lock|diff|patch|snap|\d)$|^[A-Z]+$")
@@ -190,18 +190,25 @@ def read_code(path: Path, named: bool) -> tuple[str | None, str]:
     return "shell" if bare else language or language_of(path, text[:200].partition("\n")[0]), text
 
 
+def lint_other(run: LintRun, path: Path, root: Path, shown: str, text: str) -> None:
+    """Add a file in another language. It is not counted as read, whatever is found in it."""
+    is_code = count_verbs(text) and not runners.TMUX_CONFIG.search(str(path))
+    if is_code and (call := FOREIGN_CALL.search(text)):
+        run.findings.append(not_read(shown, FOREIGN, True, text.count("\n", 0, call.start()) + 1))
+        found = judge_calls(run, read_other(text), text, lambda: run.run_by(path, root, ""))
+        run.findings += [replace(finding, file=shown) for finding in found]
+    elif path == root and not run.for_doctor:
+        run.findings.append(not_read(shown, FOREIGN, True))
+
+
 def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
     """Add one file to the run. Raises `InputError` if it cannot be read."""
     language, text = read_code(path, path == root)
     if language == "markdown":
         text = text.replace("\xa0", " ")  # pasted from a web page; an agent reads it as a space
-    verbs = count_verbs(text)
     if not language:
-        call = verbs and not runners.TMUX_CONFIG.search(str(path)) and FOREIGN_CALL.search(text)
-        if call or (path == root and not run.for_doctor):
-            line = text.count("\n", 0, call.start()) + 1 if call else 1
-            run.findings.append(not_read(shown, FOREIGN, True, line))
-        return
+        return lint_other(run, path, root, shown, text)
+    verbs = count_verbs(text)
     sets_hooks = language == "json" and re.search('"(hooks|statusLine)"', text)
     worth_parsing = verbs or sets_hooks or language == "toml"
     if worth_parsing and len(text) > limits.SCRIPT_BYTES:

@@ -239,7 +239,7 @@ def as_shell(call: TmuxCall, target: str | None = None) -> str:
     return " ".join(filter(None, words))
 
 # %% ../../nbs/linting/rules.ipynb #33fa6fb3
-RunBy = Literal["agent", "tool", "tmux", "test", "reader", "anyone"]  # a reader has a manual
+RunBy = Literal["agent", "tmux", "test", "reader", "anyone"]  # a reader has a manual
 QUERIES = ("display-message", "list-panes")
 
 
@@ -250,8 +250,7 @@ def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
         return None
     if not is_query and (call.steered or (run_by == "reader" and call.wants != "own")):
         return None
-    for_agent = run_by == "agent" or (run_by == "tool" and is_query)
-    wants_own = call.wants == "own" or (for_agent and call.wants is None)
+    wants_own = call.wants == "own" or (run_by == "agent" and call.wants is None)
     loud = wants_own and run_by != "test" and not call.steered and call.verb != "kill-session"
     severity: Severity | None = None if loud else "info"
     effect = VERBS[call.verb].effect
@@ -261,8 +260,7 @@ def untargeted(call: TmuxCall, run_by: RunBy) -> Finding | None:
         code, what = FALLBACK, f"is a fallback, and {effect} whatever has the focus"
     elif is_query:
         code, what = BARE_QUERY, "answers for the focused pane, not for the one that runs it"
-        is_sure = run_by == "agent" or call.wants == "own"
-        severity = severity or ("error" if asks == "address" and is_sure else "warning")
+        severity = severity or ("error" if asks == "address" else "warning")
     else:
         code, what = UNTARGETED, f"{effect} whatever has the focus"
     seen, mended = as_shell(call), as_shell(call, "${TMUX_PANE:?}")

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Ignores', 'NOT_YOURS', 'TMUX_CONFIG', 'FOR_TMUX', 'SETS_HOOKS', 'FOR_AGENT', 'TESTS', 'SKILL', 'SCRIPT_NAME',
-           'MANIFEST', 'SDK', 'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'OF_AGENTS', 'FOR_A_PERSON',
-           'ignores_of', 'is_ignored', 'repository_of', 'real', 'files_under', 'words_in', 'files_named',
-           'installed_name', 'alike', 'text_of', 'reached', 'Project', 'own_lines', 'packaged', 'survey', 'run_by']
+           'MANIFEST', 'SDK', 'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'ignores_of', 'is_ignored',
+           'repository_of', 'real', 'files_under', 'words_in', 'files_named', 'installed_name', 'alike', 'text_of',
+           'reached', 'Project', 'own_lines', 'packaged', 'survey', 'run_by']
 
 # %% ../../nbs/linting/runners.ipynb #0f75f6c1
 import glob
@@ -185,7 +185,8 @@ def reached(
         for word in words_in(code):
             named = list(files_named([word], near, machine))
             if files and (re.search(r"[/._-]", word) or namer.suffix in (".conf", ".py", ".json")):
-                named = named or alike(word, by_name) or alike(word + namer.suffix, by_name)
+                imported = word if namer.suffix == ".sh" else word + namer.suffix
+                named = named or alike(word, by_name) or alike(imported, by_name)
             for path in map(real, named):
                 if path.is_relative_to(inside) and path not in found:
                     found[path] = distance
@@ -200,7 +201,7 @@ SETS_HOOKS = re.compile(r"""hooks["']?\s*[:=]|\[hooks\.|statusLine|mcpServers|\b
 FOR_AGENT = re.compile(r"""\b(command|bash|args|notify)["']?\s*[:=]""")
 TESTS = re.compile(r"/(\w+-)?(tests?|__tests__)/|/test[_-][^/]+$|[._-](test|spec)(\.\w+)?$|\.bats$")
 SKILL = re.compile(
-    rf"(?i)(/(skill|agents|{NAMES})(\.local)?|[.-](prompt|instructions))\.md(\.\w+)?$|\.mdc$"
+    rf"(?i)(/(skill|agents|{NAMES})(\.local)?|/(?-i:{NAMES.upper()})-\w+|[.-](prompt|instructions))\.md(\.\w+)?$|\.mdc$"
     r"|/(skills|commands?|agents?|prompts|rules|instructions|roles)(/[^/]+){0,2}"
     r"/(?!readme)[^/]+\.md(\.\w+)?$|/commands/([^/]+/)?[^/]+\.toml$"
 )
@@ -284,11 +285,7 @@ HOOK_INPUT = re.compile(
 )
 CALLS_ITSELF_A_HOOK = re.compile(
     rf"(?i)\b({NAMES})\b[\w' \xa0/-]{{0,40}}\b(hooks?|skill|status.?line|notification)\b|agent.hook"
-)
-OF_AGENTS = re.compile(rf"(?i)(?<!ssh.|gpg.|user)(?<!user.)agent|{NAMES}|TMUX_PANE")
-FOR_A_PERSON = re.compile(
-    r"(?i)bind-key|key ?bind|run-shell|toggle|status.bar|fzf|popup"
-    r"|switch-client|select-window|\{client_|focus(ed|-in)"
+    r"|\b(?-i:Session(Start|End)|(Pre|Post)ToolUse|UserPromptSubmit|SubagentStop|PreCompact)\b"
 )
 
 
@@ -297,8 +294,9 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
     distance = project.by_agent.get(real(path))
     by_tmux = path.suffix == ".tmux" or real(path) in project.by_tmux
     if language_of(path) == "markdown":
-        for_agent: RunBy = "tool" if re.match("reference|example", path.parent.name) else "agent"
-        return for_agent if SKILL.search(str(path)) else "reader"
+        is_aside = re.match("reference|example", path.parent.name)
+        in_skill: RunBy = "anyone" if is_aside else "agent"
+        return in_skill if SKILL.search(str(path)) else "reader"
     if language_of(path) in ("json", "toml"):
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):
@@ -315,4 +313,4 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
     started_by_hand = re.search("install|setup|launch|demo", path.name)
     if distance or IN_AGENTS_FOLDER.search(str(path)) or (belongs and not started_by_hand):
         return "agent"
-    return "tool" if OF_AGENTS.search(text) and not FOR_A_PERSON.search(text) else "anyone"
+    return "anyone"

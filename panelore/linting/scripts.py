@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['VERB', 'SIGNS', 'SHORT_FIELD', 'ONLY_LOOKS', 'RUNS', 'AS_ITSELF', 'SIGNS_WITH_IT', 'AS_FOCUS', 'COMPARISON',
            'KNOWS_A_PANE', 'PROMPT', 'NAMES', 'WRAPPED', 'PANE_VARIABLE', 'OR_EMPTY', 'NEGATED', 'HOLDS_SHELL',
-           'count_verbs', 'calls_given', 'Invocation', 'invocation', 'is_tmux', 'verb_at', 'may_add_target', 'shell_in',
-           'name_of', 'at_prompt', 'ends_wrapper', 'wanted', 'is_fallback', 'find_calls', 'read_shell', 'read_python',
-           'read_javascript']
+           'BETWEEN_WORDS', 'WRITTEN_OUT', 'count_verbs', 'calls_given', 'Invocation', 'invocation', 'is_tmux',
+           'verb_at', 'may_add_target', 'shell_in', 'name_of', 'at_prompt', 'ends_wrapper', 'wanted', 'is_fallback',
+           'find_calls', 'read_shell', 'read_python', 'read_javascript', 'read_other']
 
 # %% ../../nbs/linting/scripts.ipynb #a3810784
 import re
@@ -127,22 +127,12 @@ def verb_at(call: Invocation) -> int | None:
     return at if unmistakable or any(map(is_tmux, [call.name, *words[:at]])) else None
 
 # %% ../../nbs/linting/scripts.ipynb #d10107e4
-def _definition(script: Script, name: str) -> Node | None:
-    for mention in script.mentions(name.rpartition(".")[2]):
-        owner = mention.parent
-        if owner and owner.type in ASSIGNMENTS:
-            owner = parts(owner)[-1]
-        if owner and owner.type in FUNCTIONS:
-            return owner
-    return None
-
-
 def may_add_target(script: Script, call: Invocation, at: int) -> bool:
     """Whether the verb goes to a helper that may give it a target."""
     lead = call.words[:at]
     if any(word.rpartition("/")[2] == "tmux" for word in lead):
         return False
-    definition = _definition(script, call.name)
+    definition = values.definition_of(script, call.name)
     if definition:
         return bool(re.search(r"""[\s"']-t\b""", source(definition)))
     if script.is_shell and (is_tmux(call.name) or HOLE.fullmatch(call.name)):
@@ -190,10 +180,11 @@ def _calls_at(script: Script, node: Node, nesting: int) -> list[TmuxCall]:
 
 # %% ../../nbs/linting/scripts.ipynb #a5a2a56e
 AS_ITSELF = re.compile(
-    r"(^|_)(my|me|own|self|this|here|sender|caller|whoami|reply|return_address)(_|$)|^tmux_pane$"
+    r"(^|_)(my|me|own|self|this|here|sender|caller|whoami|reply|return_address)(_|$)"
+    r"|^(tmux_pane|from(_pane|_id)?)$"
 )
 SIGNS_WITH_IT = re.compile(
-    r"(?i)\b(signed|reply.to|I am|my (pane|window)|(grep|awk) .*TMUX_PANE)\b"
+    r"(?i)\b(signed|reply.to|I am|my (pane|window)|(grep|awk) .*TMUX_PANE)\b|\[from\b"
 )
 AS_FOCUS = re.compile(r"focus|(?<!inter)active|visible|viewing|watching|front|foreground")
 COMPARISON = re.compile(r"""\s(?:[=!]==?|-eq|-ne)\s+(?:"?\$|[A-Za-z_])|"\s+=\s+"?\$""")
@@ -397,3 +388,22 @@ def read_javascript(text: str) -> list[TmuxCall]:
     if root.has_error:
         root = syntax.parse_as(_grammar("tsx"), data)
     return find_calls(Script(root, is_shell=False), text)
+
+# %% ../../nbs/linting/scripts.ipynb #2ce69b9b
+BETWEEN_WORDS = r"""(?:[\s,"'\\]|\.into\(\)|\)\s*\.arg\(){1,80}+"""
+WRITTEN_OUT = re.compile(
+    rf"""(?m)^(?![ \t]*(?:#|//|--))[^\n]{{0,200}}?\b(display(?:-message)?){BETWEEN_WORDS}-p"""
+    rf"""{BETWEEN_WORDS}(#[^"'\n]{{1,200}}+)(?!{BETWEEN_WORDS}-t\b)"""
+)
+
+
+def read_other(text: str) -> list[TmuxCall]:
+    """The bare queries that stand in a text in full."""
+    lines, calls = text.split("\n"), []
+    for found in islice(WRITTEN_OUT.finditer(text), limits.LINT_CALLS):
+        line = text.count("\n", 0, found.start(1)) + 1
+        (call,) = tmux_calls([found[1], "-p", found[2]])
+        if any("TMUX_PANE" in above for above in lines[max(line - 8, 0) : line]):
+            call = replace(call, wants="own", fallback=True)
+        calls.append(replace(call, lines=(line, line)))
+    return calls

@@ -6,7 +6,7 @@
 __all__ = ['FUNCTIONS', 'CALLS', 'ASSIGNMENTS', 'BRANCHES', 'GAP', 'TARGET', 'ADDS', 'EXPANSION', 'ALWAYS_ANSWERS', 'ENVIRONMENT',
            'NUMBERS', 'KEEPS', 'REARRANGES', 'ancestors', 'scopes', 'parts', 'brief', 'operator_of', 'Script',
            'is_checked', 'as_list', 'words_of', 'either', 'changed_by', 'may_be_skipped', 'variable', 'from_outside',
-           'spread', 'add', 'expansion', 'callee', 'value_of']
+           'spread', 'add', 'expansion', 'callee', 'definition_of', 'value_of']
 
 # %% ../../nbs/linting/values.ipynb #ee4a8aaa
 import re
@@ -14,6 +14,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import islice, pairwise
 
 from tree_sitter import Node
@@ -290,16 +291,38 @@ def callee(call: Node) -> str:
 
 def _as_line(value: str) -> str:
     """A list as one line of shell, in which a bare `#` would start a comment."""
-    if GAP not in value:
-        return value
     return " ".join(f"'{word}'" if word[0] == "#" else word for word in words_of(value))
+
+
+def definition_of(script: Script, name: str) -> Node | None:
+    """The function of this name, if the file has it."""
+    for mention in script.mentions(name.rpartition(".")[2]):
+        owner = mention.parent
+        if owner and owner.type in ASSIGNMENTS:
+            owner = parts(owner)[-1]
+        if owner and owner.type in FUNCTIONS:
+            return owner
+    return None
+
+
+def _optional_target(script: Script, name: str) -> str | None:
+    """What a helper returns, if that is a `-t` on some paths only."""
+    function = definition_of(script, name)
+    if not function or script.depth == 3 or not re.search(r"-t\b", source(function)):
+        return None
+    returns = [node for node in syntax.walk(function) if node.type == "return_statement"]
+    results = [result for node in returns for result in parts(node)] or parts(function)[-1:]
+    script.depth += 1
+    value = reduce(either, (value_of(script, result) for result in results))
+    script.depth -= 1
+    return value if SOMETIMES in value else None
 
 
 def _rearranged(script: Script, call: Node) -> str:
     name = callee(call)
     method, owner = name.rpartition(".")[2], parts(call)[0].child_by_field_name("object")
     if not REARRANGES.fullmatch(method):
-        return hole(method)
+        return _optional_target(script, name) or hole(method)
     values = [value_of(script, node) for node in parts(call.child_by_field_name("arguments"))]
     if owner and not name.startswith(("shlex.", "textwrap.")):
         values.insert(0, value_of(script, owner))

@@ -86,8 +86,9 @@ def test_a_hook_that_is_found_through_path(world):
 def test_a_hook_in_another_language_is_named(world):
     world.write(".claude/settings.json", hooks("fish ~/ring.fish"))
     world.write("ring.fish", "true\nset at (tmux display -p '#I')")
-    (finding,) = check(world, agent_contexts(world))[0].findings
-    assert (finding.code, finding.line) == ("lint.not-read", 2) and "ring.fish" in finding.message
+    unread, query = check(world, agent_contexts(world))[0].findings
+    assert (unread.code, unread.line) == ("lint.not-read", 2) and "ring.fish" in unread.message
+    assert (query.code, query.severity, query.line) == ("lint.bare-query", "error", 2)
 
 
 def test_a_linked_checkout_keeps_its_gitignore(world):

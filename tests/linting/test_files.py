@@ -87,9 +87,9 @@ def test_scripts_without_an_ending_go_by_shebang(world):
     world.write("bin/d.hook", f"\ufeff#!/bin/sh\r\n{BARE}")
     world.write("bin/e", f"#!/usr/bin/perl\n{BARE}")
     world.write("bin/NOTES", BARE)
-    assert flagged(world, "bin") == ["bin/a", "bin/b", "bin/c", "bin/d.hook", "bin/e"]
+    assert flagged(world, "bin") == ["bin/a", "bin/b", "bin/c", "bin/d.hook", "bin/e", "bin/e"]
     assert codes(panelore.lint(world.home / "bin/NOTES")) == ["lint.bare-query"]
-    assert codes(panelore.lint(world.home / "bin/e"), "info") == ["lint.not-read"]
+    assert codes(panelore.lint(world.home / "bin/e"), "info") == ["lint.not-read", "lint.bare-query"]
 
 
 def test_a_call_in_another_language_is_reported(world):
@@ -102,7 +102,28 @@ def test_a_call_in_another_language_is_reported(world):
     result = panelore.lint(world.home / "app")
     found = {os.path.basename(f.file): f.line for f in result.findings}
     assert found == {"a.fish": 2, "a.go": 1, "a.lua": 1, "justfile": 2}
-    assert set(codes(result, "info")) == {"lint.not-read"}
+    assert codes(result, "info").count("lint.not-read") == 4 and not result.files
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ('Command("tmux", "display-message", "-p", "#{pane_id}")', [("lint.bare-query", "info")]),
+        ('new("tmux").args([\n"display",\n"-p",\n"#D",\n])', [("lint.bare-query", "info")]),
+        (
+            'if Getenv("TMUX_PANE") == "" {\n  Command("tmux", "display", "-p", "#D")\n}',
+            [("lint.focus-fallback", "warning")],
+        ),
+        ('Command("tmux", "display", "-p", "-t", pane, "#D")', []),
+        ('Command("tmux", "display", "-p", "#D", "-t", pane)', []),
+        ('Command("tmux", "display", "-p", "#{client_tty}")', []),
+        ('  // Command("tmux", "display", "-p", "#D")', []),
+    ],
+)
+def test_a_query_that_is_written_out_in_another_language(world, code, expected):
+    unread, *found = panelore.lint(world.write("app/a.go", code), machine=world).findings
+    assert unread.code == "lint.not-read"
+    assert [(finding.code, finding.severity) for finding in found] == expected
 
 
 def test_gitignore_agrees_with_git(world):

@@ -73,9 +73,9 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
     ("file", "text", "grade"),
     [
         ("a.sh", BARE, "info"),
-        ("a.sh", f"{BARE}claude", "warning"),
-        ("a.sh", f"# Tells an agent where it is\n{BARE}", "warning"),
-        ("codex-where.sh", BARE, "warning"),
+        ("a.sh", f"{BARE}claude", "info"),
+        ("a.sh", f"# Tells an agent where it is\n{BARE}", "info"),
+        ("codex-where.sh", BARE, "info"),
         ("a.sh", "tmux list-panes -F '#P #D' | grep \"$TMUX_PANE\"", "warning"),
         ("a.sh", "tmux split-window claude", "info"),
         ("a.sh", f"# The next agent\n{BARE}tmux switch-client -t $(next $pane)", "info"),
@@ -91,6 +91,11 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("instructions/lead.md", SHOWN, "error"),
         ("roles/lead.md.j2", SHOWN, "error"),
         ("CLAUDE.local.md", SHOWN, "error"),
+        ("CLAUDE-testing.md", SHOWN, "error"),
+        ("claude-testing.md", SHOWN, "info"),
+        ("a.sh", f"# Runs at SessionEnd\n{BARE}", "error"),
+        ("a.sh", f'{BARE}tell "[from $pane] done"', "error"),
+        ("a.sh", "FROM=$(tmux display -p '#D')", "error"),
         (".github/copilot-instructions.md", SHOWN, "error"),
         (".opencode/command/where.md", SHOWN, "error"),
         ("commands/git/done.toml", 'prompt = """\nThen:\n tmux renamew "done"\n"""', "warning"),
@@ -149,6 +154,14 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
 def test_signs(world, file, text, grade):
     world.write(f"app/{file}", text)
     assert grades(world, "app") == {os.path.basename(file): grade}
+
+
+def test_a_folder_that_a_shell_script_names_is_no_import(world):
+    hooks = {"hooks": {"Stop": [{"hooks": [{"command": "~/bin/ring.sh"}]}]}}
+    world.write("dots/settings.json", json.dumps(hooks))
+    world.write("dots/bin/ring.sh", "mkdir -p ~/.cache/bar")
+    world.write("dots/widgets/bar.sh", BARE)
+    assert grades(world, "dots") == {"bar.sh": "info"}
 
 
 def test_among_dotfiles_only_an_agents_script_is_an_error(world):

@@ -433,6 +433,17 @@ export class Client {
 }
 export const me = () => t("display", "-p", "#D");  «ERROR
 export default function () { return line("display -p '#D'"); }  «ERROR
+=== a helper that returns the target, or nothing
+const aim = () => process.env.TMUX_PANE ? ` -t ${process.env.TMUX_PANE}` : "";
+function aimed() { if (!process.env.TMUX_PANE) return []; return ["-t", process.env.TMUX_PANE]; }
+function always(id) { return ["-t", id]; }
+function circle() { return up ? ["-t", circle()] : circle(); }
+exec(`tmux rename-window${aim()} done`);  «FALLBACK
+spawn("tmux", ["select-layout", ...aimed(), "tiled"]);  «FALLBACK
+spawn("tmux", ["select-layout", ...always(id), "tiled"]);
+spawn("tmux", ["select-layout", "-t", circle()[1], "tiled"]);
+=== a format that is put into a template
+await $`tmux display-message -p ${"#W"}`.quiet();  «ERROR
 === lists over several statements
 export function good() {
   const pane = process.env.TMUX_PANE?.trim();
