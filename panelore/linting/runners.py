@@ -294,9 +294,10 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
     distance = project.by_agent.get(real(path))
     by_tmux = path.suffix == ".tmux" or real(path) in project.by_tmux
     if language_of(path) == "markdown":
-        is_aside = re.match("reference|example", path.parent.name)
-        in_skill: RunBy = "anyone" if is_aside else "agent"
-        return in_skill if SKILL.search(str(path)) else "reader"
+        if SKILL.search(str(path)) and not re.match("reference|example", path.parent.name):
+            return "agent"
+        speaks_of_agents = re.search(rf"(?i)\b({NAMES}|skills)\b", f"{path} {text}")
+        return "anyone" if speaks_of_agents else "reader"
     if language_of(path) in ("json", "toml"):
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):

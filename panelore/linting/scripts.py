@@ -268,6 +268,8 @@ def _leads_here_if_empty(inner: Node, outer: Node) -> bool:
     if sign in ("||", "or", "??", ":-", "&&") and inner != parts(outer)[0]:
         return _tests_pane(parts(outer)[0]) == ("empty" if sign == "&&" else "filled")
     above = inner.prev_named_sibling
+    while above and above.is_extra:
+        above = above.prev_named_sibling
     if above and above.type == "if_statement" and re.search(r"\breturn\b", source(above)):
         return _tests_pane(above.child_by_field_name("condition")) == "filled"
     return False
@@ -310,18 +312,21 @@ def find_calls(script: Script, text: str, nesting: int = 0) -> list[TmuxCall]:
     """The tmux calls of a parsed text, in order."""
     lines, found = text.split("\n"), []
     moves: dict[str, list[Node]] = {"pane": [], "window": []}  # the calls that moved the focus
+    astray: set[Node] = set()  # those of them that had no target
     verbs = script.search(VERB, script.root)
     nodes = {node for verb in verbs for node in calls_given(script, verb)}
     for node in sorted(nodes, key=lambda node: node.end_byte):
         for call in _calls_at(script, node, nesting):
             if call.target in ("missing", "doubtful"):
                 steering = {*moves["window"][-8:], *moves[_reach(call)][-8:]}
+                steering -= astray if call.moves_focus else set()
                 steered = any(_surely_precedes(script, move, node) for move in steering)
                 call = _in_context(script, lines, node, call)
                 call = replace(call, steered=call.steered or steered)
             found.append(replace(call, lines=(line_of(node), node.end_point[0] + 1)))
             if call.moves_focus:
                 moves[_reach(call)].append(node)
+                astray |= {node} if call.target == "missing" else set()
     for node in _written_scripts(script) if not nesting else ():
         written = "#!" + source(node).partition("#!")[2].rstrip("\"'`")
         found += read_shell("\n" * (node.end_point[0] - written.count("\n")) + written, nesting + 1)

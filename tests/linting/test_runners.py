@@ -91,6 +91,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("instructions/lead.md", SHOWN, "error"),
         ("roles/lead.md.j2", SHOWN, "error"),
         ("CLAUDE.local.md", SHOWN, "error"),
+        ("team.md", "Claude leads.\n```sh\ntmux split-window\n```", "info"),
         ("CLAUDE-testing.md", SHOWN, "error"),
         ("claude-testing.md", SHOWN, "info"),
         ("a.sh", f"# Runs at SessionEnd\n{BARE}", "error"),

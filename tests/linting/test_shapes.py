@@ -239,6 +239,10 @@ tmux list-panes -F '#{pane_active} #D'
 tmux send-keys -X cancel
 === a query about the client wants the focus
 tmux display -p '#{client_session} #{pane_id}'
+=== a split with no target steers what is typed, and not the next split
+tmux split-window -h  «UNTARGETED
+tmux send-keys make Enter
+tmux split-window -v  «UNTARGETED
 === a layout script steers the focus itself
 tmux new-session -d -s dev
 tmux send-keys vim Enter
@@ -468,6 +472,11 @@ export function piece() {
 }
 === fallbacks
 const me = process.env.TMUX_PANE ?? execSync("tmux display -p '#D'");  «FALLBACK
+function ownPane() {
+  if (process.env.TMUX_PANE) return process.env.TMUX_PANE;
+  // Otherwise ask.
+  return execSync("tmux display -p '#D'");  «FALLBACK
+}
 === unguarded
 const pane = process.env["TMUX_PANE"] || "";
 execFileSync("tmux", ["display", "-p", "-t", pane, "#D"]);  «UNGUARDED

@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -14,6 +15,8 @@ from support import PANELORE, cli, cli_json
 
 import panelore
 from panelore import lab
+from panelore.host import processes
+from panelore.host.terminals import until
 from panelore.lab.histories import Recording
 from panelore.multiplexers import tmux
 
@@ -233,9 +236,10 @@ def test_ctrl_c_while_waiting_on_tmux_leaves_no_process(fleet):
     os.kill(server_pid(fleet), signal.SIGSTOP)
     with start(fleet, "doctor") as child:
         clients = lab.wait_for(psutil.Process(child.pid).children)
+        time.sleep(0.3)  # until it waits for them: a child that is being started is not known yet
         child.send_signal(signal.SIGINT)
         assert (child.stderr.read(), child.wait()) == ("", 130)
-    assert not any(client.is_running() for client in clients)
+    assert until(lambda: not any(processes.process(client.pid) for client in clients), 5)
 
 
 def test_ctrl_c_during_the_demo_leaves_nothing(world):

@@ -99,8 +99,8 @@ def test_the_scan_finishes_where_no_worker_can_start(sessions, monkeypatch):
     def refuse(*_, **__):
         raise PermissionError(13, "no shared memory")
 
+    monkeypatch.setattr("loky.ProcessPoolExecutor", refuse)  # first: importing it needs SemLock
     monkeypatch.setattr("_multiprocessing.SemLock", refuse)
-    monkeypatch.setattr("loky.ProcessPoolExecutor", refuse)
     result = panelore.scan(sessions, workers=3)
     assert result.sessions.human == 6 and not codes(result, "warning")
 
