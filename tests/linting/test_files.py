@@ -89,7 +89,10 @@ def test_scripts_without_an_ending_go_by_shebang(world):
     world.write("bin/NOTES", BARE)
     assert flagged(world, "bin") == ["bin/a", "bin/b", "bin/c", "bin/d.hook", "bin/e", "bin/e"]
     assert codes(panelore.lint(world.home / "bin/NOTES")) == ["lint.bare-query"]
-    assert codes(panelore.lint(world.home / "bin/e"), "info") == ["lint.not-read", "lint.bare-query"]
+    assert codes(panelore.lint(world.home / "bin/e"), "info") == [
+        "lint.not-read",
+        "lint.bare-query",
+    ]
 
 
 def test_a_call_in_another_language_is_reported(world):
