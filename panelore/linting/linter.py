@@ -221,9 +221,12 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
         raise LimitError(path, "holds an expression that is nested too deeply") from None
     bare_verbs = {call.verb for call in calls if call.target == "missing"}
     is_card = language == "markdown" and len(bare_verbs) > 3
-    found = judge_calls(
-        run, calls, text, lambda: "reader" if is_card else run.run_by(path, root, text)
-    )
+
+    def run_by() -> RunBy:
+        runner = run.run_by(path, root, text)
+        return "anyone" if is_card and runner == "agent" else runner
+
+    found = judge_calls(run, calls, text, run_by)
     run.findings += [replace(finding, file=shown) for finding in found]
     run.files[file_key(path)] = Linted(shown, language, len(calls))
 

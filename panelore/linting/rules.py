@@ -38,7 +38,7 @@ VERBS = {
     "respawn-pane": Verb("respawnp", "cet", "restarts"),
     "respawn-window": Verb("respawnw", "cet", "restarts"),
     "rename-window": Verb("renamew", "t", "renames"),
-    "select-pane": Verb("selectp", "PTt", "marks"),
+    "select-pane": Verb("selectp", "PTt", "marks or leaves"),
     "split-window": Verb("splitw", "ceFlpt", "splits"),
     "resize-pane": Verb("resizep", "txy", "resizes"),
     "select-layout": Verb("selectl", "t", "rearranges"),
@@ -122,7 +122,7 @@ def needs_target(verb: str, line: CommandLine) -> bool:
             seeks_focus = "_active" in shown and shown.count("#") <= 2
             return not line.has("-a", "-s") and not seeks_focus
         case "select-pane":
-            return line.has("-T", "-P")
+            return line.has("-T", "-P", "-L", "-R", "-U", "-D")
         case "send-keys":
             return not line.has("-X", "-M", "-K")  # the keys of copy mode, the mouse or a client
     return bool(VERBS[verb].effect)

@@ -243,6 +243,8 @@ tmux display -p '#{client_session} #{pane_id}'
 tmux split-window -h  «UNTARGETED
 tmux send-keys make Enter
 tmux split-window -v  «UNTARGETED
+=== a move to the next pane starts from the focused one
+tmux select-pane -L  «UNTARGETED
 === a layout script steers the focus itself
 tmux new-session -d -s dev
 tmux send-keys vim Enter
@@ -812,9 +814,10 @@ def test_a_skill_that_is_a_reference_card_is_not_loud(tmp_path):
     task = "```sh\ntmux rename-window review\n```\nSee `tmux kill-pane` and `tmux splitw -h`.\n"
     assert found(tmp_path, "SKILL.md", task) == [(2, *MARKS["UNTARGETED"])]
     card = "```sh\ntmux kill-pane\ntmux resize-pane -Z\ntmux capture-pane -p\n```\n"
-    assert found(tmp_path, "SKILL.md", task + card) == []
+    noted = [(line, *MARKS["SHOWN"]) for line in (2, 6, 7, 8)]
+    assert found(tmp_path, "SKILL.md", task + card) == noted
     own = "```sh\nme=$(tmux display -p '#D')\n```\n"
-    assert len(found(tmp_path, "SKILL.md", own + task + card)) == 1
+    assert found(tmp_path, "SKILL.md", task + card + own) == [*noted, (11, *MARKS["ERROR"])]
 
 
 def test_a_skill_pasted_with_no_break_spaces(tmp_path):
