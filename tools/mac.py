@@ -2,7 +2,7 @@
 
 This is Linux, with these of macOS's habits imposed on the command and all that it starts:
 
-- psutil says that it is on macOS, so panelore takes its macOS branches;
+- psutil says that it is on macOS, and panelore takes its macOS branches and leaves /proc alone;
 - the environments of the programs that macOS ships (/bin/sh, /bin/sleep, ...) are hidden;
 - /bin/bash and /bin/sh are bash 3.2, if `$PANELORE_SAMPLES/macos/bash` exists;
 - with --refuse-ps, /bin/ps cannot be run, as in a Seatbelt sandbox.
@@ -44,14 +44,13 @@ Process.environ, Process.exe = _macos_environ, _macos_exe
 """
 
 
-def psutil_mount(scratch):
-    """The arguments of `mount` that put a psutil with macOS's habits in place of this one."""
-    real = Path(importlib.util.find_spec("psutil").origin).parent
-    copy = shutil.copytree(real, scratch / "psutil")
-    source = copy / "__init__.py"
-    source.write_text(source.read_text().removesuffix(HABITS) + HABITS)  # once, even when nested
+def module_mount(scratch, module, habits):
+    """The arguments of `mount` that put in place a package whose module ends in these habits."""
+    real = Path(importlib.util.find_spec(module).origin)
+    source = shutil.copytree(real.parent, scratch / module) / real.name
+    source.write_text(source.read_text().removesuffix(habits) + habits)  # once, even when nested
     subprocess.run([sys.executable, "-m", "compileall", "-q", source], check=True)
-    return ["--bind", copy, real]
+    return ["--bind", source.parent, real.parent]
 
 
 def programs_mount(scratch, refuse_ps):
@@ -85,7 +84,11 @@ def main(words):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory(prefix="mac-") as folder:
         scratch = Path(folder)
-        mounts = [psutil_mount(scratch), programs_mount(scratch, refuse_ps)]
+        mounts = [
+            module_mount(scratch, "psutil", HABITS),
+            module_mount(scratch, "panelore.host.procfs", "LINUX = False\n"),
+            programs_mount(scratch, refuse_ps),
+        ]
         return subprocess.call(inside(mounts, command))
 
 

@@ -49,7 +49,6 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     reason: Reason | None = None  # why it failed; or that it retries, or was interrupted
     since: float | None = None  # when that state began, in Unix time
     until: float | None = None  # when a usage limit ends
-    model: str | None = None  # the one that replied last
     exited: bool = False  # its process has gone
     knows_dialogs: bool = False  # the records tell of dialogs, so the screen need not be read
     transcript: Path | None = None  # it may not exist before the first prompt

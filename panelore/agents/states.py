@@ -84,7 +84,7 @@ def from_records(machine: Machine, agent: PaneProcess) -> tuple[Conversation, St
             return told, None
         step = last_step(transcript)
         runner = processes.process(told.daemon or -1) or agent.process  # runs its turns
-        return replace(weigh(told, step, runner.started), model=transcript.last_model()), step
+        return replace(weigh(told, step, runner.started), transcript=transcript.path), step
     except InputError:
         return replace(told, state="unknown") if told.state == "idle" else told, None
 

@@ -73,22 +73,24 @@ def keep_watching(given: Options) -> None:
         shown = steady
 
 
-def get_status(given: Options) -> "panelore.FleetStatus":
-    """The status, if the options go together."""
-    if given.line and (given.watch or given.json):
+def get_status(given: Options) -> "panelore.FleetStatus | str":
+    """The status, or with `--line` its one line."""
+    if not given.line:
+        return panelore.status(socket=given.socket)
+    if given.watch or given.json:
         raise InputError("--line", "not allowed with --watch or --json")
-    return panelore.status(socket=given.socket)
+    from panelore.fleet.attention import status_line
+
+    return status_line(scope(socket=given.socket), must_answer=given.socket is not None)
 
 
-def show_status(now: "panelore.FleetStatus", given: Options) -> int:
+def show_status(now: "panelore.FleetStatus | str", given: Options) -> int:
     """Print the status once, as a table or a line, or keep it live."""
+    if isinstance(now, str):
+        print(now)
+        return 0
     if given.watch:
         keep_watching(given)
-    if given.line:
-        from panelore.fleet.attention import status_line
-
-        print(status_line(now))
-        return 0
     return show(now, given)
 
 # %% ../../nbs/cli/fleet.ipynb #d74aea29

@@ -11,22 +11,22 @@ import shlex
 from collections.abc import Iterable
 
 # %% ../../nbs/core/text.ipynb #a935105c
-ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+ACTIVE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def inert(text: object) -> str:
     """One printable line that shows all of `text`."""
-    return ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    return re.sub(ACTIVE, lambda found: ascii(found[0])[1:-1], str(text))
 
 # %% ../../nbs/core/text.ipynb #6324746f
 def quote(word: object) -> str:
     """`word` as one word of a POSIX shell."""
     text = str(word)
     body = text.rstrip("\n")  # $(...) would drop trailing newlines
-    if not ACTIVE.search(body):
+    if not re.search(ACTIVE, body):
         plain = shlex.quote(text)
         return f"'{plain}'" if plain.startswith("=") else plain  # zsh expands a leading =
-    escaped = ACTIVE.sub(_octal, body.replace("\\", "\\\\"))
+    escaped = re.sub(ACTIVE, _octal, body.replace("\\", "\\\\"))
     tail = text[len(body) :]
     return f'"$(printf %b {shlex.quote(escaped)})"' + (tail and shlex.quote(tail))
 

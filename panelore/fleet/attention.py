@@ -37,20 +37,24 @@ from ..host.machine import Machine, scope
 MOST_NAMED, NAME_LENGTH = 3, 16
 
 
-def short_name(row: AgentStatus) -> str:
-    """An agent's name or, if it has none, its kind and its window."""
-    if row.name:
-        return inert(row.name)[:NAME_LENGTH].rstrip()
-    return inert(f"{row.agent} {row.window or row.pid}")
+def short_name(name: str | None, kind: str | None, place: object) -> str:
+    """An agent's name or, if it has none, its kind and its place."""
+    return inert(name)[:NAME_LENGTH].rstrip() if name else inert(f"{kind} {place}")
 
 
-def status_line(now: FleetStatus) -> str:
+def status_line(machine: Machine, *, must_answer: bool = False) -> str:
     """The fleet in one line, as tmux's `#()` takes it. With no agents, it is empty."""
-    named = [row for row in now.agents if row.needs_user][:MOST_NAMED]
-    others = Counter(row.state for row in now.agents if row not in named)
-    parts = [f"{short_name(row)} {row.state}" for row in named]
+    census = census_for(machine, must_answer=must_answer)
+    parts, others = list[str](), Counter[str]()
+    for agent in everyone_in(machine, census):
+        now, pane = agent.conversation, agent.pane
+        if now.state in NEEDS_USER and len(parts) < MOST_NAMED:
+            place = f"{pane.session}:{pane.window}" if pane else agent.process.pid
+            parts.append(f"{short_name(now.name, agent.agent, place)} {now.state}")
+        else:
+            others[now.state] += 1
     parts += [f"{others[state]} {state}" for state in ORDER if others[state]]
-    if any(finding.code.startswith("host.") for finding in now.findings):
+    if any(finding.code.startswith("host.") for finding in unseen_in(census)):
         parts.append("not all seen")
     return ", ".join(parts).replace("#[", "# [").replace("#", "##")
 
@@ -92,7 +96,8 @@ class NextAgent(Result, frozen=True, kw_only=True):
         """The agent and its state."""
         if self.agent is None:
             return "No agent in a pane needs you, or has finished."
-        return f"{short_name(self.agent)} in {self.pane}: {self.agent.state}."
+        row = self.agent
+        return f"{short_name(row.name, row.agent, row.window)} in {self.pane}: {row.state}."
 
 
 def focus_next(
@@ -132,7 +137,8 @@ def notify(agent: PaneProcess, row: AgentStatus) -> None:
     with suppress(Unavailable):
         if agent.pane:
             body = f"{row.state} ({why})" if why else row.state
-            agent.pane.multiplexer.notify(agent.pane, short_name(row), body)
+            title = short_name(row.name, row.agent, row.window)
+            agent.pane.multiplexer.notify(agent.pane, title, body)
 
 
 def watch(machine: Machine, seconds: float = 2) -> Iterator[tuple[FleetStatus, list[AgentStatus]]]:

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['NEEDS_USER', 'ORDER', 'AT_TRUST', 'LONG_WAIT', 'FAILED', 'SUSPENDED', 'CRASHED', 'UNSETTLED', 'UNREAD',
-           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'status_row',
-           'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state', 'judge_unknowns', 'FleetStatus',
-           'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane', 'judge_daemon', 'check']
+           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'model_of',
+           'status_row', 'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state', 'judge_unknowns',
+           'FleetStatus', 'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane', 'judge_daemon',
+           'check']
 
 # %% ../../nbs/fleet/status.ipynb #332f618f
 import time
@@ -23,7 +24,7 @@ from ..agents.agent import AgentState, Awaited, Conversation, PaneProcess, Reaso
 from ..agents.census import Census, no_answer, take_census
 from ..agents.recognise import AGENTS, recognise_unsupported
 from ..agents.states import agents_with_states
-from ..core.errors import NothingToCheck, Unavailable
+from ..core.errors import InputError, NothingToCheck, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
 from ..core.privacy import plain_start
@@ -90,6 +91,15 @@ def memory_of(pids: Sequence[int]) -> int | None:
     return total or None
 
 
+def model_of(agent: PaneProcess) -> str | None:
+    """The model that replied last."""
+    now = agent.conversation
+    with suppress(InputError):
+        if now.transcript and agent.agent:
+            return AGENTS[agent.agent].transcripts.open(now.transcript, now.session).last_model()
+    return None
+
+
 def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
     """The row of an agent whose state has been read."""
     now, pane = agent.conversation, agent.pane
@@ -112,7 +122,7 @@ def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
         window_name=plain_start(pane.window_name) if pane and not pane.auto_named else None,
         reason=now.reason,
         until=iso_time(now.until),
-        model=now.model,
+        model=model_of(agent),
         memory=None if now.exited else memory_of(agent.agent_pids),
     )
 

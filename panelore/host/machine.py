@@ -42,7 +42,7 @@ class Machine(msgspec.Struct, frozen=True):
 
     def process_env(self) -> Environment:
         """The variables of the process in question. Raises `Unavailable` if unreadable."""
-        from panelore.host import processes  # psutil is slow to import, and a scan needs none
+        from panelore.host import processes  # slow to import, and a scan needs none
 
         return self.env if self.pid == os.getpid() else processes.environment(self.pid)
 

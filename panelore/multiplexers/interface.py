@@ -4,15 +4,14 @@
 
 # %% auto #0
 __all__ = ['Key', 'Size', 'Pane', 'Server', 'Placement', 'Capture', 'ScreenGuard', 'Unsupported', 'Denied', 'Multiplexer',
-           'explain_silence']
+           'knock', 'explain_silence']
 
 # %% ../../nbs/multiplexers/interface.ipynb #4cff0ada
 import errno
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from socket import AF_UNIX
-from socket import socket as Socket
 from typing import ClassVar, Literal
 
 import msgspec
@@ -242,12 +241,22 @@ class Multiplexer(ABC):
         """Close a pane, and end what runs in it."""
 
 # %% ../../nbs/multiplexers/interface.ipynb #0d0fefdf
+def knock(path: str) -> int:
+    """Connect to a socket, and give the pid behind it. A stopped server has one too."""
+    import socket  # slow to import, and only needed once something has gone wrong
+
+    # The level, name and size of SO_PEERCRED or macOS's LOCAL_PEERPID. Each starts with a pid.
+    peer = (socket.SOL_SOCKET, 17, 12) if sys.platform == "linux" else (0, 2, 4)
+    with socket.socket(socket.AF_UNIX) as link:
+        link.setblocking(False)
+        link.connect(path)
+        return int.from_bytes(link.getsockopt(*peer)[:4], sys.byteorder)
+
+
 def explain_silence(socket: str, complaint: str) -> Unavailable:
     """The error for a server that could not be asked, by what its socket says to a knock."""
     try:
-        with Socket(AF_UNIX) as link:
-            link.setblocking(False)
-            link.connect(socket)
+        knock(socket)
     except (FileNotFoundError, ConnectionRefusedError):
         return NoServer(complaint)
     except OSError as error:

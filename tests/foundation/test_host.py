@@ -65,4 +65,18 @@ def test_a_process_reads_as_psutil_reads_it(world, name):
     found = lab.wait_for(lambda: (now := processes.process(live.pid)).stopped and now)
     assert (found.name, found.parent, found.tty) == (name, live.ppid(), live.terminal())
     assert found.started == pytest.approx(live.create_time(), abs=1)
+    assert processes.environment(live.pid) == live.environ()
+    assert processes.command_line(live.pid) == tuple(live.cmdline())
+    assert processes.directory(live.pid) == live.cwd()
+    assert processes.executable(live.pid) == live.exe()
+    assert processes.memory(live.pid) == live.memory_info().rss
     live.resume()
+
+
+@pytest.mark.parametrize("title", ["claude", "npm exec pi", "x" * 3000])
+def test_so_does_one_that_has_rewritten_its_arguments(world, title):
+    script = f"$0 = '{title}'; mkdir 'gone'; chdir 'gone'; rmdir '../gone'; open F, '>../up'; sleep"
+    live = psutil.Process(world.spawn(["perl", "-e", script]))
+    lab.wait_for((world.home / "up").exists)
+    assert processes.command_line(live.pid) == tuple(live.cmdline())
+    assert processes.directory(live.pid) == live.cwd() == str(world.home / "gone")

@@ -14,7 +14,7 @@ from support import ROOT, cli, codes
 import panelore
 from panelore import lab
 from panelore.core.errors import Hidden, Unavailable
-from panelore.host import processes
+from panelore.host import processes, procfs
 
 MAC = [sys.executable, str(ROOT / "tools/mac.py")]
 on_a_mac = pytest.mark.skipif(not psutil.MACOS, reason="run by `make test-mac`")
@@ -60,7 +60,7 @@ def test_a_refused_ps_leaves_a_pane_proven_and_is_named_by_send(fleet, monkeypat
             raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
         return popen(argv, **options)
 
-    monkeypatch.setattr(psutil, "LINUX", False)
+    monkeypatch.setattr(procfs, "LINUX", False)
     address = panelore.whoami(fleet, pid=agent.pid).address
     monkeypatch.setattr(subprocess, "Popen", seatbelt)
     me = panelore.whoami(fleet, pid=agent.pid)
@@ -76,6 +76,7 @@ def test_psutils_system_error_crashes_no_check(fleet, monkeypatch, method):
         raise SystemError("returned a result with an exception set")
 
     agent = fleet.agent("api")
+    monkeypatch.setattr(procfs, "LINUX", False)
     monkeypatch.setattr(psutil.Process, method, slip)
     read = {"cmdline": processes.arguments, "environ": processes.environment}[method]
     with pytest.raises(Unavailable, match="unreadable"):

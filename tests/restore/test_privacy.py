@@ -3,6 +3,7 @@
 import json
 import platform
 import random
+import re
 import string
 
 import pytest
@@ -156,7 +157,8 @@ def test_an_unsupported_agent_is_saved_and_held_and_its_title_is_not(fleet):
 def test_hostile_text_stays_text(files, world, text):
     folder = world.write(f"in {text}/file", "").parent
     diff = files.diff([Tab("a", text, text, str(folder), text), WEB], [WEB])
-    assert "<img" not in diff._repr_html_() and not ACTIVE.search(str(diff).replace("\n", ""))
+    assert "<img" not in diff._repr_html_()
+    assert not re.search(ACTIVE, str(diff).replace("\n", ""))
     assert "\n=" not in diff.to_frame().to_csv(index=False) and diff.plot()._repr_png_()
     world.write(".local/bin/claude", '#!/bin/sh\nprintf "%s|" "$PWD" "$@"', executable=True)
     assert world.run(diff.findings[0].fix).stdout == f"{folder}|--resume|{text}|"
