@@ -81,7 +81,7 @@ IN_PROCESS = Code(
 WAITING = Code(
     "hops.waiting",
     "info",
-    "Both hops work, and the agent is waiting for an answer from you.",
+    "The agent is waiting for an answer from you, and a spawn may be queued behind that.",
     "Go to its pane and answer.",
 )
 REACHED = Code(
@@ -94,7 +94,7 @@ HEALTHY = Code(
     "hops.path-healthy",
     "info",
     "`tmux` resolves as it should for the agent, and no other cause shows.",
-    "Go through the checks that the message lists.",
+    "Go through the checks that the message lists, if any.",
 )
 UNDECIDED = Code(
     "hops.spawn-unknown",
@@ -179,7 +179,7 @@ def hops_fail(facts: SpawnFacts) -> Ruling:
     """The wrong `tmux`, or one that cannot start."""
     tmux = facts.tmux
     if any(finding.code == SHADOWED.name for finding in tmux.findings):
-        # A recent shim runs the real tmux, unless `cmux claude-teams` started the agent.
+        # A recent shim hands over to `cmux` only under its launcher, and else to the real tmux.
         return ("not-in-teams-mode" if facts.through_shim else "shadowed"), None
     return ("missing-dependency", None) if tmux.status == "broken" else None
 
@@ -193,7 +193,7 @@ def is_waiting(facts: SpawnFacts) -> Ruling:
 
 
 def has_teammates(facts: SpawnFacts) -> Ruling:
-    """A running teammate proves that spawning works. With none, where the last one was put."""
+    """A running teammate proves that spawning works. Else the last one's record decides."""
     if not facts.teammates:
         return None
     running = [mate for mate in facts.teammates if mate.state == "running"]

@@ -138,7 +138,7 @@ def top(terminals: list[Terminal]) -> dict[str, Any]:
 
 
 def identify(terminals: list[Terminal], env: dict[str, str]) -> dict[str, Any]:
-    """The answer to `cmux identify`: by the terminal, else by two variables that must agree."""
+    """The answer to `cmux identify`: by the tty that the caller names, else by its two ids."""
     callers = [
         one for one in terminals if os.path.basename(one.tty) == env.get("CMUX_CLI_TTY_NAME")
     ]
@@ -241,7 +241,8 @@ def notify(call: MethodCall) -> None:
 
 def create_workspace(call: MethodCall) -> dict[str, str]:
     ids = call.open("cwd", "new-session", "-x", "200", "-y", "50")
-    MethodCall(call.root, ids).tmux("set-option", "--", "@title", call.given.get("title", ""))
+    title = re.sub(";$", r"\\;", call.given.get("title", ""))
+    MethodCall(call.root, ids).tmux("set-option", "--", "@title", title)
     return ids
 
 
@@ -306,6 +307,8 @@ def serve(root: Path, socket: str) -> None:
                     reply = f"Error: {error}"
                 except Unavailable:
                     reply = "Error: surface_unavailable: The backstage did not do it"
+                except (KeyError, ValueError) as error:
+                    reply = f"Error: invalid_params: {error!r}"
                 self.wfile.write(reply.encode())
 
     socketserver.ThreadingUnixStreamServer.request_queue_size = 64
@@ -351,7 +354,7 @@ class CmuxFleet(Fleet, frozen=True):
         )
 
     def take_away(self, *methods: str) -> None:
-        """Make the app a release that lacks these methods, and no others."""
+        """Make the app a release that has every method but these."""
         self.write(self.root / "cmux-lacks", " ".join(methods))
 
     def notifications(self) -> list[dict[str, str]]:
@@ -360,7 +363,7 @@ class CmuxFleet(Fleet, frozen=True):
 
 # %% ../../nbs/lab/surfaces.ipynb #5d1cb0dd
 def behind_cmux(fleet: Fleet) -> CmuxFleet:
-    """The same lab, with the stand-in cmux in place of its tmux server. It keeps its methods."""
+    """The same lab, with the stand-in cmux in place of its tmux server."""
     fleet.stop()
     os.unlink(fleet.socket)
     socket = fleet.write(".local/state/cmux/cmux.sock", "")
@@ -371,6 +374,7 @@ def behind_cmux(fleet: Fleet) -> CmuxFleet:
     fleet.script(".local/bin/cmux", COMMAND)
     app = "from panelore.lab.surfaces import Path, serve\nserve(Path(sys.argv[1]), sys.argv[2])"
     fleet.script(fleet.root / "cmux-app", app)
+    # One class of both kinds, so that a lab of real agents can still launch them.
     shape = msgspec.defstruct("CmuxFleet", [], bases=(CmuxFleet, type(fleet)), frozen=True)
     changes = {"socket": str(socket), "env": fleet.env.changed(CMUX_SOCKET_PATH=str(socket))}
     new = cast(CmuxFleet, shape(**msgspec.structs.asdict(fleet) | changes))

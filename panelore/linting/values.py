@@ -294,6 +294,28 @@ def _as_line(value: str) -> str:
     return " ".join(f"'{word}'" if word[0] == "#" else word for word in words_of(value))
 
 
+def _rearranged(script: Script, call: Node) -> str:
+    name = callee(call)
+    method, owner = name.rpartition(".")[2], parts(call)[0].child_by_field_name("object")
+    if not REARRANGES.fullmatch(method):
+        return _optional_target(script, name) or hole(method)
+    values = [value_of(script, node) for node in parts(call.child_by_field_name("arguments"))]
+    if owner and not name.startswith(("shlex.", "textwrap.")):
+        values.insert(0, value_of(script, owner))
+    subject, *others = values or [hole()]
+    if method == "split" and not HOLE.fullmatch(subject):
+        with suppress(ValueError):
+            return as_list(*shlex.split(subject))
+    elif method == "join":
+        return _as_line(next((value for value in values if GAP in value), hole("args")))
+    elif method == "concat":
+        return subject + as_list(*map(spread, others))
+    elif method == "format":
+        filled = re.sub(r"(?<!\{)\{\w*\}(?!\})", hole(), subject)
+        return filled.replace("{{", "{").replace("}}", "}")
+    return subject
+
+# %% ../../nbs/linting/values.ipynb #46aa20fc
 def definition_of(script: Script, name: str) -> Node | None:
     """The function of this name, if the file has it."""
     for mention in script.mentions(name.rpartition(".")[2]):
@@ -316,28 +338,6 @@ def _optional_target(script: Script, name: str) -> str | None:
     value = reduce(either, (value_of(script, result) for result in results))
     script.depth -= 1
     return value if SOMETIMES in value else None
-
-
-def _rearranged(script: Script, call: Node) -> str:
-    name = callee(call)
-    method, owner = name.rpartition(".")[2], parts(call)[0].child_by_field_name("object")
-    if not REARRANGES.fullmatch(method):
-        return _optional_target(script, name) or hole(method)
-    values = [value_of(script, node) for node in parts(call.child_by_field_name("arguments"))]
-    if owner and not name.startswith(("shlex.", "textwrap.")):
-        values.insert(0, value_of(script, owner))
-    subject, *others = values or [hole()]
-    if method == "split" and not HOLE.fullmatch(subject):
-        with suppress(ValueError):
-            return as_list(*shlex.split(subject))
-    elif method == "join":
-        return _as_line(next((value for value in values if GAP in value), hole("args")))
-    elif method == "concat":
-        return subject + as_list(*map(spread, others))
-    elif method == "format":
-        filled = re.sub(r"(?<!\{)\{\w*\}(?!\})", hole(), subject)
-        return filled.replace("{{", "{").replace("}}", "}")
-    return subject
 
 # %% ../../nbs/linting/values.ipynb #849089a8
 def _text(node: Node) -> str:

@@ -9,6 +9,7 @@ from support import HOSTILE, SECRET, codes, every_form
 
 from panelore import InputError, blame_path, lab, triage_spawn
 from panelore.hops.path.environments import compare_environments
+from panelore.host.procfs import ProcFolder
 from panelore.lab.shims import launch
 
 READABLE = [sys.executable, "-SIc", "input()"]  # macOS hides the environment of /bin/cat
@@ -51,11 +52,12 @@ def test_an_erased_environment_is_unreadable(world):
 
 
 def test_a_forbidden_environment_is_unreadable(world, monkeypatch):
-    def deny(process):
-        raise psutil.AccessDenied(process.pid)
+    def deny(_):
+        raise PermissionError
 
     pid = world.spawn(READABLE)
-    monkeypatch.setattr(psutil.Process, "environ", deny)  # root is denied nothing
+    for reader in (ProcFolder, psutil.Process):
+        monkeypatch.setattr(reader, "environ", deny)  # root is denied nothing
     assert_unreadable(pid, world)
 
 

@@ -138,7 +138,8 @@ hooks = [{ type = "command", command = "probe inline" }]
     )
     merge(real, ".codex/hooks.json", hooks=hooks("probe user-hook"))
     merge(real, "app/.codex/hooks.json", hooks=hooks("probe project-hook"))
-    plugin = ".codex/plugins/cache/shop/bell/local"
+    merge(real, ".codex/plugins/cache/shop/bell/1.9.0/.codex-plugin/plugin.json", name="bell")
+    plugin = ".codex/plugins/cache/shop/bell/1.10.0"
     probe(real, f"{plugin}/probe")
     merge(real, f"{plugin}/.codex-plugin/plugin.json", name="bell", mcpServers="./.mcp.json")
     merge(real, f"{plugin}/.mcp.json", mcpServers={"bell": server("bell", "./probe", cwd=".")})

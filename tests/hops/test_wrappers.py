@@ -68,6 +68,9 @@ def folder(tmp_path):
 
 
 PORTABLE = [
+    "v=old; export v=new w=$v; v=$v$w",
+    "f() { local a=inner w=$a; v=$a$w; }; f",
+    "v=$(set -e; { false; echo on; } | sed s/o/O/; true | false; echo end)",
     "v=$a:$1",
     "v=$a/$e/$a-$1.$a",
     "x=1 v=2\nv=${v}3",

@@ -12,7 +12,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 from support import ROOT
 
-from panelore import jupyter, lab
+from panelore import jupyter, lab, status
 from panelore.host.processes import process
 from panelore.jupyter import Monitor, Picker
 from panelore.views.jupyter import panels
@@ -304,11 +304,13 @@ def test_snapshots_are_offered_by_date_and_pane_count(machines):
 
 def test_the_live_table_leaves_its_folds_alone_and_offers_to_stop(fleet):
     fleet.agent("asking", STANDIN_SHOW="trust")
+    other = fleet.agent("other")
+    lab.wait_for(lambda: status(fleet).summary() == "2 agents: 1 waiting, 1 idle.")
     live, redrawn = jupyter.status(Picker(fleet), seconds=0.05), []
     live.details.observe(redrawn.append, "value")
     live.start()
-    fleet.agent("later", "--name", "later")
-    lab.wait_for(lambda: "later" in live.answer.value)
+    fleet.tmux("send-keys", "-t", other.pane, "SLOW: 600", "Enter")
+    lab.wait_for(lambda: "1 working" in live.answer.value)
     assert live.button.description == "Stop"
     live.stop()
     assert "<details>" in live.details.value and "<details>" not in live.answer.value

@@ -6,7 +6,7 @@
 __all__ = ['EVENTS', 'TOML', 'JSON', 'USER_ONLY', 'NO_MATCHER', 'BRIEF', 'HASHED', 'PASSED', 'MANIFEST', 'CONFIG', 'CodexHook',
            'CodexServer', 'CodexSettings', 'hook_entries', 'accepted', 'folder_layers', 'project_layers',
            'option_layers', 'settings_layers', 'event_label', 'hook_hash', 'review_of', 'take_hook', 'take_server',
-           'stray_notify', 'take_notify', 'plugin_folders', 'read']
+           'stray_notify', 'take_notify', 'precedence', 'plugin_folders', 'read']
 
 # %% ../../../nbs/agents/codex/config.ipynb #33fac9d2
 import json
@@ -204,7 +204,7 @@ PASSED = ("HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", 
 def take_hook(
     reading: Reading, layer: Layer, hook: HookEntry, review: dict[str, Any], off: str
 ) -> None:
-    """Start or skip one hook."""
+    """Record one hook's command, or why Codex skips it."""
     event, entry = hook.event, hook.entry
     if off or review.get("enabled") is False:
         reading.skip("hook", event, layer.file, entry, "unused", off or "it is switched off")
@@ -227,10 +227,11 @@ def take_hook(
 
 
 def take_server(reading: Reading, server: ServerEntry, allowed: object) -> None:
-    """Start or skip one server. `allowed` is an administrator's table of them, if there is one."""
+    """Record one server, or why Codex skips it. `allowed` is an administrator's table, if any."""
     name, entry, layer = server
-    barred = isinstance(allowed, dict) and name not in allowed and not layer.plugin
-    if barred or dig(entry).get("enabled") is False:
+    if isinstance(allowed, dict) and name not in allowed and not layer.plugin:
+        reading.skip("MCP server", name, layer.file, entry, "unused", "an administrator bars it")
+    elif dig(entry).get("enabled") is False:
         reading.skip("MCP server", name, layer.file, entry, "unused", "it is switched off")
     elif "url" in dig(entry):
         reading.skip("MCP server", name, layer.file, entry, "unused", "it is remote")
@@ -260,7 +261,7 @@ def stray_notify(table: dict[str, Any], path: str = "") -> Iterator[tuple[str, l
 
 
 def take_notify(reading: Reading, layers: list[Layer]) -> None:
-    """Start the strongest `notify`, and note those that are lost in a table."""
+    """Record the strongest `notify`, and note those that are lost in a table."""
     for layer in layers:
         for table, entry in stray_notify(layer.says):
             reason = f"it is inside the table [{plain_start(table)}], and belongs above every table"
@@ -274,13 +275,19 @@ def take_notify(reading: Reading, layers: list[Layer]) -> None:
 MANIFEST = ".codex-plugin/plugin.json"
 
 
+def precedence(copy: Path) -> tuple[bool, list[int], str]:
+    """Of a plugin's copies, Codex takes the one named `local`, else the highest version."""
+    version = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", copy.name)
+    return copy.name == "local", list(map(int, version.groups())) if version else [], copy.name
+
+
 def plugin_folders(home: Path, says: dict[str, Any]) -> Iterator[str]:
-    """The newest copy of each plugin that is switched on."""
+    """The copy in use of each plugin that is switched on."""
     for key, plugin in dig(says, "plugins").items():
         name, _, market = key.partition("@")
         if dig(plugin).get("enabled", True) and dig(says, "features").get("plugins", True):
             copies = list_folder(home / "plugins/cache" / market / name, "*", unread=[])
-            yield from map(str, copies[-1:])
+            yield from map(str, sorted(filter(os.path.isdir, copies), key=precedence)[-1:])
 
 
 def read(reading: Reading) -> None:

@@ -31,7 +31,7 @@ def current_file(machine: Machine) -> Path | None:
     """The session file of the channel that was used last."""
     written = {}
     for path in list_folder(state_folder(machine), "session-*.json"):
-        if not path.stem.endswith("-previous") and ".schema-v" not in path.name:
+        if not path.stem.endswith("-previous") and ".schema-v" not in path.name:  # those are copies
             with suppress(OSError):
                 written[path] = os.lstat(path).st_mtime
     return max(sorted(written), key=written.__getitem__, default=None)
@@ -51,7 +51,7 @@ class LaunchRecord(_Camel, frozen=True):
 
     arguments: tuple[str, ...] = ()
     working_directory: str = ""
-    environment: dict[str, Any] = {}  # private: only check values of it are stored
+    environment: dict[str, Any] = {}  # private: a snapshot keeps only hashes of its values
 
 
 class AgentRecord(_Camel, frozen=True):
@@ -72,7 +72,7 @@ class BindingRecord(_Camel, frozen=True):
     cwd: str = ""
     source: str = ""
     auto_resume: bool | None = None
-    environment: dict[str, Any] = {}  # private: only check values of it are stored
+    environment: dict[str, Any] = {}  # private, as above
 
 # %% ../../../nbs/multiplexers/cmux/sessions.ipynb #320a7554
 class TerminalRecord(_Camel, frozen=True):
@@ -160,7 +160,7 @@ APPLE_EPOCH = 978_307_200
 
 
 class _Closed(_Camel, frozen=True):
-    closed_at: UnixTime
+    closed_at: UnixTime  # in range as one, but counted from 2001
     entry: dict[str, Any]
 
 

@@ -249,6 +249,13 @@ def parentheses(shell: Shell, node: Node) -> ExitStatus:
     return in_subshell(child, partial(child.block, node.children))
 
 # %% ../../../nbs/shell/evaluate/interpreter.ipynb #8522d6ed
+def _put(shell: Shell, name: str, value: Value | None) -> None:
+    if value is None:
+        shell.variables.pop(name, None)
+    else:
+        shell.variables[name] = value
+
+
 @evaluates("declaration_command")
 def declaration(shell: Shell, node: Node) -> ExitStatus:
     """`export`, `local`, `declare` and the like."""
@@ -257,6 +264,7 @@ def declaration(shell: Shell, node: Node) -> ExitStatus:
         shell.needs_bash(f"`{verb}`")
     local = verb not in ("export", "readonly") and bool(shell.frames)
     export = verb == "export"
+    before, assigned = dict(shell.variables), {}
     for word in glued(node.named_children):
         assigns = word[0].type == "variable_assignment" and len(word) == 1
         operands = [Text(source(word[0].children[0]))] if assigns else fields(word, shell)
@@ -276,6 +284,10 @@ def declaration(shell: Shell, node: Node) -> ExitStatus:
                 shell.assign(name, operand.derive(value))
             elif local and shell.dialect != "sh":
                 shell.variables.pop(name, None)
+            assigned[name] = shell.variables.get(name)
+            _put(shell, name, before.get(name))
+    for name, given in assigned.items():
+        _put(shell, name, given)
     return 0
 
 
@@ -422,7 +434,6 @@ def pipeline(shell: Shell, node: Node, redirects: Sequence[Node]) -> ExitStatus:
     for stage in stages:
         child, last = shell.subshell(), stage is stages[-1]
         child.stdin, child.stdout = flowing, shell.stdout if last else []
-        child.options.discard("e")
         statuses.append(in_subshell(child, partial(child.run, stage, redirects if last else ())))
         flowing = child.stdout
         if shell.notes.last is not calls[-1]:
