@@ -34,7 +34,7 @@ test-slow: tools .venv/with-dev
 	$(IN_LAB) pytest -n auto -m 'slow and not (release or agents)'
 
 test-agents: agents
-	$(OFFLINE) pytest -n 2 --dist loadfile -m agents --reruns 1 --rerun-show-tracebacks
+	$(OFFLINE) pytest -n 2 --dist loadfile -m agents
 
 # AGENTS=newest installs the latest release of each agent, in place of the tested one.
 agents: tools .venv/with-dev

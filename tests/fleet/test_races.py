@@ -14,6 +14,8 @@ from panelore import lab
 from panelore.core import limits
 from panelore.fleet import handover
 
+pytestmark = pytest.mark.flaky(reruns=0)
+
 QUOTE = "It asks:\nDo you want to proceed?\n\u276f 1. Yes\n  2. No"
 
 # A stand-in agent with a quirk, which sees each key first and may swallow it.
