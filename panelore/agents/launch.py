@@ -57,6 +57,7 @@ class OptionRow(msgspec.Struct, frozen=True):
     takes: Literal["none", "one", "optional", "many"] = "none"
     storable: Callable[[str], bool] = is_name
     losable: Callable[[str], bool] = lambda value: False  # a value that is safe to lose after all
+    must_exist: bool = False  # it names rules, and the agent would start without them
     means: Meaning | None = None
     purpose: Purpose = "main"  # what the program does when it is given this
     sets: Callable[[str], Mapping[str, str]] = lambda value: {}  # the modes or model that it picks

@@ -110,8 +110,9 @@ def save_agent(running: PaneProcess, machine: Machine) -> SavedAgent:
         return SavedAgent(agent=running.agent, directory=directory)
     launch, own = agent.launch, running.machine or machine
     program, *words = from_program(running.arguments.words) or [""]
-    launched_in = own.env.get("PWD", directory)
-    options, left_out = split_options(launch, words, launched_in, launched_in != directory)
+    launched_in = os.path.realpath(own.env.get("PWD", directory))  # as the kernel reads a `..`
+    has_moved = launched_in != os.path.realpath(directory)
+    options, left_out = split_options(launch, words, launched_in, has_moved)
     variables = None
     with suppress(Unavailable):
         other_home = ["HOME"] if own.home != machine.home else []

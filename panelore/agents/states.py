@@ -199,9 +199,9 @@ MOST_CANDIDATES = 20
 
 
 def cut_off(
-    machine: Machine, kind: Agent, pane: Pane, opened: float, live: set[str | None]
+    machine: Machine, kind: Agent, pane: Pane, opened: float, live: set[str | None], shown: str
 ) -> Conversation | None:
-    """The turn that an agent left open when it was killed in a pane."""
+    """The turn that an agent left open when it was killed in a pane, which has `shown` this."""
     candidates, abouts = {}, {}
     for _, transcript in kind.transcripts.recent(machine, opened - 1)[
         : len(live) + MOST_CANDIDATES
@@ -212,10 +212,12 @@ def cut_off(
                 continue
             if pane.dead or about.directory == pane.directory:  # a dead pane has none
                 candidates[about.id], abouts[about.id] = transcript, about
-    shown = shown_in(pane, candidates)
-    session = next((name for name in candidates if name in shown or not shown), None)  # the newest
+    named = shown_in(pane, candidates)
+    session = next((name for name in candidates if name in named or not named), None)  # the newest
     step = candidates[session].last_step() if session else None
-    if session is None or step is None or isinstance(step, TurnEnd):
+    if session is None or step is None:
+        return None
+    if isinstance(step, TurnEnd) and not (step.inferred and re.search(kind.prompt.busy, shown)):
         return None
     directory, path = abouts[session].directory, candidates[session].path
     return Conversation(session=session, directory=directory, transcript=path)
@@ -235,7 +237,7 @@ def crashed_agents(
             for pane, opened in list(panes.items()):
                 left = recorded.get(pane)
                 if left is None and re.search(kind.signs.killed, shown.get(pane, "")):
-                    left = cut_off(machine, kind, pane, opened, live)
+                    left = cut_off(machine, kind, pane, opened, live, shown.get(pane, ""))
                 if left and left.session not in live:
                     live.add(left.session)
                     del panes[pane]

@@ -119,6 +119,8 @@ class AgentWatch:
         self.next_look = self.alert_until = 0.0
         self.written: list[int] = []
         self.last_end: tuple[float, str] | None = None
+        self.open_at = 0.0  # the time of the latest step that was seen in an open turn
+        self.end: TurnEnd | None = None  # the last on record when it stopped
 
     def has_new_end(self) -> bool:
         """Whether a turn's end has been written since the last call."""
@@ -150,6 +152,9 @@ class AgentWatch:
         self.transcript = transcript_of(self.machine, self.agent) or self.transcript
         if self.agent.conversation.state == "working":
             self.last_at_work = now
+            with suppress(InputError):
+                step = self.transcript.last_step() if self.transcript else None
+                self.open_at = step.when if step and not isinstance(step, TurnEnd) else 0
         self.outcome = self.judge()
         return True
 
@@ -157,8 +162,11 @@ class AgentWatch:
         """The state of what we wait for: `working` until that is over."""
         now = self.agent.conversation
         queued = AGENTS[self.agent.agent or ""].prompt.queued
-        if now.state == "idle" and not now.reason and queued(self.agent):
-            return self.not_begun()
+        if now.state == "idle" and not now.reason:
+            if now.since and now.since < self.open_at:
+                return replace(now, reason="interrupted")
+            if queued(self.agent):
+                return self.not_begun()
         return now
 
     def not_begun(self) -> Conversation:
@@ -173,6 +181,7 @@ class AgentWatch:
             if not self.poll() or self.outcome.state == "working":
                 return False
             self.next_look = 0
+        self.end = last_end(self.transcript)  # now, since it may go on while we wait for others
         return True
 
 # %% ../../nbs/fleet/turns.ipynb #892637f2
@@ -298,8 +307,10 @@ class WaitResult(Result, frozen=True, kw_only=True):
 
 
 def _waited_row(watch: AgentWatch, census: Census, answer: bool) -> WaitedAgent:
-    row = replace(status_row(watch.agent, census), state=watch.outcome.state)
-    end = last_end(watch.transcript) if answer and row.state == "idle" else None
+    now = watch.outcome
+    row = status_row(watch.agent, census)
+    row = replace(row, state=now.state, reason=now.reason or row.reason)
+    end = watch.end if answer and row.state == "idle" and not row.reason else None
     return WaitedAgent(
         **msgspec.structs.asdict(row), answer=end.answer if end and end.outcome == "done" else None
     )

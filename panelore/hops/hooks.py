@@ -120,7 +120,9 @@ def mend(command: ConfiguredCommand, chain: Chain, cause: Finding, own: Question
     if "/" not in missing or cause.file != command.file:
         return fix_in_setting(cause, setting) if setting else cause.fix
     moved, name = written_out(missing, own.env), os.path.basename(missing)
-    if not os.path.isfile(moved) and os.path.dirname(missing).endswith("/bin"):
+    in_project = command.cwd != own.home and moved.startswith(f"{command.cwd}/")
+    is_installed = os.path.isabs(moved) and not in_project and "env" not in os.path.dirname(moved)
+    if not os.path.isfile(moved) and is_installed and os.path.dirname(missing).endswith("/bin"):
         on_path = shutil.which(name, path=command.env.get("PATH", ""))
         moved = on_path or find_elsewhere(name, chain, own) or ""
     if os.path.isfile(moved) and re.fullmatch(r"[\w@+./-]+", moved):
@@ -170,11 +172,14 @@ def works_at_login(command: ConfiguredCommand, context: AgentContext) -> bool:
 
 
 def is_forgiven(command: ConfiguredCommand, stop: Broken) -> bool:
-    """Whether the failing line has a `||`, after the missing name if it shows that name."""
+    """Whether the failing line provides for the failure, and then goes on."""
     text = command.script if stop.file == command.file else line_at(stop.file or "", stop.line)
     name = os.path.basename(stop.missing or "")
     mention = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) if name else None
-    return "||" in (text[mention.end() :] if mention else text)
+    rest = text[mention.end() :] if mention else text
+    rest = re.sub(r"""\s('[^']*'|"[^"]*")""", " ", rest)  # a `||` in an argument is no operator
+    is_probe = re.match(r"\s*(el)?if ", text) and re.search("[2&]>", rest)
+    return bool(is_probe) or ("||" in rest and not re.search(r"\bexit [1-9]", rest))
 
 
 def judge_broken(command: ConfiguredCommand, chain: Chain, context: AgentContext) -> Finding:

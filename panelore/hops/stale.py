@@ -140,10 +140,13 @@ def parentless(table: ProcessTable) -> Iterator[Process]:
             yield from table.children[parent.pid]
 
 
-def runs(argv: Sequence[str], server: ConfiguredCommand) -> bool:
+def runs(argv: Sequence[str], folder: str, server: ConfiguredCommand) -> bool:
     """Whether a command line is a server's. `npx` and the like change their name and options."""
     first, *args = (word.value for word in server.words)
     name, operands = os.path.basename(first), [word for word in args if not word.startswith("-")]
+    is_relative = INTERPRETER.fullmatch(name) and not any(map(os.path.isabs, operands))
+    if is_relative and os.path.realpath(server.cwd) != folder:  # another project's `server.py`
+        return False
     renames = operands and (name in ("npx", "uvx", "bunx") or INTERPRETER.fullmatch(name))
     same_program = renames or name == os.path.basename(program(argv))
     return bool(same_program) and all(f" {word} " in f" {' '.join(argv)} " for word in operands)
@@ -182,7 +185,7 @@ def orphaned_servers(
                 kind: server.name
                 for (kind, _), config in folders.items()
                 for server in config.commands
-                if server.role == "MCP server" and runs(argv, server)
+                if server.role == "MCP server" and runs(argv, folder, server)
             }
             for kind, name in matches.items():
                 env, agent = processes.environment(process.pid), AGENTS[kind]

@@ -60,7 +60,7 @@ def _is_called(name: str, running: PaneProcess) -> bool:
 
 def agent_among(inside: Sequence[PaneProcess]) -> PaneProcess | None:
     """The agent that has a pane's screen, supported or not, given the processes in the pane."""
-    for running in inside:
+    for running in sorted(inside, key=lambda running: running.process.stopped):
         if running.agent_pids and running.conversation.role != "headless":
             return running
         if kind := recognise_unsupported(running.process.name, running.arguments.words):

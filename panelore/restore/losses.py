@@ -51,10 +51,15 @@ class KeptHistory:
                     self.last_seen[session] = server, file
 
 # %% ../../nbs/restore/losses.ipynb #b7c1aa35
+WEEK = 7 * DAY
+
+
 def lost_with(server: str, history: KeptHistory) -> set[str]:
     """The conversations that ended with a server, and that no later snapshot saw."""
     file = history.last_with_agents.get(server)
     if file is None:
+        return set()
+    if history.last_file[server].taken_at - file.taken_at > WEEK:  # they ended long before it
         return set()
     known = file.agents[server] - {""}
     if not known:
@@ -64,9 +69,6 @@ def lost_with(server: str, history: KeptHistory) -> set[str]:
     return lost - history.came_back if ended_first else lost
 
 # %% ../../nbs/restore/losses.ipynb #aaed1df3
-WEEK = 7 * DAY
-
-
 def start_of(server: str) -> int:
     """When the server with this id started, in Unix seconds, or 0 if that is unknown."""
     start = server.rpartition("@")[2]
@@ -127,7 +129,9 @@ def put_together(servers: Sequence[str], history: KeptHistory, machine: Machine)
         part = of_servers(saved, {socket: saved})
         if any(earlier.socket == socket for earlier in parts):
             part = _only_lost(part, lost_with(server, history))
-        parts.append(part)
+        moved = set().union(*(lost_with(other, history) for other in servers if other != server))
+        staying = [pane for pane in part.panes if pane.session not in moved]
+        parts.append(replace(part, panes=tuple(staying)))
     return _joined(parts) if parts else Snapshot(source="tmux", workspaces=(), panes=())
 
 # %% ../../nbs/restore/losses.ipynb #1df90c2e
@@ -172,9 +176,10 @@ def from_kept(
     servers = servers_to_compare(history, sockets, running)
     before = put_together(servers, history, machine)
     saved = {pane.session for pane in before.panes if pane.session}
-    findings = list(ended_on_their_own(history, sockets, saved | sessions_in(now)))
-    lost = set().union(*(lost_with(server, history) for server in servers))
-    if ended := set(servers) - running:
+    ended = set(servers) - running
+    lost = set().union(*(lost_with(server, history) for server in ended))
+    findings = list(ended_on_their_own(history, sockets, lost | sessions_in(now)))
+    if ended:
         paths = [file.path for file in files if ended.intersection(file.sockets)]
         more = f", and with {count(len(ended) - 1, 'earlier server')}" if len(ended) > 1 else ""
         message = f"Compared with {before.path}, from before the restart{more}. The fix forgets it."

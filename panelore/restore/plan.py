@@ -105,9 +105,11 @@ class Present:
         self.claimed: set[Pane | None] = set()  # each of these stands for a saved pane already
 
     def marked_for(self, before: Snapshot, saved: SavedPane) -> Pane | None:
-        """The pane that an earlier run made for a saved one."""
+        """The pane that an earlier run made for a saved one, unless another conversation has it."""
         server = socket_key(before.workspaces[saved.workspace])
-        return self.marked.get((server, mark_of(before, saved)))
+        pane = self.marked.get((server, mark_of(before, saved)))
+        inside = {session for session, agent in self.alive.items() if agent.pane == pane}
+        return None if saved.session and inside - {saved.session} else pane
 
 
 def pane_for(before: Snapshot, saved: SavedPane, partner: Pane | None, now: Present) -> Pane | None:

@@ -160,11 +160,12 @@ def tee(walk: ScriptWalk, argv: list[str], node: Node) -> None:
 
 
 def sed(walk: ScriptWalk, argv: list[str], node: Node) -> None:
-    """An edit in place."""
+    """An edit in place. Its script may hold a secret, so only what is surely a file is kept."""
     if (line := parse_options(argv, "-e -f", anywhere=True)).has("-i"):
-        files = list(filter(None, line.operands))  # macOS wants `-i ''`
-        for word in files if line.has("-e", "-f") else files[1:]:
-            walk.found.append(Event("edit", walk.path(word)))
+        words = list(filter(None, line.operands))  # macOS wants `-i ''`, or a suffix
+        files = words if line.has("-e", "-f") else words[1:]
+        named = [word for word in files[:-1] if re.fullmatch(r"[^\s=]+\.\w{1,8}", word)]
+        walk.found += [Event("edit", walk.path(word)) for word in (*named, *files[-1:])]
 
 
 PROGRAMS: dict[str, Program] = {

@@ -282,7 +282,8 @@ def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: His
     )
     reading = (REVISION, list(AGENTS), settings.analysis_characters, settings.idle_minutes)
     rules, ledger = crc32(ascii(reading).encode()), load(path, places)
-    known = {file for row in ledger.rows.values() for file in row.files}
+    rows = [row for row in ledger.rows.values() if row.own or search.sources]
+    known = {file for row in rows for file in row.files}
     stale = {file: s for file, s in files.items() if (os.fsencode(file), s, rules) not in known}
     fresh = [
         LedgerRow(
@@ -300,7 +301,7 @@ def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: His
     last_seen: dict[str, Stamp] = {}
     for row in ledger.rows.values():
         paths = [file for file in row.paths if f"{file}/".startswith(sources or "")]
-        if paths and (sources or row.own or any(file in files for file in paths)):
+        if paths and (sources or row.own):
             file = next((file for file in reversed(paths) if file in files), paths[-1])
             history.gone += file not in files
             name = f"{len(counted)} {file}"  # one path may have held two sessions

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Part', 'Confidence', 'Leads', 'ActivePeriod', 'Link', 'SquadMember', 'PullRequest', 'Squad', 'linked', 'meetings',
-           'overlapping', 'concurrent', 'nearest', 'memberships', 'squad_of', 'pull_requests', 'with_costs',
+           'overlapping', 'concurrent', 'nearest', 'memberships', 'squad_of', 'pull_requests', 'with_costs', 'is_for',
            'find_squads']
 
 # %% ../../nbs/scanner/squads.ipynb #9137b72e
@@ -266,6 +266,13 @@ def with_costs(
     )
 
 # %% ../../nbs/scanner/squads.ipynb #93551533
+def is_for(squad: Squad, opened: Event, pause: float) -> bool:
+    """Whether a member's pull request can be a squad's."""
+    is_worker = squad.confidence == "linked" and opened.session != squad.lead
+    in_time = is_worker or opened.when <= squad.end.timestamp() + pause
+    return squad.start.timestamp() <= opened.when and in_time
+
+
 def find_squads(
     merged: Merged, index: RepositoryIndex, settings: Settings
 ) -> tuple[list[Squad], list[WorkSession]]:
@@ -289,10 +296,7 @@ def find_squads(
     spends = group(merged.spends, lambda spend: squad_of(spend, member_of))
     opened, pause = defaultdict(list), settings.break_hours * HOUR
     for event in (event for event in events if event.kind == "pr"):
-        own = member_of.get(event.session, ())
-        if ran := [
-            s for s in own if s.start.timestamp() <= event.when <= s.end.timestamp() + pause
-        ]:
+        if ran := [s for s in member_of.get(event.session, ()) if is_for(s, event, pause)]:
             opened[nearest(ran, event.when)].append(event)
     costed, idle = [], settings.idle_minutes * MINUTE
     for squad in squads:

@@ -205,6 +205,8 @@ def test_a_screen_can_only_make_a_mode_stricter(world):
         ({"options": None}, Hold("options")),
         ({"agent": "obey"}, Hold("unsupported", ("obey",))),
         ({"directory": ""}, Hold("no-folder")),
+        ({"agent": "gemini", "options": ("--policy", "/no.toml")}, Hold("rules", ("/no.toml",))),
+        ({"agent": "gemini", "options": ("--policy", ".")}, None),
         ({"own_config": True}, Hold("variables")),
         (
             {"agent": "gemini", "options": ("--yolo",), "left_out": ("a prompt",)},

@@ -4,8 +4,10 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from support import SECRET, cli, cli_json, codes, every_form
@@ -236,3 +238,70 @@ def test_an_answer_given_while_subagents_work_says_that_more_may_come(fleet):
         fleet.write("idle", registry.read_text().replace('"busy"', '"idle"')).replace(registry)
         asked = future.result()
     assert (asked.answer, codes(asked)) == ("So far.", ["identity.more-to-come"])
+
+
+def test_wait_keeps_the_answer_of_one_that_finishes_first_and_goes_on(fleet, monkeypatch):
+    api, web = fleet.agent("api"), fleet.agent("web")
+    panelore.ask("api", "Go.\nSAY: mine", machine=fleet)
+    panelore.send("web", "Go.\nSLOW: 600", machine=fleet)
+
+    def ticks(_):
+        yield
+        panelore.send("api", "Next.\nSAY: other", machine=fleet)
+        fleet.tmux("send-keys", "-t", web.pane, "Escape")
+        yield from usual(60)
+
+    usual = turns.ticks
+    monkeypatch.setattr(turns, "ticks", ticks)
+    waited = panelore.wait("api", "web", answer=True, machine=fleet)
+    assert [row.answer for row in waited.agents] == ["mine", None] and api.received(2)
+
+
+def test_a_prompt_that_is_cut_from_the_records_gets_no_earlier_answer(fleet):
+    pane = fleet.agent("api", kind="copilot").pane
+    panelore.ask(pane, "First?\nSAY: Yes.", machine=fleet)
+    (log,) = fleet.home.glob(".copilot/session-state/*/events.jsonl")
+    size = log.stat().st_size
+    panelore.send(pane, "Second?\nSLOW: 600", machine=fleet)
+    watch = turns.AgentWatch(fleet, take_census(fleet).agents[0])
+    assert not watch.has_stopped()
+    os.truncate(log, size)
+    lab.wait_for(watch.has_stopped)
+    assert (watch.outcome.state, watch.outcome.reason) == ("idle", "interrupted")
+
+
+def test_an_unrecorded_escape_and_a_new_prompt_give_no_answer(fleet):
+    agent = fleet.agent("api")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        (file,) = fleet.home.glob(".claude/projects/*/*.jsonl")
+        head = {"timestamp": datetime.fromtimestamp(time.time() + 3, UTC).isoformat()}
+        reply = {"id": "m", "stop_reason": "end_turn", "content": "To something else."}
+        with file.open("a") as lines:
+            for kind, message in (("user", {"content": "Something else"}), ("assistant", reply)):
+                print(json.dumps(head | {"type": kind, "message": message}), file=lines)
+        assert (future.result().reason, future.result().answer) == ("interrupted", None)
+
+
+def test_a_gemini_that_is_killed_between_a_reply_and_its_call_has_crashed(fleet):
+    fleet.tmux("send-keys", "-t", "%0", "gemini", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    panelore.send("%0", "Go.\nSLOW: 600", machine=fleet)
+    (chat,) = fleet.home.glob(".gemini/tmp/*/chats/*.jsonl")
+    reply = {"id": "r", "timestamp": datetime.now(UTC).isoformat(), "type": "gemini"}
+    with chat.open("a") as lines:
+        print(json.dumps(reply | {"content": "I will run the tests."}), file=lines)
+    with open(fleet.tmux("display", "-pt", "%0", "#{pane_tty}"), "w") as screen:
+        print("\r\nThinking (esc to cancel, 2s)", file=screen)  # the stand-in draws no spinner
+    os.kill(panelore.status(fleet).agents[0].pid, signal.SIGKILL)
+    lab.wait_for(lambda: panelore.status(fleet).summary() == "1 agent: 1 crashed.")
+
+
+def test_a_renamed_opencode_below_its_sessions_folder_is_not_idle(fleet):
+    fleet.write("repo/sub/file", "")
+    agent = fleet.agent("api", kind="opencode", cwd="repo/sub")
+    panelore.send(agent.pane, "Go.\nSLOW: 600", machine=fleet)
+    with closing(sqlite3.connect(fleet.home / ".local/share/opencode/opencode.db")) as book, book:
+        book.execute("update session set directory = ?", [str(fleet.home / "repo")])
+    fleet.tmux("select-pane", "-t", agent.pane, "-T", "reviewer")
+    assert panelore.status(fleet).agents[0].state in ("working", "unknown")

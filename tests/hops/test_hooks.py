@@ -110,6 +110,10 @@ def test_each_fault_is_placed_and_heals_with_its_fix(world, case):
         "[ -x ~/absent ] && ~/absent",
         "absent 2>/dev/null || true",
         "absent || cat",
+        "sh -c 'absent || true'",
+        "if absent --version >/dev/null 2>&1; then absent; fi",
+        "mkdir -p ~/logs && cd ~/logs && cat",
+        "cd ~/gone || exit 0; cat",
         'export PATH=~/tools:$PATH; tool && echo "$CLAUDE_ENV_FILE"',
         "cd ~/tools && ./tool",
         '"${CLAUDE_PLUGIN_DATA}/bin/tool"',
@@ -129,6 +133,8 @@ def test_a_healthy_or_guarded_hook_gets_no_warning(world, line):
     case "$(uname -s)" in Plan9) absent;; esac
     if command -v absent >/dev/null 2>&1; then absent; fi
     which absent >/dev/null && absent
+    if absent --version >/dev/null 2>&1; then absent; fi
+    cd ~/gone 2>/dev/null || true
     absent 2>/dev/null || true
     name=$(absent 2>/dev/null || echo none)
     """
@@ -372,3 +378,25 @@ def test_settings_that_cannot_be_read_are_named(world):
     (world.home / SETTINGS).mkdir(parents=True)
     (finding,) = judge_settings(context(world, "claude"))
     assert (finding.code, finding.file) == ("hops.settings-unreadable", str(world.home / SETTINGS))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "~/gone.sh || exit 2",
+        "absent -r .command | grep -q 'rm -rf' && exit 2 || exit 0",
+        "absent -e 'if (a || b) stop()'",
+        'cd "$CLAUDE_PROJECT_DIR/gone" && cat',
+    ],
+)
+def test_a_failure_that_is_not_provided_for_is_an_error(world, line):
+    save(world, SETTINGS, hook(line))
+    route, finding = judged(world)
+    assert (route.status, finding.severity) == ("broken", "error")
+
+
+@pytest.mark.parametrize("line", ["./bin/test --changed", "@HOME/app/.venv/bin/python3 -V"])
+def test_a_projects_own_program_is_not_swapped_for_a_namesake(world, line):
+    save(world, SETTINGS, hook(line))
+    _, finding = judged(world)
+    assert (finding.severity, finding.fix) == ("error", None)

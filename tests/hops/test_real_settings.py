@@ -5,6 +5,7 @@ import os
 import subprocess
 from contextlib import suppress
 
+from panelore import lab
 from panelore.agents.context import read_config
 from panelore.host.machine import Machine
 from panelore.host.terminals import until
@@ -200,3 +201,27 @@ def test_opencode_2(real):
     merge(real, "app/opencode.jsonc", mcp={"servers": project})
     merge(real, "app/.opencode/opencode.json", mcp={"older": local("older")})
     agree(real, "opencode", count=3)
+
+
+def test_claudes_matchers_and_the_root_of_a_skill(real):
+    live = ["Bash", "Edit|Bash", "Edit, Bash", "*", "", "Ba.*", "Bash(.*)", "Bash(echo)?", "[(]|sh"]
+    dead = ["Bash(echo:*)", "Bash(*)", "bash", "*.py", "Bash|(Write"]
+    groups = [
+        {"matcher": matcher, "hooks": [{"type": "command", "command": f"echo {n} >>~/ran"}]}
+        for n, matcher in enumerate(live + dead)
+    ]
+    merge(real, ".claude/settings.json", hooks={"PreToolUse": groups})
+    own = json.dumps(hooks("echo $CLAUDE_PLUGIN_ROOT >~/root", "PreToolUse"))
+    real.write(".claude/skills/ring/SKILL.md", f"---\ndescription: Rings\nhooks: {own}\n---\nRing.")
+    pane = real.launch("claude")
+    real.tmux("send-keys", "-t", pane, "/ring ")
+    lab.wait_for(lambda: "/ring" in real.screen(pane))
+    real.tmux("send-keys", "-t", pane, "Enter")
+    lab.wait_for(lambda: list(real.home.glob(".claude/projects/*/*.jsonl")))
+    real.inside(pane, "echo hi")
+    assert sorted(map(int, (real.home / "ran").read_text().split())) == list(range(len(live)))
+    found = read_config("claude", real, str(real.home))
+    assert [entry.cause for entry in found.skipped] == ["mistake"] * len(dead)
+    roots = [each.env.get("CLAUDE_PLUGIN_ROOT") for each in found.commands]
+    assert set(roots) == {None, (real.home / "root").read_text().strip()}
+    assert len(roots) == len(live) + 1

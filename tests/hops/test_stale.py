@@ -115,13 +115,15 @@ def test_only_a_server_that_an_agent_left_is_an_orphan(fleet):
 
 
 def test_a_command_line_is_a_server_s_only_with_its_program(world):
-    entries = {"a": ["npx", "-y", "docs-mcp@2"], "b": ["docs", "serve"]}
+    entries = {"a": ["npx", "-y", "docs-mcp@2"], "b": ["docs", "serve"], "c": ["node", "a.js"]}
     listed = {name: {"command": words[0], "args": words[1:]} for name, words in entries.items()}
     world.write(".mcp.json", json.dumps({"mcpServers": listed}))
-    by_npx, direct = agent_contexts(world)[0].config.commands
-    assert stale.runs(["npm exec docs-mcp@2"], by_npx)
-    assert stale.runs(["node", "/opt/bin/docs", "serve"], direct)
-    assert not stale.runs(["python3", "/opt/bin/mkdocs", "serve"], direct)
+    by_npx, direct, script = agent_contexts(world)[0].config.commands
+    assert stale.runs(["npm exec docs-mcp@2"], "/", by_npx)
+    assert stale.runs(["node", "/opt/bin/docs", "serve"], "/", direct)
+    assert not stale.runs(["python3", "/opt/bin/mkdocs", "serve"], "/", direct)
+    assert stale.runs(["node", "a.js"], script.cwd, script)
+    assert not stale.runs(["node", "a.js"], "/another/project", script)
 
 
 def test_writers_count_by_the_files_that_they_write(fleet):

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from panelore import (
     read_snapshot,
     restore_script,
     snapshot,
+    status,
 )
 from panelore.core import limits
 from panelore.core.text import command
@@ -418,3 +420,79 @@ def test_a_program_that_is_no_agent_is_named_and_not_started(fleet):
     saved = snapshot(machine=fleet)
     lab.reboot(fleet)
     assert codes(apply_restore(saved, machine=fleet)) == ["restore.not-restarted"]
+
+
+def options_now(fleet):
+    return {pane.session: pane.options for pane in snapshot(machine=fleet).panes if pane.agent}
+
+
+def start_in_shell(fleet, pane, line, session):
+    fleet.tmux("send-keys", "-t", pane, line, "Enter")
+    lab.wait_for(lambda: session in [row.session for row in status(fleet).agents])
+
+
+def test_a_conversation_that_moved_to_another_server_comes_back_as_it_last_was(servers):
+    fleet, every = servers, everywhere(servers)
+    fleet.run("tmux -L crew new -d -s crew")
+    for words in ("moved --dangerously-skip-permissions", "other"):
+        fleet.run(f"tmux -L crew neww -d 'exec claude --resume {words}'")
+    lab.wait_for(lambda: status(every).summary() == "2 agents: 2 idle.")
+    snapshot(machine=every, keep=True)
+    fleet.run("tmux -L crew kill-window -a -t crew:0")
+    lab.wait_for(lambda: not status(every).agents)
+    fleet.agent("moved", "--resume", "moved", "--disallowedTools", "Bash")
+    last = options_now(every)["moved"]
+    snapshot(machine=every, keep=True)
+    fleet.run("tmux -L crew kill-server")
+    lab.reboot(fleet)
+    apply_restore(machine=every)
+    assert options_now(every)["moved"] == last
+
+
+def test_a_relative_path_keeps_its_meaning_in_a_linked_folder(fleet):
+    (fleet.home / "app").symlink_to(fleet.write("disk/work/app/file", "").parent)
+    start_in_shell(fleet, "%0", "cd app; claude --resume af7a --add-dir ..", "af7a")
+    assert options_now(fleet)["af7a"] in (("--add-dir", ".."), ("--add-dir=..",))
+
+
+def test_the_agent_in_use_is_saved_and_not_a_suspended_one_behind_it(fleet):
+    start_in_shell(fleet, "%0", "claude --resume old", "old")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    fleet.tmux("send-keys", "-t", "%0", "C-z")
+    lab.wait_for(lambda: status(fleet).agents[0].state == "suspended")
+    start_in_shell(fleet, "%0", "claude --resume front", "front")
+    assert list(options_now(fleet)) == ["front"]
+
+
+def test_a_servers_last_agent_that_was_closed_is_named_and_not_started(fleet):
+    agent = fleet.agent("api", "--resume", "af7a")
+    snapshot(machine=fleet, keep=True)
+    fleet.tmux("send-keys", "-t", agent.pane, "C-d")
+    lab.wait_for(lambda: not status(fleet).agents)
+    snapshot(machine=fleet, keep=True)
+    assert "restore.ended" in codes(apply_restore(machine=fleet)) and not options_now(fleet)
+
+
+def test_nor_is_one_that_was_closed_weeks_before_a_reboot(fleet):
+    agent = fleet.agent("api", "--resume", "af7a")
+    kept = Path(snapshot(machine=fleet, keep=True).path)
+    saved = json.loads(kept.read_text())
+    kept.write_text(json.dumps(saved | {"taken_at": saved["taken_at"] - 20 * 86400}))
+    fleet.tmux("send-keys", "-t", agent.pane, "C-d")
+    lab.wait_for(lambda: not status(fleet).agents)
+    snapshot(machine=fleet, keep=True)
+    lab.reboot(fleet)
+    apply_restore(machine=fleet)
+    assert not options_now(fleet)
+
+
+def test_a_conversation_that_was_cleared_gets_a_pane_beside_its_successor(fleet):
+    agent = fleet.agent("api", "--resume", "af7a")
+    first = snapshot(machine=fleet)
+    fleet.tmux("send-keys", "-t", agent.pane, "/clear", "Enter")
+    lab.wait_for(lambda: "af7a" not in options_now(fleet))
+    second = snapshot(machine=fleet)
+    lab.reboot(fleet)
+    apply_restore(second, machine=fleet)
+    apply_restore(first, machine=fleet)
+    assert set(options_now(fleet)) == {"af7a", second.panes[-1].session}

@@ -56,6 +56,8 @@ CASES = {
     "cat <<E | tee docs/plans/2026/a.md\nx\nE": ["plan /code/shop/docs/plans/2026/a.md"],
     "cat > a.py <<E 2>/dev/null\nx\nE": ["edit /code/shop/a.py"],
     "sed -i '' s/a/b/ a.py; sed -n 1p b.py": ["edit /code/shop/a.py"],
+    "sed -i .bak s/a/hunter2/ a.py b": ["edit /code/shop/a.py", "edit /code/shop/b"],
+    "sed -i --expression s/a/b/ --expression s/c/hunter2/ a.py": ["edit /code/shop/a.py"],
     "sed -i -e s/a/b/ a.py 2>&1": ["edit /code/shop/a.py"],
     "gh pr -R a/b create": [PR],
     "glab mr create": [PR + "glab"],

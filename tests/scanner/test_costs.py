@@ -140,3 +140,12 @@ def test_a_lead_of_two_squads_is_paid_for_once(world):
     assert [squad.cost for squad in result.squads] == pytest.approx([7 * REPLY, 2 * REPLY])
     assert [row.cost for row in result.usage] == [squad.cost for squad in result.squads]
     assert [round(squad.minutes) for squad in result.squads] == [10, 0]
+
+
+def test_a_pull_request_of_the_next_morning_is_not_billed_to_another(world):
+    lead = Recording(world, "lead", "shop", 3 * 86400, model=MODEL).work(4)
+    start_worker(world, lead, "a").work(4).bash("gh pr create", f"{PULLS}/1")
+    start_worker(world, lead, "b").work(60).wait(600).bash("gh pr create", f"{PULLS}/2")
+    [squad] = panelore.scan(world).squads
+    small, large = squad.pull_requests
+    assert large.url == f"{PULLS}/2" and small.cost < large.cost / 3

@@ -409,3 +409,15 @@ def test_an_old_opencode_row_is_not_counted_again(world, old, name):
     reply = [f"{made}:1900:(10, 200, 0, 0)", f"b'{name}':1", made / 1000, False, 10, 200, 0, 0]
     add_version_1_row(old, path / name, name, [reply], agent="opencode")
     assert panelore.scan(world, ledger=old).tokens.output == 200
+
+
+def test_a_folder_that_was_first_named_is_kept_once_it_is_the_users_own(world, ledger):
+    Recording(world, "a", "shop").say("Hello.")
+    work = (world.home / ".claude").rename(world.home / "work")
+    panelore.scan(world, work, ledger=ledger)
+    own = ("scan", "--ledger", ledger)
+    before = cli_json(world, *own, CLAUDE_CONFIG_DIR=str(work))[1]
+    next(work.glob("projects/*/*.jsonl")).unlink()
+    after = cli_json(world, *own, CLAUDE_CONFIG_DIR=str(work))[1]
+    assert (before["tokens"]["output"], before["files"]) == (200, 1)
+    assert after["tokens"] == before["tokens"]

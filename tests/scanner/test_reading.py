@@ -59,6 +59,10 @@ COUNTED_ONCE = {
     "side question": ([reply("a", 2, requestId="b", isSidechain=True), reply("a", 2)], 2),
     "no id": ([reply(None, 2, requestId=None)] * 2, 4),
     "advisor": ([reply("a", 1, usage={"iterations": ADVISOR})], 6),
+    "advisor, then a call": (
+        [reply("a", 1, usage={"iterations": ADVISOR}, blocks=calls) for calls in ([], [use("c")])],
+        6,
+    ),
     "embedded": ([reply("a"), progress(reply("b", 2)), progress(reply("b", 4))], 5),
     "window": ([reply("a", 1, ago=31 * DAY), reply("b", 2, ago=29 * DAY)], 2),
     "no zone": ([reply("a", 3, timestamp=stamp()[:19])], 3),

@@ -150,9 +150,9 @@ def replied(
             )
         elif block.text:
             reply.text += block.text
-    for extra in usage.iterations or ():
+    for place, extra in enumerate(usage.iterations) if usage.iterations else ():
         if extra.type == "advisor_message":
-            advice = Message(extra.model, f"{name}:advice:{len(records)}", [], usage=extra)
+            advice = Message(extra.model, f"{name}:advice:{place}", [], usage=extra)
             records += as_embedded(replied(when, number, line, advice, side=True))
     return records
 

@@ -99,6 +99,7 @@ class Turn(msgspec.Struct, gc=False):
     reply: str = ""
     answer: str = ""
     held: TurnEnd | None = None
+    asked: float = 0  # when the latest prompt came, until anything answers it
 
     def release(self) -> list[Record]:
         """The end that was held back, if any."""
@@ -108,7 +109,7 @@ class Turn(msgspec.Struct, gc=False):
     def note_reply(self, line: ClaudeLine, message: Message, reply: Reply) -> None:
         """Take in a line of the main conversation's reply."""
         if reply.id != self.reply:
-            self.reply, self.answer = reply.id, reply.text
+            self.reply, self.answer, self.asked = reply.id, reply.text, 0
         elif reply.text:
             self.answer += f"\n\n{reply.text}" if self.answer else reply.text
         if line.is_api_error_message:
@@ -124,8 +125,12 @@ class Turn(msgspec.Struct, gc=False):
             self.held = None
         records = [*self.release(), prompt]
         if prompt.text.startswith("[Request interrupted by user"):
-            prompt.kind = "context"
+            prompt.kind, self.asked = "context", 0
             records.append(TurnEnd(prompt.when, prompt.line, "interrupted"))
+        elif prompt.kind == "said":
+            if 0 < self.asked < prompt.when - 1:
+                records.insert(0, TurnEnd(prompt.when, prompt.line, "interrupted"))
+            self.asked = prompt.when
         return records
 
     def finished(self, when: float, number: int, line: ClaudeLine) -> list[Record]:

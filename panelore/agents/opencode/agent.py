@@ -65,9 +65,11 @@ def by_title(agent: PaneProcess, rows: Sequence[SessionRow]) -> set[str]:
 
 # %% ../../../nbs/agents/opencode/agent.ipynb #14e2e179
 def used_since_start(agent: PaneProcess, rows: Sequence[SessionRow]) -> set[str]:
-    """The sessions that a process may have worked in."""
+    """The sessions that a process may have worked in: those of its folder, or of one above."""
     started, directory = (agent.process.started - 1) * 1000, agent.conversation.directory
-    used = {row.id for row in rows if row.directory == directory and row.updated >= started}
+    recent = [row for row in rows if row.updated >= started]
+    own = {row.id for row in recent if row.directory == directory}
+    used = own or {row.id for row in recent if f"{directory}".startswith(f"{row.directory}/")}
     return used | {row.id for row in rows if row.id == agent.session}
 
 

@@ -20,6 +20,7 @@ from tree_sitter import Node
 
 from panelore.shell.evaluate.calls import (
     EMPTY,
+    Broken,
     Text,
     Unknown,
     Value,
@@ -219,6 +220,8 @@ def cd(shell: ShellState, words: list[Value]) -> ExitStatus:
     if goal.value == "-" or searched:
         raise Unknown("it depends on CDPATH or on an earlier directory")
     if not os.path.isdir(path := path_of(shell, goal)):
+        shown = goal.shown if "/" in goal.shown else f"./{goal.shown}"
+        shell.notes.lacking[shown] = Broken("missing", "changes to", shell.file, shell.line, shown)
         return 1
     if not flags.has("-P") and not os.path.isdir(os.path.normpath(path)):
         raise Unknown("it climbs out of a linked folder, which shells do differently")

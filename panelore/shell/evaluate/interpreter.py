@@ -434,6 +434,9 @@ def pipeline(shell: Shell, node: Node, redirects: Sequence[Node]) -> ExitStatus:
     for stage in stages:
         child, last = shell.subshell(), stage is stages[-1]
         child.stdin, child.stdout = flowing, shell.stdout if last else []
+        if child.tested and not last:  # the test is of the last stage alone
+            child.tested = 0
+            child.options.discard("e")
         statuses.append(in_subshell(child, partial(child.run, stage, redirects if last else ())))
         flowing = child.stdout
         if shell.notes.last is not calls[-1]:
