@@ -154,17 +154,22 @@ def options_at_end(saved: SavedAgent, end: Ended) -> list[str]:
     launch = AGENTS[saved.agent or ""].launch
     carried, _ = split_options(launch, saved.options or (), saved.directory)
     given = [(option, launch.by_name[option.name]) for option in launch.parse(carried).options]
-    launched = {key: mode for option, row in given for key, mode in row.sets(option.value).items()}
+    settings = [pair for option, row in given for pair in row.sets(option.value).items()]
+    launched = dict(settings)
+    for switch in launch.switches:
+        for mode in (mode for key, mode in settings if key == switch.key):
+            launched[switch.key] = stricter(switch, launched[switch.key], mode)
     final = {
         switch.key: final_mode(
             switch, launched.get(switch.key, ""), end, saved.modes.get(switch.key, "")
         )
         for switch in launch.switches
     }
-    if "model" in launched and end.model and is_name(end.model):
+    if "model" in launched and end.this_run and end.model and is_name(end.model):
         same = is_same_model(launch, launched["model"], end.model)
         final["model"] = launched["model"] if same else end.model
     changed = {key for key, mode in final.items() if mode != launched.get(key, "")}
+    changed |= {key for key, mode in settings if key in final and mode != launched[key]}
     words, to_spell = [], set(changed)
     for option, row in given:
         if changed.isdisjoint(row.sets(option.value)):

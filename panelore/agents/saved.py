@@ -110,7 +110,9 @@ def save_agent(running: PaneProcess, machine: Machine) -> SavedAgent:
         return SavedAgent(agent=running.agent, directory=directory)
     launch, own = agent.launch, running.machine or machine
     program, *words = from_program(running.arguments.words) or [""]
-    launched_in = os.path.realpath(own.env.get("PWD", directory))  # as the kernel reads a `..`
+    chosen = launch.value(launch.parse(words), "directory") or ""
+    typed_in = os.path.realpath(own.env.get("PWD", directory))  # as the kernel reads a `..`
+    launched_in = os.path.realpath(os.path.join(typed_in, chosen))
     has_moved = launched_in != os.path.realpath(directory)
     options, left_out = split_options(launch, words, launched_in, has_moved)
     variables = None

@@ -215,7 +215,8 @@ CHOICES = (
     rf"|{OPTION}.*\n(?:.*\n){{0,3}}?[ │┃|]*[\u276f\u203a>●▌] ?{OPTION}"
     r"|[\u276f\u203a>●▌]? ?1[.)] (?:Yes|Allow)\b|esc to cancel\b|allow once\b)"
     r"|\benter (?:confirm|to (?:confirm|select|continue|approve|submit answer))\b"
-    r"|(?:[\[(]y(?:es)?/no?\b.*|\(y\)es/\(n\)o.*|\b(?:password|passphrase)\b.*:"
+    r"|(?:[\[(]y(?:es)?/no?\b.*|\(y\)es/\(n\)o.*|\[\w(?:,[\w?/])+\]\?"
+    r"|\b(?:password|passphrase)\b.*:"
     r"|^\W*do you (?:want|trust)\b.*\?\W*)\Z"
 )
 KEYS = (

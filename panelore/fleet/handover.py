@@ -296,14 +296,20 @@ def check_program(pane: Pane, screen: Screen, relayed: bool) -> None:
     where, field = pane.short_id, find_input(screen)
     if kind := find_dialog(screen):
         raise _at_dialog(pane, kind)
-    if DEBUGGER.match("".join(screen.rows[screen.cursor[0] :][:1])):
+    row, column = screen.cursor
+    line = "".join(screen.rows[row:][:1])
+    if DEBUGGER.match(line):
         would_run = f"{where} is at a debugger's prompt, which would run the text."
         raise DeliveryBlocked(recipients.INTERPRETER, would_run)
     if has_draft(screen):
         raise DeliveryBlocked(DRAFT, f"{where} holds a half-typed draft, which Enter would submit.")
-    if relayed and not (field and field.of_agent):
-        unseen = f"{where} passes keys on to what may be a shell: it shows no input box."
+    if field and field.of_agent and row in field.rows:
+        return
+    if relayed:  # an agent that has exited leaves its box on the screen, above the cursor
+        unseen = f"{where} passes keys on to what may be a shell: it is in no agent's input box."
         raise DeliveryBlocked(recipients.SHELL, unseen)
+    if re.search(r"[@-].*(\$|#|\D%) $", line.ljust(column)[:column]):  # as in `me@box:~$ `
+        raise DeliveryBlocked(recipients.SHELL, f"{where} shows what may be a shell's prompt.")
 
 # %% ../../nbs/fleet/handover.ipynb #97a004fa
 def type_to_program(attempt: DeliveryAttempt) -> None:

@@ -24,6 +24,7 @@ from panelore.agents.census import (
 from ..agents.recognise import is_repl, shell_role
 from ..core.errors import InputError, Refused
 from ..core.findings import Code
+from ..core.items import group
 from ..core.text import command, listing
 from .status import AgentStatus, called
 from ..host import processes
@@ -95,9 +96,10 @@ def panes_called(census: Census, target: str, own_socket: str) -> list[tuple[Ser
     own = [server for server in servers if server.socket == own_socket]
     found = []
     for server in own or servers:
-        panes = [pane for pane in server.find(target) if not pane.dead]
-        with_agents = [pane for pane in panes if census.in_pane(server.socket, pane.id)]
-        found += [(server, pane) for pane in with_agents or panes]
+        live = [pane for pane in server.find(target) if not pane.dead]
+        for panes in group(live, lambda pane: pane.session).values():
+            with_agents = [pane for pane in panes if census.in_pane(server.socket, pane.id)]
+            found += [(server, pane) for pane in with_agents or panes]
     return found
 
 # %% ../../nbs/fleet/recipients.ipynb #90e8c0f0
@@ -218,7 +220,10 @@ def agent_in_front(machine: Machine, pane: Pane, pid: int) -> PaneProcess | None
     return None
 
 # %% ../../nbs/fleet/recipients.ipynb #17aa069d
-RELAYS = re.compile(r"ssh|mosh-client|et|telnet|sudo|su|doas|docker|podman|kubectl|lxc|incus")
+RELAYS = re.compile(
+    r"ssh|mosh-client|et|telnet|tsh|socat|dtach|adb|session-manager.*"
+    r"|sudo|su|doas|docker|podman|nerdctl|kubectl|oc|lxc|incus"
+)
 
 
 def has_shell_behind(in_front: Sequence[PaneProcess]) -> bool:

@@ -178,7 +178,7 @@ def is_forgiven(command: ConfiguredCommand, stop: Broken) -> bool:
     mention = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) if name else None
     rest = text[mention.end() :] if mention else text
     rest = re.sub(r"""\s('[^']*'|"[^"]*")""", " ", rest)  # a `||` in an argument is no operator
-    is_probe = re.match(r"\s*(el)?if ", text) and re.search("[2&]>", rest)
+    is_probe = re.match(r"\s*(if|elif|cd) ", text) and re.search("[2&]>", rest)
     return bool(is_probe) or ("||" in rest and not re.search(r"\bexit [1-9]", rest))
 
 

@@ -407,6 +407,8 @@ def read_other(text: str) -> list[TmuxCall]:
     lines, calls = text.split("\n"), []
     for found in islice(WRITTEN_OUT.finditer(text), limits.LINT_CALLS):
         line = text.count("\n", 0, found.start(1)) + 1
+        if re.search(r"""["']-t["']""", "".join(lines[line - 1 : line + 2])):
+            continue  # the list is finished just below
         (call,) = tmux_calls([found[1], "-p", found[2]])
         if any("TMUX_PANE" in above for above in lines[max(line - 8, 0) : line]):
             call = replace(call, wants="own", fallback=True)

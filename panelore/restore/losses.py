@@ -177,7 +177,10 @@ def from_kept(
     before = put_together(servers, history, machine)
     saved = {pane.session for pane in before.panes if pane.session}
     ended = set(servers) - running
-    lost = set().union(*(lost_with(server, history) for server in ended))
+    last_file, with_agents = history.last_file, history.last_with_agents
+    # On a server that lives, an agent is lost only if no snapshot has seen it gone.
+    unseen = {server for server in servers if with_agents.get(server) is last_file[server]}
+    lost = set().union(*(lost_with(server, history) for server in ended | unseen))
     findings = list(ended_on_their_own(history, sockets, lost | sessions_in(now)))
     if ended:
         paths = [file.path for file in files if ended.intersection(file.sockets)]

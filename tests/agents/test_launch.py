@@ -45,6 +45,9 @@ def split(line):
             "claude --tools ListMcpResourcesTool 'Edit(*.{ts,tsx})'",
             "--tools ListMcpResourcesTool --tools 'Edit(*.{ts,tsx})'",
         ),
+        ("claude --tools 'Bash(npm run test:e2e:*)'", "--tools 'Bash(npm run test:e2e:*)'"),
+        ("claude --tools 'Bash(rm -rf $HOME)'", "--tools 'Bash(rm -rf $HOME)'"),
+        ("copilot --allow-url https://a.org/docs", "--allow-url https://a.org/docs"),
         ("claude --mcp-config a.json /b", "--mcp-config a.json --mcp-config /b"),
         ("claude -d api --remote-control 'S S'", "-d=api"),
         ("codex resume 019a -s=read-only -anever -m=x S", "-s read-only -a never -m x"),
@@ -74,6 +77,8 @@ def test_what_is_carried(line, carried):
         ("claude --mcp-config /etc 'fix the cart'", "--mcp-config"),
         ("claude --disallowedTools Bash 'fix the cart'", "--disallowedTools"),
         ("claude --allowedTools 'Bash(curl -H x7Kq9mZ2pL4vB8nR)'", "--allowedTools"),
+        ("claude --allowedTools Read '修正 登录'", "--allowedTools"),
+        ("copilot --allow-url https://a.org/hooks/x7Kq9mZ2pL4vB8nR", "--allow-url"),
         ("claude --plugin-dir https://S@host/p", "--plugin-dir"),
         ("claude --append-system-prompt S --key=S", "--append-system-prompt,--key"),
         ("claude --x7Kq9mZ2pL4vB8nR -xyS", "an option"),
@@ -145,6 +150,8 @@ def test_no_option_goes_unnoticed_and_what_is_carried_reads_the_same_again(kind)
         (f"claude {BYPASS}", {"permissionMode": "bypassPermissions"}, BYPASS),
         ("claude", {"permissionMode": "bypassPermissions"}, ""),
         ("claude", {"permissionMode": "default"}, ""),
+        (f"claude {BYPASS} --permission-mode plan", {}, "--permission-mode plan"),
+        ("codex -s read-only -c sandbox_mode=danger-full-access", {}, "--sandbox read-only"),
         ("claude --permission-mode plan", {"permissionMode": "auto"}, "--permission-mode auto"),
         (
             "claude --permission-mode plan",
@@ -312,3 +319,8 @@ def test_an_alias_does_not_give_a_fix_its_bypass_back(world):
     saved = SavedAgent(agent="claude", session="af7a", directory=str(world.home), options=(BYPASS,))
     said = world.run(f"alias claude='claude {BYPASS}'\n{resume(saved, world).fix}").stdout
     assert said.endswith(": --resume af7a --permission-mode plan\n")
+
+
+def test_a_model_from_an_earlier_run_does_not_replace_the_launchs():
+    saved = SavedAgent(agent="opencode", options=("-m", "ollama/qwen3"))
+    assert options_at_end(saved, Ended({}, "anthropic/opus")) == ["-m", "ollama/qwen3"]

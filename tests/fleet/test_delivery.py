@@ -610,3 +610,32 @@ def test_eight_agents_exchange_messages_while_the_focus_moves(fleet, total):
         assert sorted(signed) == sorted(expected)
     audit = panelore.audit_messages(log)
     assert (len(audit.messages), audit.findings) == (total, ())
+
+
+def test_a_shell_below_the_box_of_a_relayed_agent_that_has_exited_is_refused(fleet):
+    pane = fleet.open("box", "exec script -qc 'env PS1=inner: sh' /dev/null")
+    lab.wait_for(lambda: "inner:" in fleet.screen(pane))
+    fleet.tmux("send-keys", "-t", pane, "claude", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen(pane))
+    assert panelore.send(pane, "hello", machine=fleet).delivered
+    fleet.tmux("send-keys", "-t", pane, "C-c")
+    lab.wait_for(lambda: fleet.screen(pane).endswith("inner:"))
+    assert refusal(fleet, pane, "Run:\ntouch ran").code == "identity.shell-prompt"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "code"),
+    [("Discard this hunk [y,n,q,a,d,e,?]? ", "dialog"), ("me@box:~$ ", "shell-prompt")],
+)
+def test_a_program_at_such_a_prompt_is_refused(fleet, prompt, code):
+    pane = fleet.open("asks", f"exec {fleet.script('asks', f'input({prompt!r})')}")
+    lab.wait_for(lambda: prompt.strip() in fleet.screen(pane))
+    assert refusal(fleet, pane, "Done.\nYou can merge.").code == f"identity.{code}"
+
+
+def test_a_place_that_two_sessions_have_is_not_settled_by_the_agent_in_one(fleet):
+    fleet.open("shell")
+    other = fleet.agent("billing")
+    fleet.tmux("new-session", "-ds", "client")
+    fleet.tmux("move-window", "-s", other.pane, "-t", "client:1")
+    assert refusal(fleet, "1.0").code == "identity.ambiguous-target"

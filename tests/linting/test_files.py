@@ -119,6 +119,7 @@ def test_a_call_in_another_language_is_reported(world):
         ),
         ('Command("tmux", "display", "-p", "-t", pane, "#D")', []),
         ('Command("tmux", "display", "-p", "#D", "-t", pane)', []),
+        ('new("tmux").args(["display", "-p", "#D"])\n.args(["-t", &pane])', []),
         ('Command("tmux", "display", "-p", "#{client_tty}")', []),
         ('  // Command("tmux", "display", "-p", "#D")', []),
     ],

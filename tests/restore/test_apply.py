@@ -496,3 +496,21 @@ def test_a_conversation_that_was_cleared_gets_a_pane_beside_its_successor(fleet)
     apply_restore(second, machine=fleet)
     apply_restore(first, machine=fleet)
     assert set(options_now(fleet)) == {"af7a", second.panes[-1].session}
+
+
+def test_an_agent_that_was_killed_since_the_last_snapshot_comes_back(fleet):
+    agent = fleet.agent("api", "--resume", "af7a")
+    snapshot(machine=fleet, keep=True)
+    os.kill(agent.pid, signal.SIGKILL)
+    lab.wait_for(lambda: not status(fleet).agents)
+    apply_restore(machine=fleet)
+    assert list(options_now(fleet)) == ["af7a"]
+
+
+def test_codex_reads_a_relative_path_from_the_folder_that_it_is_sent_to(fleet):
+    fleet.write("repo/apps/web/file", "")
+    fleet.tmux("send-keys", "-t", "%0", "cd repo; codex --cd apps/web --add-dir ..", "Enter")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    (saved,) = snapshot(machine=fleet).panes
+    granted = os.path.join(saved.directory, saved.options[-1])
+    assert os.path.realpath(granted) == str(fleet.home / "repo/apps")

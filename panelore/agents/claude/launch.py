@@ -18,6 +18,7 @@ from typing import Any
 import msgspec
 
 from panelore.agents.launch import (
+    CLOUD_ACCOUNT,
     Launch,
     Switch,
     carry,
@@ -244,8 +245,7 @@ LAUNCH = Launch(
     shown_variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"),
     variables=(
         *("ANTHROPIC_*", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_OAUTH_*", "CLAUDE_CODE_CLIENT_*"),
-        *("AWS_PROFILE", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK"),
-        *("CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS", "HTTPS_PROXY", "https_proxy"),
+        *(*CLOUD_ACCOUNT, "CLOUD_ML_REGION", "HTTPS_PROXY", "https_proxy"),
         *("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_MANAGED_SETTINGS_PATH", "CLAUDE_CODE_SHELL_PREFIX"),
         *("CLAUDE_CODE_RESTRICT*", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE"),
         *("CLAUDE_CODE_*SANDBOX*", "CLAUDE_CODE_*_PERMISSIONS", "IS_SANDBOX"),

@@ -11,6 +11,7 @@ import re
 from collections.abc import Mapping
 
 from panelore.agents.launch import (
+    CLOUD_ACCOUNT,
     Launch,
     Switch,
     carry,
@@ -164,7 +165,7 @@ LAUNCH = Launch(
     variables=(
         *("OPENAI_*", "AZURE_OPENAI_*", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_OSS_*"),
         *("CODEX_HOME", "CODEX_SQLITE_HOME", "CODEX_EXEC_SERVER_URL"),
-        *("AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK", "HTTPS_PROXY", "https_proxy"),
+        *(*CLOUD_ACCOUNT, "HTTPS_PROXY", "https_proxy"),
     ),
     configured_variables=key_variables,
 )

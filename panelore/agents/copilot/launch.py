@@ -28,6 +28,7 @@ from panelore.agents.launch import (
     utility,
 )
 from ...core.files import convert, read_text
+from ...core.privacy import is_plain
 from ...host.machine import Machine
 
 # %% ../../../nbs/agents/copilot/launch.ipynb #76b801c8
@@ -37,8 +38,9 @@ def is_server_file(value: str) -> bool:
 
 
 def is_site(value: str) -> bool:
-    """Whether a value is a domain, or a URL with no password and no query."""
-    return is_name(value.replace("://", ".", 1)) and "@" not in value
+    """Whether a value is a domain, or a URL with no password, no query and no token in its path."""
+    site = value.replace("://", ".", 1)
+    return is_name(site) and "@" not in site and is_plain(site.partition("/")[2])
 
 
 LIMITS = (

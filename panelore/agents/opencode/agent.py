@@ -69,7 +69,9 @@ def used_since_start(agent: PaneProcess, rows: Sequence[SessionRow]) -> set[str]
     started, directory = (agent.process.started - 1) * 1000, agent.conversation.directory
     recent = [row for row in rows if row.updated >= started]
     own = {row.id for row in recent if row.directory == directory}
-    used = own or {row.id for row in recent if f"{directory}".startswith(f"{row.directory}/")}
+    above = {row.id for row in recent if f"{directory}".startswith(f"{row.directory}/")}
+    has_no_session = agent.pane and agent.pane.title == "OpenCode"
+    used = own if own or has_no_session else above
     return used | {row.id for row in rows if row.id == agent.session}
 
 

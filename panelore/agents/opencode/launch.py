@@ -7,6 +7,7 @@ __all__ = ['ROWS', 'LAUNCH']
 
 # %% ../../../nbs/agents/opencode/launch.ipynb #53ad93d2
 from panelore.agents.launch import (
+    CLOUD_ACCOUNT,
     Launch,
     Switch,
     carry,
@@ -78,7 +79,6 @@ LAUNCH = Launch(
         *("OPENCODE_PERMISSION", "OPENCODE_CONFIG*", "OPENCODE_DISABLE_PROJECT_CONFIG"),
         *("OPENCODE_PURE", "OPENCODE_DB", "OPENCODE_AUTH_CONTENT", "OPENCODE_SERVER_*"),
         *("OPENCODE_AUTO_SHARE", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
-        *("*_API_KEY", "*_BASE_URL", "AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK"),
-        *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "HTTPS_PROXY", "https_proxy"),
+        *("*_API_KEY", "*_BASE_URL", *CLOUD_ACCOUNT, "HTTPS_PROXY", "https_proxy"),
     ),
 )

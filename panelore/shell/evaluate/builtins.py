@@ -220,8 +220,13 @@ def cd(shell: ShellState, words: list[Value]) -> ExitStatus:
     if goal.value == "-" or searched:
         raise Unknown("it depends on CDPATH or on an earlier directory")
     if not os.path.isdir(path := path_of(shell, goal)):
-        shown = goal.shown if "/" in goal.shown else f"./{goal.shown}"
-        shell.notes.lacking[shown] = Broken("missing", "changes to", shell.file, shell.line, shown)
+        if any(written.startswith(f"{os.path.realpath(path)}/") for written in shell.notes.written):
+            raise Unknown("it depends on a folder that it makes")
+        if not shell.tested:
+            name = goal.shown if "/" in goal.shown else f"./{goal.shown}"
+            shell.notes.lacking[name] = Broken(
+                "missing", "changes to", shell.file, shell.line, name
+            )
         return 1
     if not flags.has("-P") and not os.path.isdir(os.path.normpath(path)):
         raise Unknown("it climbs out of a linked folder, which shells do differently")

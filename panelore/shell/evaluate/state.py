@@ -47,7 +47,7 @@ class Observations:
     wrapped: bool = False  # whether it has run any with them, but for helpers such as `rm`
     sought: Text | None = None  # a program that it has just failed to find
     absent: set[str] = field(default_factory=set)  # every program that it ran or sought in vain
-    lacking: dict[str, Broken] = field(default_factory=dict)  # run with no test, or entered by `cd`
+    lacking: dict[str, Broken] = field(default_factory=dict)  # those run, or entered, with no test
     read_arguments: bool = False
     written: set[str] = field(default_factory=set)  # files that it may have changed
 
