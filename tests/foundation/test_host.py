@@ -65,7 +65,8 @@ def test_a_process_reads_as_psutil_reads_it(world, name):
     found = lab.wait_for(lambda: (now := processes.process(live.pid)).stopped and now)
     assert (found.name, found.parent, found.tty) == (name, live.ppid(), live.terminal())
     assert found.started == pytest.approx(live.create_time(), abs=1)
-    assert processes.environment(live.pid) == live.environ()
+    if not psutil.MACOS:  # which hides that of its own programs
+        assert processes.environment(live.pid) == live.environ()
     assert processes.command_line(live.pid) == tuple(live.cmdline())
     assert processes.directory(live.pid) == live.cwd()
     assert processes.executable(live.pid) == live.exe()
