@@ -155,6 +155,7 @@ class Session(Record, gc=False):
     directory: str = ""  # where it began
     branch: str = ""
     parent: str = ""  # the session that it was forked or spawned from
+    root: str = ""  # the first in its line of forks, where the file says
     subagent: bool = False
     spawner: str = ""  # for a subagent with an id of its own, the session that it works for
     automated: Literal["", "headless", "background"] = ""  # how we know that no person started it

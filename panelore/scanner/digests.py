@@ -292,6 +292,7 @@ class Digest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     agent: str = ""
     session: str = ""
     parent: str = ""  # the session that it was forked or spawned from, where the file says
+    root: str = ""  # the first in its line of forks, likewise
     subagent: bool = False
     spawner: str = ""  # for a subagent with an id of its own, the session that it works for
     automated: str = ""  # how we know that no person started it

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Skipped', 'Change', 'QUIET_SECONDS', 'BYTES_PER_WORKER', 'BATCH_BYTES', 'MOST_WORKERS', 'REVISION', 'formats',
            'absolute', 'own_folders', 'given_folders', 'worth_visiting', 'stamps', 'find', 'Search', 'open_transcript',
-           'read_file', 'progress', 'History', 'read_files', 'in_window', 'from_ledger', 'keep_prices', 'gather']
+           'read_file', 'progress', 'History', 'read_files', 'session_named_by', 'in_window', 'from_ledger',
+           'keep_prices', 'gather']
 
 # %% ../../nbs/scanner/history.ipynb #a7f9e4fe
 import errno
@@ -256,20 +257,23 @@ def read_files(search: Search, files: Mapping[str, Stamp], history: History) -> 
     return found
 
 # %% ../../nbs/scanner/history.ipynb #f2cae911
+def session_named_by(path: str) -> str:
+    """The UUID that ends a transcript's name."""
+    return path.removesuffix(".zst").removesuffix(".jsonl")[-36:]
+
+
 def in_window(
     files: Mapping[str, Stamp], since: float, fetch: Callable[[dict[str, Stamp]], list[Digest]]
 ) -> list[Digest]:
     """The digests that may matter to a window, in order of their paths."""
     old = {path for path, s in files.items() if max(s.modified, s.changed) < since - DAY}
     found = fetch({path: stamp for path, stamp in files.items() if path not in old})
-    parents = {f"{digest.parent}.jsonl"[-42:] for digest in found}  # a UUID, and the suffix
-    found += fetch(
-        {path: files[path] for path in old if path.removesuffix(".zst")[-42:] in parents}
-    )
+    ancestors = {name for digest in found for name in (digest.parent, digest.root)}
+    found += fetch({path: files[path] for path in old if session_named_by(path) in ancestors})
     return sorted(found, key=lambda digest: digest.file)
 
 # %% ../../nbs/scanner/history.ipynb #ecddb37c
-REVISION = 4  # raise this when a reader learns something, and files that still exist are read again
+REVISION = 5  # raise this when a reader learns something, and files that still exist are read again
 
 
 def from_ledger(search: Search, path: str, files: dict[str, Stamp], history: History) -> None:

@@ -305,6 +305,7 @@ def digest_of(notes: Notes, agent: str, tallied: bool) -> Digest:
         agent=agent,
         session=session.id,
         parent=session.parent,
+        root=session.root,
         subagent=session.subagent,
         spawner=session.spawner,
         automated=session.automated or ("message" if notes.signed else ""),

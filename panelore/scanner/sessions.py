@@ -242,7 +242,8 @@ def merge(
     ordered = sorted((digest for digest in digests if digest.session), key=_seniority)
     owned = [(digest, ancestor(digest.session, spawners)) for digest in ordered]
     plain, others = sort_out(owned, since, prices)
-    replies, replayed = own_replies(others, {d.session: d.parent for d in ordered if d.parent})
+    forks = {digest.session: digest.root or digest.parent for digest in ordered if digest.parent}
+    replies, replayed = own_replies(others, forks)
     calls, used = own_calls(others, since), defaultdict[str, list[Usage]](list)
     for name, own in replies.items():
         used[name] = hourly((reply for reply in own if reply.when >= since), prices.tier)

@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ..scanner.prices import UsageRow
 from ..scanner.results import Scan, SquadDetail
-from .scanner import short
+from .scanner import short_id
 from panelore.views.toolkit.figures import (
     ACCENT,
     CAUTION,
@@ -53,23 +53,25 @@ def draw_lanes(plot: Axes, detail: SquadDetail) -> set[str]:
     squad, lanes = detail.squad, detail.roster[:MOST_LANES]
     zero, end = squad.start.timestamp(), squad.end.timestamp() + 1
     unit, name = (3600, "h") if end - zero > 3 * 3600 else (60, "min")
-    low, high, used = zero - 3600 * bool(squad.lead), end + 3600 * bool(squad.lead), set()
+    margin = 3600 if squad.lead else 0  # a lead works before and after its workers
+    low, high, used = zero - margin, end + margin, set()
     for row, session in enumerate(lanes):
-        colour = (
-            ACCENT if session.id == squad.lead else GOOD if squad.confidence == "linked" else MUTED
-        )
+        colour = GOOD if squad.confidence == "linked" else MUTED
+        if session.id == squad.lead:
+            colour = ACCENT
         spans = [(max(a, low), min(b, high)) for a, b in session.spans]
         bars = [((a - zero) / unit, (b - a) / unit) for a, b in spans if a <= b]
         plot.axhline(row, color=FAINT, linewidth=1, zorder=0)
         plot.broken_barh(bars, (row - 0.25, 0.5), color=colour, linewidth=1)
         own = [e for e in detail.events if e.session == session.id and not e.failed]
+        own = [event for event in own if low <= event.when <= high]
         for mark, (kinds, shape, fill) in MARKS.items():
-            if times := [
-                (e.when - zero) / unit for e in own if e.kind in kinds and low <= e.when <= high
-            ]:
+            times = [(e.when - zero) / unit for e in own if e.kind in kinds]
+            if times:
                 used.add(mark)
                 plot.plot(times, [row] * len(times), **_style(shape, fill))
-    more = f" ({len(detail.roster) - len(lanes):,} more)" * (len(detail.roster) > len(lanes))
+    left_out = len(detail.roster) - len(lanes)
+    more = f" ({left_out:,} more)" if left_out else ""
     repository = label(os.path.basename(squad.repository), width=16)
     title = (
         f"Squad {squad.number}, {squad.confidence}: {repository}\n{squad.start:%Y-%m-%d %H:%M} UTC"
@@ -79,7 +81,7 @@ def draw_lanes(plot: Axes, detail: SquadDetail) -> set[str]:
         "lead" if s.id == squad.lead else s.member or os.path.basename(s.worktree) for s in lanes
     ]
     names = zip(labels(places, width=14), lanes, strict=True)
-    plot.set_yticks(range(len(lanes)), [f"{place} {label(short(s.id))}" for place, s in names])
+    plot.set_yticks(range(len(lanes)), [f"{place} {label(short_id(s.id))}" for place, s in names])
     plot.set_ylim(len(lanes) - 0.4, -0.6)
     plot.xaxis.set_major_locator(MaxNLocator(4))
     plot.xaxis.set_major_formatter(f"{{x:g}} {name}")
@@ -141,10 +143,8 @@ def draw_rows(
 ) -> Chart:
     """For each name, one bar from each series."""
     chart, [plot] = canvas(title, 1.2 + len(names) * (0.17 * len(series) + 0.12), width=5)
-    tops, thick = (
-        [max(filter(None, row), default=1) for row in zip(*series.values(), strict=True)],
-        0.8 / len(series),
-    )
+    tops = [max(filter(None, row), default=1) for row in zip(*series.values(), strict=True)]
+    thick = 0.8 / len(series)
     colours = (MUTED, CAUTION, ACCENT)[-len(series) :]
     for at, ((name, values), colour) in enumerate(zip(series.items(), colours, strict=True)):
         rows = [row - 0.4 + (at + 0.5) * thick for row in range(len(names))]

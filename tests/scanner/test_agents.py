@@ -169,6 +169,20 @@ def test_opencode_is_read_with_no_write_and_no_other_table(world, monkeypatch, s
         assert tables == {"sqlite_master", "session", "message", "part"}
 
 
+@pytest.mark.parametrize("deleted", ["a", "b", "c"])
+def test_a_line_of_codex_forks_counts_each_reply_once_whichever_file_is_deleted(world, deleted):
+    a = [count(5, 5)]
+    b = [("session_meta", {"id": "a"}), *a, count(12, 7)]
+    c = [("session_meta", {"id": "b", "forked_from_id": "a"}), *b, count(20, 8)]
+    files = {
+        "a": rollout(world, "a", a),
+        "b": rollout(world, "b", b, forked_from_id="a"),
+        "c": rollout(world, "c", c, forked_from_id="b"),
+    }
+    files[deleted].unlink()
+    assert panelore.scan(world).tokens.output == (12 if deleted == "c" else 20)
+
+
 def test_an_opencode_fork_repeats_no_tokens_and_a_bad_row_costs_only_itself(world):
     path = record_opencode(world, "ses_1", "shop", "gh issue view 1")
     with closing(sqlite3.connect(path)) as database:

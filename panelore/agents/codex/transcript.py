@@ -228,8 +228,9 @@ CONTEXT = (
 )
 
 
-def session_of(meta: Payload, path: Path) -> Session:
-    """Whose rollout this is."""
+def session_of(metas: list[Payload], path: Path) -> Session:
+    """Whose rollout this is, given each `session_meta` in it."""
+    meta = metas[0] if metas else Payload()
     name = text_of(meta.id) or ascii(path.name)[1:-1].partition(".jsonl")[0][-36:]
     session = Session(0, 0, name, text_of(meta.cwd))
     match meta.source:
@@ -240,6 +241,11 @@ def session_of(meta: Payload, path: Path) -> Session:
         case "exec" | "mcp":
             session.automated = "headless"
     session.parent = session.spawner or text_of(meta.forked_from_id)
+    forks = [fork for fork in metas if fork.forked_from_id]
+    forked_from = {text_of(fork.id): text_of(fork.forked_from_id) for fork in forks}
+    session.root = session.parent
+    while session.root in forked_from:
+        session.root = forked_from.pop(session.root)
     session.branch = text_of(meta.git.get("branch")) if isinstance(meta.git, dict) else ""
     return session
 
@@ -277,12 +283,13 @@ def own_lines(lines: Iterable[tuple[int, CodexLine]]) -> Iterator[tuple[float, i
 
 def records_of(path: Path, lines: Iterable[tuple[int, CodexLine]]) -> Iterator[Record]:
     """The records in the lines of one rollout."""
-    meter, meta, directory, model, windows = Meter(), None, "", "", list[object]()
-    fast = False
+    metas: list[Payload] = []
+    windows: list[object] = []  # of the usage limit
+    meter, directory, model, fast = Meter(), "", "", False
     for when, number, kind, payload in own_lines(lines):
         directory = (kind != "event_msg" and text_of(payload.cwd)) or directory
         if kind == "session_meta":
-            meta = meta or payload
+            metas.append(payload)
             continue
         yield Other(when, number, active=True)
         if isinstance(rates := payload.rate_limits, dict) and rates.get("primary"):
@@ -312,7 +319,7 @@ def records_of(path: Path, lines: Iterable[tuple[int, CodexLine]]) -> Iterator[R
             yield Prompt(when, number, text, "context" if re.match(CONTEXT, text) else "said")
         elif payload.call_id and (payload.output or payload.aggregated_output):
             yield result_of(when, number, payload)
-    yield session_of(meta or Payload(), path)
+    yield session_of(metas, path)
 
 # %% ../../../nbs/agents/codex/transcript.ipynb #5b4975c6
 def read(transcript: Transcript, start: int, size: float) -> Iterator[Record]:
