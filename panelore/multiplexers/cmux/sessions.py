@@ -114,6 +114,7 @@ class WorkspaceRecord(DockRecord, frozen=True):
     process_title: str = ""
     current_directory: str = ""
     remote: dict[str, Any] | None = None
+    environment: dict[str, Any] = {}  # private, as above
     dock: DockRecord | None = None
 
 # %% ../../../nbs/multiplexers/cmux/sessions.ipynb #4b5d0d00
