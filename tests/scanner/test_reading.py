@@ -248,6 +248,7 @@ def test_a_damaged_line_that_cannot_be_shortened_is_lost(world):
     assert (result.tokens.output, result.damaged_lines) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_line_past_the_limit_is_skipped_within_a_memory_cap(world):
     with write(world, [reply("a")]).open("r+b") as file:
         file.seek(10 * limits.LINE_BYTES)  # a hole, which reads as one line of NULs

@@ -1,6 +1,7 @@
 """Real transcripts, against totals that another tool worked out."""
 
 import json
+from functools import cache
 
 import pytest
 
@@ -9,10 +10,16 @@ import panelore
 SETS = ("cclog", "sniffly", "spotter", "chkit", "skills", "codex")
 
 
+@pytest.fixture(scope="module")
+def scanned(transcripts):
+    """A function from a set's name to its scan, which is made once."""
+    return cache(lambda name: panelore.scan(transcripts(name), days=None))
+
+
 @pytest.mark.parametrize("name", SETS)
-def test_totals_are_exact(samples, transcripts, name):
+def test_totals_are_exact(samples, scanned, name):
     expected = json.loads((samples / "transcripts/expected.json").read_text())[name]
-    found = panelore.scan(transcripts(name), days=None).to_dict()
+    found = scanned(name).to_dict()
     found["prs"] = len(found["prs"])
     assert {key: found[key] for key in expected} == expected
     assert found["damaged_lines"] == 0
@@ -45,11 +52,11 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_costs_and_models_are_those_of_ccusage(transcripts, name):
-    result = panelore.scan(transcripts(name), days=None, by="model")
+def test_costs_and_models_are_those_of_ccusage(scanned, name):
+    result = scanned(name)
     assert (round(result.cost, 2), result.unpriced) == (COSTS[name], {})
     if name in MODELS:
-        assert {row.key: row.tokens.total for row in result.usage} == MODELS[name]
+        assert {row.key: row.tokens.total for row in result.usage_by("model")} == MODELS[name]
 
 
 def worktrees(result):
@@ -58,24 +65,25 @@ def worktrees(result):
     return [{session.worktree.rpartition("/")[2] for session in roster} for roster in rosters]
 
 
-def test_spotter_has_two_overlapping_pairs(transcripts):
-    result = panelore.scan(transcripts("spotter"), days=None)
+def test_spotter_has_two_overlapping_pairs(scanned):
+    result = scanned("spotter")
     assert worktrees(result) == [{"spotter-gqc", "spotter-fum"}, {"spotter-a0y", "spotter-dov"}]
 
 
-def test_chkit_is_people_in_concurrent_workspaces(transcripts):
-    result = panelore.scan(transcripts("chkit"), days=None)
+def test_chkit_is_people_in_concurrent_workspaces(scanned):
+    result = scanned("chkit")
     assert {"apia", "houston", "dallas"} in worktrees(result)
     assert (result.sessions.human, result.sessions.worker) == (66, 0)
     assert result.proxy.dispatches == 0  # they were still called Task
 
 
-def test_old_headless_runs_are_workers(transcripts):
-    roster = panelore.scan(transcripts("cclog"), days=None).roster
+def test_old_headless_runs_are_workers(scanned):
+    roster = scanned("cclog").roster
     workers = [session.directory for session in roster if session.role == "worker"]
     assert workers == ["/src/experiments/claude_p"] * 4
 
 
+@pytest.mark.slow
 def test_workers_and_repeated_sources_change_nothing(transcripts):
     sources = [transcripts("skills"), transcripts("codex")]
     alone = panelore.scan(sources, days=None, workers=1)
@@ -83,7 +91,7 @@ def test_workers_and_repeated_sources_change_nothing(transcripts):
     assert shared == alone
 
 
-@pytest.mark.parametrize("name", ("cclog", "skills"))
+@pytest.mark.parametrize("name", ("cclog", pytest.param("skills", marks=pytest.mark.slow)))
 def test_the_experiment_holds_on_real_history(transcripts, name):
     counts = panelore.goodhart(transcripts(name), days=None).counts
     original, ceremony = counts["original"], counts["ceremony"]
