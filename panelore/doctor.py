@@ -91,9 +91,8 @@ class Report(Result, frozen=True, kw_only=True):
         for check in self.checks:
             if check.name == name:
                 return check
-        raise InputError(
-            name, f"no such check; there are: {', '.join(c.name for c in self.checks)}"
-        )
+        names = ", ".join(check.name for check in self.checks)
+        raise InputError(name, f"no such check; there are: {names}")
 
     def summary(self) -> str:
         skipped = [check.name for check in self.checks if check.status == "skipped"]

@@ -78,12 +78,11 @@ def context_of(
     """The context of a running agent. Raises `Unavailable` if its variables are unreadable."""
     pid, daemon, kind = agent.process.pid, agent.conversation.daemon, agent.agent or ""
     own = seen_by(pid, processes.environment(daemon or pid), machine)
-    directory, argv = (
-        agent.conversation.directory or processes.directory(pid),
-        agent.arguments.words,
-    )
+    directory = agent.conversation.directory or processes.directory(pid)
+    argv = agent.arguments.words
     variables = [item for item in own.env.items() if not PER_PANE.fullmatch(item[0])]
-    options = [o[:2] for o in arguments_of(kind, argv).options if not PER_AGENT.fullmatch(o.name)]
+    given = arguments_of(kind, argv).options
+    options = [(name, value) for name, value, _ in given if not PER_AGENT.fullmatch(name)]
     cache = {} if cache is None else cache
     key: Hashable = (kind, directory, frozenset(variables), tuple(options))
     if key not in cache:

@@ -56,7 +56,7 @@ class SpawnFacts(msgspec.Struct, frozen=True):
     tmux: Trace
     through_shim: bool  # its `tmux` reaches cmux's shim
     setup: TeamSetup
-    showing: str | None  # a dialog, idle or working, or None if the screen cannot be seen
+    showing: str | None  # a dialog, or a state such as idle; None if that cannot be seen
     teammates: tuple[Teammate, ...] = ()
     compat_pid: int | None = None  # of a `cmux __tmux-compat` that it was seen to run
 
@@ -213,7 +213,11 @@ def nothing_shows(facts: SpawnFacts) -> tuple[SpawnVerdict, Finding | None]:
     """Healthy, if the whole chain could be followed."""
     if facts.tmux.status == "unknown":
         return "unknown", None
-    checks = [] if facts.showing else ["that it is not at a prompt, as its screen cannot be seen"]
+    checks = []
+    if not facts.showing:
+        checks.append("that it is not at a prompt, as its state cannot be seen")
+    elif facts.showing not in ("idle", "working"):
+        checks.append(f"why its state is `{facts.showing}`")
     checks += [f"its settings ({cause})" for cause in facts.setup.unreadable]
     checks.append("that it was asked for a named teammate, as an unnamed subagent gets no pane")
     if facts.through_shim:
@@ -248,7 +252,7 @@ def showing(machine: Machine, lead: PaneProcess) -> str | None:
             for session in read_hook_store(store):
                 if (session.session_id, session.agent_lifecycle) == (lead.session, "needsInput"):
                     return "question"
-    return "idle" if lead.socket else None
+    return None
 
 # %% ../../nbs/hops/spawn.ipynb #4d5134e7
 def watch_for_compat(pid: int, seconds: float) -> int | None:
@@ -278,10 +282,8 @@ def gather(
         return None
 
     own, setup, mates = context(lead), TeamSetup(False), []
-    env = own.machine.env if own else None
-    tmux, findings = agent_tmux(
-        lead.process.pid, machine, own.config if own else None, ["split-window"]
-    )
+    env, config = (own.machine.env, own.config) if own else (None, None)
+    tmux, findings = agent_tmux(lead.process.pid, machine, config, ["split-window"])
     if own:
         findings += judge_path_setting(own)
     if teams := agent.teams:

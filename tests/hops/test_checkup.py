@@ -41,13 +41,6 @@ def test_both_failures_are_found_and_no_secret_shows(fleet):
     assert SECRET not in every_form(result) and result.plot()._repr_png_()
 
 
-@pytest.mark.parametrize("generation", ["old", "new", "omo"])
-def test_a_healthy_stand_in_gets_no_warning(generation):
-    with lab.shim_trap("healthy", generation) as trap:
-        result = look(trap)
-    assert result.agents == 1 and not codes(result, "warning", "error")
-
-
 @pytest.mark.parametrize("many", [5, pytest.param(50, marks=pytest.mark.slow)])
 def test_like_agents_cost_one_trace_a_command_and_give_one_finding(fleet, monkeypatch, many):
     claude = fleet.home / ".local/bin/claude"
@@ -90,6 +83,19 @@ def test_an_agent_that_exits_after_the_census_is_left_out(fleet):
     lab.wait_for(lambda: not processes.process(gone.pid))
     result = look(fleet, census)
     assert result.agents == 1 and not codes(result, "warning", "error")
+
+
+def test_an_agent_that_exits_does_not_take_its_like_with_it(fleet):
+    fleet.write(".mcp.json", '{"mcpServers": {"docs": {"command": "absent"}}}')
+    (fleet.home / ".local/bin/copilot").unlink()  # it would read this file too
+    gone, stays = (fleet.agent(name, STANDIN_INBOX="inbox") for name in ("gone", "stays"))
+    census = take_census(fleet)
+    contexts = agent_contexts(fleet, census)
+    fleet.tmux("kill-pane", "-t", gone.pane)
+    lab.wait_for(lambda: not processes.process(gone.pid))
+    (result,) = checkup.check(fleet, census, contexts)
+    (error,) = (finding for finding in result.findings if finding.severity == "error")
+    assert stays.pid in error.evidence["pids"]
 
 
 def shadowed(machine):

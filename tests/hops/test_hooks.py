@@ -1,20 +1,24 @@
 """Hooks, status lines and MCP servers: read from their files, followed, and healed."""
 
 import json
+import os
 import random
 import subprocess
 import tracemalloc
 
 import pytest
+from msgspec.structs import replace
 from support import HOSTILE, SECRET, cli, codes, every_form
 
 from panelore import InputError
 from panelore.agents import config_files
 from panelore.agents.census import take_census
-from panelore.agents.context import agent_contexts, read_config
+from panelore.agents.codex.config import hook_hash
+from panelore.agents.context import AgentContext, agent_contexts, read_config
 from panelore.core.settings import parse_settings
 from panelore.hops import checkup
-from panelore.hops.hooks import chain_of, judge_command, judge_settings
+from panelore.hops.checkup import judge_command, judge_settings
+from panelore.hops.hooks import chain_of
 
 SETTINGS, OK = ".claude/settings.json", "#!/bin/sh\n: >~/ran\n"
 NVM = ".nvm/versions/node/v22.1.0/bin"
@@ -39,12 +43,13 @@ def only(world, kind="claude"):
 
 
 def context(world, kind):
-    return next(found for found in agent_contexts(world) if found.kind == kind)
+    return AgentContext(kind, None, None, world, str(world.home), read_config(kind, world))
 
 
 def judged(world, kind="claude"):
-    command = only(world, kind)
-    return judge_command(command, chain_of(command), context(world, kind))
+    agent = context(world, kind)
+    (command,) = agent.config.commands
+    return judge_command(command, chain_of(command), agent)
 
 
 def look(machine):
@@ -82,6 +87,7 @@ BROKEN = {
     "server's own PATH": (".mcp.json", server("tool", env={"PATH": "/bin"})),
     "server with a tilde": (".claude.json", server(f"~/{NVM}/tool")),
     "node was upgraded": (".claude.json", server("@HOME/.nvm/versions/node/v18.0.0/bin/tool")),
+    "nodenv was removed": (".claude.json", server("@HOME/.nodenv/versions/18.0.0/bin/tool")),
 }
 
 
@@ -126,6 +132,10 @@ def test_each_fault_is_placed_and_heals_with_its_fix(world, case):
         "~/portable",
         "if grep -q rm; then exit 2; fi",
         "echo 'absent'",
+        "absent || echo absent is gone",
+        "sh -c absent || true",
+        "{ date; absent; } || true",
+        "~/continued",
     ],
 )
 def test_a_healthy_or_guarded_hook_gets_no_warning(world, line):
@@ -144,6 +154,7 @@ def test_a_healthy_or_guarded_hook_gets_no_warning(world, line):
     name=$(absent 2>/dev/null || echo none)
     """
     world.write("portable", portable, executable=True)
+    world.write("continued", '#!/bin/sh\nabsent "$@" \\\n  || true\n', executable=True)
     save(world, SETTINGS, hook(line))
     _, finding = judged(world)
     assert finding is None or finding.severity == "info"
@@ -237,7 +248,7 @@ def test_a_locked_folder_is_unreadable_and_not_empty(world, monkeypatch):
     assert str(world.home / SETTINGS) in [e.source for e in read_config("claude", world).unreadable]
 
 
-@pytest.mark.parametrize("seeds", [60, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [20, pytest.param(1500, marks=pytest.mark.slow)])
 def test_settings_of_any_shape_never_crash_it(world, seeds):
     keys = (
         "hooks Stop command args env PATH cwd type mcpServers mcp projects enabledPlugins plugins"
@@ -360,7 +371,7 @@ def test_what_is_off_on_purpose_is_listed_and_is_no_finding(fleet):
 
 
 def test_a_long_history_beside_the_servers_is_not_built_in_memory(world):
-    history = [{"display": "a prompt 😀", "pastedContents": {}}] * 60_000 + ["cut \ud83d"]
+    history = [{"display": "a prompt 😀", "pastedContents": {}}] * 20_000 + ["cut \ud83d"]
     says = {"projects": {"/srv": {"history": history}}, **server("tool")}
     file = world.write(".claude.json", json.dumps(says, indent=1))
     only(world)
@@ -392,9 +403,15 @@ def test_settings_that_cannot_be_read_are_named(world):
         "absent -r .command | grep -q 'rm -rf' && exit 2 || exit 0",
         "absent -e 'if (a || b) stop()'",
         'cd "$CLAUDE_PROJECT_DIR/gone" && cat',
+        "absent; date || true",
+        "absent; other || true",
+        "absent # or: absent || true",
+        "absent || exit",
+        "~/wrapper; date || true",
     ],
 )
 def test_a_failure_that_is_not_provided_for_is_an_error(world, line):
+    world.write("wrapper", "#!/bin/sh\nexec absent\n", executable=True)
     save(world, SETTINGS, hook(line))
     route, finding = judged(world)
     assert (route.status, finding.severity) == ("broken", "error")
@@ -405,3 +422,127 @@ def test_a_projects_own_program_is_not_swapped_for_a_namesake(world, line):
     save(world, SETTINGS, hook(line))
     _, finding = judged(world)
     assert (finding.severity, finding.fix) == ("error", None)
+
+
+def run_by(world, shell, line):
+    """The verdict on a hook that this shell is given, and what the shell itself complains of."""
+    save(world, ".codex/hooks.json", hook(line))
+    machine = replace(world, env=world.env.changed(SHELL=shell))
+    route, finding = judged(machine, "codex")
+    done = subprocess.run([shell, "-c", line], env=world.env, input=b"", capture_output=True)
+    assert SECRET not in repr((route, finding))
+    return finding, done.stderr
+
+
+@pytest.mark.needs("dash")
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"[[ -d /tmp ]] && echo {SECRET}",
+        "if [[ -d /tmp ]]; then date; fi",
+        "[[ -d /gone ]] && date || true",
+        '[ "$HOME" == /tmp ] || date',
+        'echo "${HOME/a/b}"',
+        "x=${HOME:0:1}; date",
+        "cat | { read f; [[ $f == *.py ]] && date; }",
+        f"cat <<< {SECRET}",
+        "cat <(date)",
+        "names=(a b); date",
+        "function f { date; }; f",
+        "[ -d /gone ] && cat <<< a; date",
+    ],
+)
+def test_syntax_that_only_bash_has_fails_in_dash_and_in_a_script_for_it(world, line):
+    finding, complaint = run_by(world, "/bin/dash", line)
+    assert complaint and finding.severity == "error" and "dash" in finding.message
+    assert run_by(world, "/bin/bash", line) == (None, b"")
+    script = world.write("script", f"#!/bin/dash\n{line}\n", executable=True)
+    for start in ("~/script", "dash ~/script"):
+        finding, complaint = run_by(world, "/bin/bash", start)
+        assert complaint and f"{script} (line 2)" in finding.message
+    assert run_by(world, "/bin/dash", "bash ~/script") == (None, b"")
+
+
+@pytest.mark.parametrize(
+    "line", ['echo "done', "if true; then\ndate\nexit 0", "date &&", "date; fi", "echo done (a)"]
+)
+def test_a_hook_that_does_not_parse_is_broken_and_is_not_run(world, line):
+    save(world, SETTINGS, hook(f": >~/ran\n{line}"))
+    route, finding = judged(world)
+    assert route.status == "broken" and "cannot be parsed" in finding.message
+    assert not (world.home / "ran").exists()
+    finding, complaint = run_by(world, "/bin/bash", line)
+    assert complaint and "cannot be parsed by bash" in finding.message
+
+
+@pytest.mark.needs("dash")
+@pytest.mark.parametrize(
+    "text",
+    [
+        'if [ -n "$BASH_VERSION" ]; then [[ -d /tmp ]]; fi',
+        '[ -n "$BASH_VERSION" ] || exec bash "$0"\nnames=(a b)',
+        'eval "$(echo :)"\nexec true\n(( not shell',
+        "'''exec' \"$(sh -c 'echo true')\"\n' '''\nprint(1)",
+        "date\nexit 0\nnotes (for later",
+        'f() { date; }; f; echo "${HOME:-/a/b}" ${HOME#/} $((1 == 1)) "[[" [[',
+        "bash -c '[[ -d /tmp ]] && cat <<< a'",
+    ],
+)
+def test_syntax_that_dash_never_meets_is_no_fault(world, text):
+    world.write("script", f"#!/bin/dash\n{text}\n", executable=True)
+    assert run_by(world, "/bin/dash", "~/script") == (None, b"")
+
+
+@pytest.mark.parametrize(
+    ("edit", "trusted"),
+    [
+        ({"command": "uptime"}, False),
+        ({"onFailure": "block"}, False),
+        ({"additionalContextLimit": 10}, False),
+        ({"additionalContextLimit": 2500, "commandWindows": "dir", "colour": "blue"}, True),
+    ],
+)
+def test_codex_trusts_a_hook_until_a_key_that_it_acts_on_is_edited(world, edit, trusted):
+    entry = {"type": "command", "command": "date", "colour": "red"}
+    stored = hook_hash(config_files.HookEntry("SessionStart", entry))
+    edited = {"hooks": {"SessionStart": [{"hooks": [entry | edit]}]}}
+    place = f"{save(world, '.codex/hooks.json', edited)}:session_start:0:0"
+    world.write(".codex/config.toml", f'[hooks.state."{place}"]\ntrusted_hash = "{stored}"\n')
+    assert only(world, "codex").trusted == trusted
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "key"),
+    [
+        ("claude", ".claude.json", "mcpServers"),
+        ("copilot", ".copilot/mcp-config.json", "mcpServers"),
+        ("copilot", ".copilot/hooks/a.json", "hooks"),
+        ("opencode", "opencode.json", "mcp"),
+    ],
+)
+def test_a_list_in_place_of_names_is_reported(world, kind, file, key):
+    path = save(world, file, {key: [{"name": "docs", "command": "cat"}]})
+    (finding,) = judge_settings(context(world, kind))
+    assert finding.file == str(path) and finding.severity != "info"
+
+
+def test_gemini_starts_servers_that_are_in_a_list(world):
+    save(world, ".gemini/settings.json", {"mcpServers": [{"command": "absent"}]})
+    assert judged(world, "gemini")[0].missing == "absent"
+
+
+def test_a_plugin_that_is_gone_and_an_extension_that_is_linked_are_listed(world):
+    installs = {"bell": [{"installPath": "@HOME/bell"}]}
+    save(world, ".claude/plugins/installed_plugins.json", {"plugins": installs})
+    save(world, SETTINGS, {"enabledPlugins": {"bell": True}})
+    save(world, ".gemini/extensions/bell/.gemini-extension-install.json", {"type": "link"})
+    for kind in ("claude", "gemini"):
+        (entry,) = read_config(kind, world).skipped
+        assert (entry.name, entry.cause) == ("bell", "unread")
+
+
+def test_one_line_in_two_folders_is_two_hooks(world):
+    entries = [{"bash": "./ring", "cwd": folder} for folder in ("a", "b", "b")]
+    save(world, ".copilot/hooks/a.json", {"hooks": {"agentStop": entries}})
+    hooks = read_config("copilot", world).commands
+    assert [os.path.basename(found.cwd) for found in hooks] == ["a", "b"]

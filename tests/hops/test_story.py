@@ -3,9 +3,9 @@
 import json
 import re
 
-from support import cli, cli_json
+from support import cli, cli_json, codes
 
-from panelore import lab
+from panelore import lab, triage_spawn
 from panelore.hops.path.environments import compare_environments
 from panelore.lab import shims
 
@@ -16,6 +16,12 @@ def printed_fixes(trap, *words):
 
 
 def verdict(trap):
+    """The verdict, whether it is an error, and how a spawn really ends."""
+    result = triage_spawn(trap.lead.pid, trap)
+    return result.verdict, bool(codes(result, "error")), trap.spawn_teammate().status
+
+
+def printed_verdict(trap):
     status, result = cli_json(trap, "spawn", "--pid", trap.lead.pid)
     return result["verdict"], status, trap.spawn_teammate().status
 
@@ -23,7 +29,7 @@ def verdict(trap):
 def test_both_hops_fail_and_the_printed_fixes_heal_them():
     with lab.shim_trap() as trap:
         agent, shell, _ = compare_environments(trap.lead.pid, trap).sides
-        assert agent.path != shell.path and verdict(trap) == ("shadowed", 1, 1)
+        assert agent.path != shell.path and printed_verdict(trap) == ("shadowed", 1, 1)
         expected = [(f"{trap.home}/.bash_profile", 4), (f"{trap.home}/.config/cmux/cmux.json", 9)]
         for words in (["spawn"], ["path"], ["path", "--run-startup"]):
             _, result = cli_json(trap, *words, "--pid", trap.lead.pid)
@@ -42,7 +48,7 @@ def test_both_hops_fail_and_the_printed_fixes_heal_them():
         (link,) = printed_fixes(trap, "spawn")
         trap.run(link)
         trap.relaunch()
-        assert verdict(trap) == ("path-healthy", 0, 0)
+        assert printed_verdict(trap) == ("path-healthy", 0, 0)
         assert "__tmux-compat split-window" in (trap.home / "cmux-calls.log").read_text()
 
 

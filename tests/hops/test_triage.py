@@ -10,6 +10,7 @@ from support import SECRET, codes, every_form
 
 from panelore import InputError, lab, triage_spawn
 from panelore.agents.census import take_census
+from panelore.core import limits
 from panelore.host import processes
 from panelore.lab.shims import launch
 
@@ -76,6 +77,19 @@ def test_a_prompt_is_waiting_unless_a_hop_is_broken(fleet, show):
         assert (result.verdict, result.evidence["screen"]) == (expected, show)
 
 
+def test_a_lead_whose_state_is_unknown_or_suspended_is_not_called_idle(fleet):
+    pane = fleet.open("unread", f"{TEAMS}=1 exec sleep 600")
+    pid = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
+    lab.wait_for(lambda: processes.process(pid).name == "sleep")
+    result = triage_spawn(pid, fleet)
+    assert result.evidence["screen"] == "cannot be seen"
+
+    lead = launch(fleet, pinned=True, startup=False)
+    os.kill(lead.pid, signal.SIGSTOP)
+    lab.wait_for(lambda: processes.process(lead.pid).stopped)
+    assert "`suspended`" in triage_spawn(lead.pid, fleet).findings[0].message
+
+
 def test_manual_mode_holds_up_no_spawn(fleet):
     assert verdict(fleet, "--permission-mode", "manual", **ON) == "path-healthy"
 
@@ -137,12 +151,14 @@ def test_a_chain_that_cannot_be_followed_is_not_called_healthy(fleet):
     assert verdict(fleet, **ON) == "unknown"
 
 
-def test_a_stopped_server_still_gets_a_verdict(fleet):
+def test_a_stopped_server_still_gets_a_verdict(fleet, monkeypatch):
     agent = launch(fleet, startup=False)
     server = int(fleet.tmux("display", "-p", "#{pid}"))
     os.kill(server, signal.SIGSTOP)
     try:
-        result = triage_spawn(agent.pid, fleet)
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "PROBE_SECONDS", 0.3)
+            result = triage_spawn(agent.pid, fleet)
     finally:
         os.kill(server, signal.SIGCONT)
     assert result.verdict == "missing-dependency" and "host.server-stuck" in codes(result)

@@ -19,6 +19,19 @@ from panelore.doctor import run_check
 STORIES = ["identity", "hops", "restore", "scanner"]
 
 
+@pytest.fixture(scope="module")
+def shared_world():
+    """An empty lab, for tests that change nothing in it."""
+    with lab.world() as world:
+        yield world
+
+
+@pytest.fixture(scope="module")
+def stories():
+    with lab.stories() as machine:
+        yield machine
+
+
 def statuses(report):
     return {check["name"]: check["status"] for check in report["checks"]}
 
@@ -119,9 +132,8 @@ def test_the_demo_shows_all_four_stories_and_cleans_up(world):
     assert not list((world.root / "t").iterdir())
 
 
-def test_the_same_lab_fails_the_real_doctor():
-    with lab.stories() as machine:
-        status, report = cli_json(machine, "doctor")
+def test_the_same_lab_fails_the_real_doctor(stories):
+    status, report = cli_json(stories, "doctor")
     assert status == 1
     assert [statuses(report)[name] for name in STORIES] == ["warning", "error", "error", "info"]
 
@@ -154,10 +166,14 @@ def test_a_healthy_fleet_gets_no_warning(panes):
     assert codes(report, "warning", "error") == [] and len(str(report).splitlines()) < 25
 
 
-@pytest.mark.parametrize("generation", ["old", "new", "omo", "omx", "omc"])
+@pytest.mark.parametrize(
+    "generation",
+    ["old", "new", "omo", *(pytest.param(twin, marks=pytest.mark.slow) for twin in ("omx", "omc"))],
+)
 def test_a_healthy_stand_in_of_each_cmux_generation_gets_no_warning(generation):
     with lab.shim_trap("healthy", generation) as machine:
-        assert codes(panelore.diagnose(machine), "warning", "error") == []
+        report = panelore.diagnose(machine)
+    assert report["hops"].results[0].agents == 1 and codes(report, "warning", "error") == []
 
 
 def test_a_bug_in_one_check_is_reported_without_its_text():
@@ -166,8 +182,8 @@ def test_a_bug_in_one_check_is_reported_without_its_text():
     assert "MARKER" not in check.to_json()
 
 
-def test_text_fits_80_columns_and_a_pipe_gets_no_colour(world):
-    lines = cli(world, "demo", "--verbose").stdout.splitlines()
+def test_text_fits_80_columns_and_a_pipe_gets_no_colour(stories):
+    lines = cli(stories, "doctor", "--verbose").stdout.splitlines()
     assert len(lines) > 50 and not any("\x1b" in line for line in lines)
     long = [line.removesuffix("\\") for line in lines if len(line) > 80]
     assert [line for line in long if len(shlex.split(line)) > 1] == []  # one word stays whole
@@ -181,17 +197,16 @@ def test_a_terminal_gets_colour_unless_asked_not_to(fleet, setting, coloured):
     assert "identity" in screen and ("\x1b[" in screen) == coloured
 
 
-def test_the_html_report_stands_alone_and_hides_the_home():
-    with lab.stories() as machine:
-        assert cli(machine, "doctor", "--html", "report.html").returncode == 1
-        file = machine.home / "report.html"
-        page = file.read_text(encoding="utf-8")
-        assert file.stat().st_mode & 0o777 == 0o600
-    assert str(machine.home) not in page and "~/.cmuxterm" in page
+def test_the_html_report_stands_alone_and_hides_the_home(stories):
+    assert cli(stories, "doctor", "--html", "report.html").returncode == 1
+    file = stories.home / "report.html"
+    page = file.read_text(encoding="utf-8")
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert str(stories.home) not in page and "~/.cmuxterm" in page
     assert page.count('src="') == page.count('src="data:image/') >= 4
     assert "This is a demo" not in page
     assert "<script" not in page and "url(" not in page and not re.search('href="(?!#|data:)', page)
-    assert machine.root.name + "-home" not in page
+    assert stories.root.name + "-home" not in page
 
 
 @pytest.mark.parametrize("name", [None, *COMMANDS])
@@ -221,8 +236,8 @@ def test_every_help_has_an_example(name, capsys, monkeypatch):
         ["notebooks", "/dev/null/x"],
     ],
 )
-def test_wrong_usage_gets_one_line_and_exit_2(words, world):
-    done = cli(world, *words)
+def test_wrong_usage_gets_one_line_and_exit_2(words, shared_world):
+    done = cli(shared_world, *words)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
 
 

@@ -6,37 +6,40 @@
 __all__ = ['EVENTS', 'GUARDS', 'MCP_JSON', 'MANIFEST', 'TOOLS', 'KEYS', 'CLOUDS', 'CONFIG', 'ClaudeHook', 'HookGroup',
            'ClaudeServer', 'StatusLine', 'Permissions', 'ClaudeSettings', 'hook_entries', 'accepted', 'sources',
            'given', 'settings_layers', 'ProjectState', 'ClaudeState', 'read_state', 'server_layers', 'plugin_folders',
-           'markdown_files', 'read_front_matter', 'markdown_layers', 'dead_matcher', 'start', 'take_hooks',
-           'take_server', 'minimal_mode', 'take_all_hooks', 'is_switched_off', 'take_all_servers', 'read']
+           'markdown_files', 'read_front_matter', 'markdown_layers', 'dead_matcher', 'own_variables', 'shell_prefix',
+           'start_hook', 'take_hook', 'take_server', 'minimal_mode', 'why_hooks_are_off', 'take_all_hooks',
+           'is_switched_off', 'take_all_servers', 'read']
 
 # %% ../../../nbs/agents/claude/config.ipynb #c573583a
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
+from msgspec.structs import replace
 
-from ..config import CommandRole, MissingKey, PathSetting, fill
+from ..config import MissingKey, PathSetting, fill
 from panelore.agents.config_files import (
     COMMAND_LINE,
     STRICT,
     UTF16,
     ConfigReader,
+    Entry,
     HookEntry,
     Layer,
     Reading,
-    ServerEntry,
     Syntax,
-    add_command,
     dig,
+    folders_down,
     hooks_in,
     merged,
     mismatch,
-    misplaced,
     plugin_layers,
     servers_in,
+    start_server,
 )
 from ...core.files import list_folder, read_text
 from ...core.settings import front_matter, line_of, read_settings
@@ -113,17 +116,17 @@ def hook_entries(layer: Layer) -> Iterator[HookEntry]:
     """A layer's hooks, with those that stand outside `hooks`."""
     for hook in hooks_in(layer, EVENTS, ClaudeHook):
         mistake = hook.mistake or mismatch(hook.group, HookGroup)
-        if not mistake and hook.entry["type"] == "command" and "command" not in hook.entry:
+        if not mistake and hook.says["type"] == "command" and "command" not in hook.says:
             mistake = "it has no `command`"
-        yield hook._replace(mistake=mistake)
+        yield replace(hook, mistake=mistake)
     for event in sorted(EVENTS & layer.says.keys()):
-        yield HookEntry(event, layer.says[event], "it is not inside `hooks`")
+        yield HookEntry(event, layer.says[event], layer, mistake="it is not inside `hooks`")
 
 
 def accepted(reading: Reading, layer: Layer) -> Layer:
     """A layer of settings, or an empty one if Claude Code would reject it."""
-    guards = (hook for hook in hook_entries(layer) if hook.mistake and hook.event in GUARDS)
-    faults = (f"a `{hook.event}` hook is malformed: {hook.mistake}" for hook in guards)
+    guards = (hook for hook in hook_entries(layer) if hook.mistake and hook.name in GUARDS)
+    faults = (f"a `{hook.name}` hook is malformed: {hook.mistake}" for hook in guards)
     fault = mismatch(layer.says, ClaudeSettings) or next(faults, None)
     if fault and not layer.managed:
         reading.skip_file(layer.file, "rejected", fault)
@@ -190,12 +193,12 @@ def server_layers(reading: Reading, state: Layer, top: Path) -> list[Layer]:
     """The three sources' servers, weakest first."""
     on = sources(reading)
     layers = [state] if "user" in on else []
-    for folder in reversed([reading.directory, *reading.directory.parents]):
-        if "project" in on:
-            layer = reading.load(folder / ".mcp.json", MCP_JSON)
-            if layer.says and not isinstance(layer.says.get("mcpServers"), dict):
-                reading.skip_file(layer.file, "rejected", "it has no object `mcpServers`")
+    for folder in folders_down("/", reading.directory) if "project" in on else ():
+        layer = reading.load(folder / ".mcp.json", MCP_JSON)
+        if isinstance(layer.says.get("mcpServers"), dict):
             layers.append(layer)
+        elif layer.says:
+            reading.skip_file(layer.file, "rejected", "it has no object `mcpServers`")
     if "local" in on:
         layers.append(Layer(state.file, dig(state.says, "projects", str(top))))
     return layers
@@ -250,7 +253,7 @@ TOOLS = ("Bash", "Read", "Edit", "Write", "WebFetch")
 def dead_matcher(hook: HookEntry) -> str | None:
     """Why a hook's matcher fits no tool, if that is plain."""
     matcher = hook.group.get("matcher") or "*"
-    if not re.search("ToolUse|PermissionRequest", hook.event) or matcher == "*":
+    if not re.search("ToolUse|PermissionRequest", hook.name) or matcher == "*":
         return None
     if matcher in map(str.lower, TOOLS):
         return "its matcher lacks the capitals of the tool's name"
@@ -262,52 +265,57 @@ def dead_matcher(hook: HookEntry) -> str | None:
     return None
 
 # %% ../../../nbs/agents/claude/config.ipynb #b1a89fc7
-def start(reading: Reading, role: CommandRole, name: str, layer: Layer, entry: Any) -> None:
-    """Note one well-formed entry as a command."""
+def own_variables(reading: Reading, layer: Layer) -> dict[str, Text]:
+    """The variables that Claude Code sets for the commands of a layer."""
     own = {"CLAUDE_PROJECT_DIR": Text(str(reading.directory))}
     if layer.plugin:
         own["CLAUDE_PLUGIN_ROOT"] = Text(layer.plugin)
     elif layer.file.endswith("/SKILL.md"):
         own["CLAUDE_PLUGIN_ROOT"] = Text(os.path.dirname(layer.file))
-    variables = reading.variables | own
-    written = [entry["command"], *dig(entry, "args", shape=list)]
-    if role == "MCP server":
-        known = variables if layer.plugin else reading.variables
-        words = [fill(word, known) for word in written]
-        added = {key: fill(value, known).value for key, value in dig(entry, "env").items()}
-        variables |= redacted_variables(added)
-    elif role == "hook" and "args" in entry:
-        words = [fill(word, own, defaults=False) for word in written]
-    else:
-        words = [Text("/bin/sh"), Text("-c"), Text(entry["command"])]
+    return own
+
+
+def shell_prefix(reading: Reading) -> tuple[Text, ...]:
+    """The program, with its options, that a variable can put in front of every command."""
     wrapper = reading.get("CLAUDE_CODE_SHELL_PREFIX")
-    prefix = tuple(map(Text, re.split(" (?=-)", wrapper))) if wrapper else ()
-    add_command(reading, role, name, layer, entry, words, variables, prefix=prefix)
+    return tuple(map(Text, re.split(" (?=-)", wrapper))) if wrapper else ()
 
 
-def take_hooks(reading: Reading, layer: Layer, off: str) -> None:
-    """Record each hook of a layer, or its skipping. `off` says why none runs, if none does."""
-    for hook in hook_entries(layer):
-        if (mistake := hook.mistake or dead_matcher(hook)) and not off:
-            reading.skip("hook", hook.event, layer.file, hook.entry, "mistake", mistake)
-        elif off or hook.entry["type"] != "command" or hook.entry.get("shell") == "powershell":
-            reason = off or "it is no shell command"
-            reading.skip("hook", hook.event, layer.file, hook.entry, "unused", reason)
-        else:
-            start(reading, "hook", hook.event, layer, hook.entry)
+def start_hook(reading: Reading, hook: Entry) -> None:
+    """Note a well-formed hook or status line."""
+    own, says = own_variables(reading, hook.layer), hook.says
+    words = [Text("/bin/sh"), Text("-c"), Text(says["command"])]
+    if hook.role == "hook" and "args" in says:
+        words = [fill(word, own, defaults=False) for word in (says["command"], *says["args"])]
+    reading.start(hook, words, reading.variables | own, prefix=shell_prefix(reading))
 
 
-def take_server(reading: Reading, server: ServerEntry, off: str) -> None:
-    """Record one server, or why it is skipped."""
-    name, entry, layer = server
-    remote = dig(entry, "type", shape=str) not in ("", "stdio") and "url" in entry
-    if off or remote:
-        reading.skip("MCP server", name, layer.file, entry, "unused", off or "it is remote")
-    elif mistake := mismatch(entry, ClaudeServer):
-        mistake = 'it has a `url`, and no `"type": "http"`' if "url" in dig(entry) else mistake
-        reading.skip("MCP server", name, layer.file, entry, "mistake", mistake)
+def take_hook(reading: Reading, hook: HookEntry, off: str) -> None:
+    """Start or skip one hook. `off` says why it is switched off, if it is."""
+    if off:
+        reading.skip(hook, "unused", off)
+    elif mistake := hook.mistake or dead_matcher(hook):
+        reading.skip(hook, "mistake", mistake)
+    elif hook.says["type"] != "command" or hook.says.get("shell") == "powershell":
+        reading.skip(hook, "unused", "it is no shell command")
     else:
-        start(reading, "MCP server", name, layer, entry)
+        start_hook(reading, hook)
+
+
+def take_server(reading: Reading, server: Entry, off: str) -> None:
+    """Start or skip one server."""
+    has_url = "url" in dig(server.says)
+    remote = has_url and dig(server.says, "type", shape=str) not in ("", "stdio")
+    if off or remote:
+        reading.skip(server, "unused", off or "it is remote")
+    elif mistake := mismatch(server.says, ClaudeServer):
+        reason = 'it has a `url`, and no `"type": "http"`' if has_url else mistake
+        reading.skip(server, "mistake", reason)
+    else:
+        variables = reading.variables | own_variables(reading, server.layer)
+        filled = partial(fill, variables=variables if server.layer.plugin else reading.variables)
+        folder, prefix = str(reading.directory), shell_prefix(reading)
+        start_server(reading, server, filled, variables, cwd=folder, prefix=prefix)
 
 # %% ../../../nbs/agents/claude/config.ipynb #c5d53e1d
 def minimal_mode(reading: Reading) -> str:
@@ -319,28 +327,36 @@ def minimal_mode(reading: Reading) -> str:
     return ""
 
 
+def why_hooks_are_off(reading: Reading, settings: list[Layer], managed: bool) -> str:
+    """Why an administrator's hooks (`managed`), or all the others, do not run, if they do not."""
+    policy = merged(layer.says for layer in settings if layer.managed)
+    says = policy if managed else merged(layer.says for layer in settings)
+    if mode := minimal_mode(reading):
+        return f"it runs with {mode}"
+    if says.get("disableAllHooks"):
+        return "hooks are switched off"
+    if policy.get("allowManagedHooksOnly") and not managed:
+        return "only managed hooks are allowed"
+    return ""
+
+
 def take_all_hooks(reading: Reading, settings: list[Layer]) -> None:
     """The hooks and the status line."""
-    policy = merged(layer.says for layer in settings if layer.managed)
-    mode = minimal_mode(reading)
-    for_all = "hooks are switched off" if policy.get("disableAllHooks") else ""
-    for_all = f"it runs with {mode}" if mode else for_all
-    for_user = "only managed hooks are allowed" if policy.get("allowManagedHooksOnly") else ""
-    if merged(layer.says for layer in settings).get("disableAllHooks"):
-        for_user = "hooks are switched off"
+    off = {managed: why_hooks_are_off(reading, settings, managed) for managed in (True, False)}
     layers = list(settings)
     for folder in reading.plugins:
         layers += plugin_layers(reading, folder, MANIFEST, "hooks", "hooks/hooks.json")
     for folder in dict.fromkeys([*map(str, reading.folders), *reading.plugins]):
         layers += markdown_layers(reading, folder)
     for layer in layers:
-        take_hooks(reading, layer, for_all or ("" if layer.managed else for_user))
+        for hook in hook_entries(layer):
+            take_hook(reading, hook, off[layer.managed])
     for layer in [layer for layer in settings if "statusLine" in layer.says][-1:]:
-        entry, off = layer.says["statusLine"], for_all or ("" if layer.managed else for_user)
-        if off := off or mismatch(entry, StatusLine) or "":
-            reading.skip("status line", "statusLine", layer.file, entry, "unused", off)
+        status_line = Entry("statusLine", layer.says["statusLine"], layer, "status line")
+        if reason := off[layer.managed] or mismatch(status_line.says, StatusLine):
+            reading.skip(status_line, "unused", reason)
         else:
-            start(reading, "status line", "statusLine", layer, entry)
+            start_hook(reading, status_line)
 
 # %% ../../../nbs/agents/claude/config.ipynb #81a39a22
 def is_switched_off(name: str, layers: list[Layer]) -> bool:
@@ -392,10 +408,10 @@ def read(reading: Reading) -> None:
     settings = settings_layers(reading, home, top)
     file = reading.machine.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
     state = Layer(str(file), reading.once(read_state, file, "rejected") or {})
-    misplaced(reading, state, "hook", "hooks", "hooks belong in settings.json")
+    reading.skip_misplaced(state, "hook", "hooks", "hooks belong in settings.json")
     for layer in settings:
         reason = "servers belong in .mcp.json or .claude.json"
-        misplaced(reading, layer, "MCP server", "mcpServers", reason)
+        reading.skip_misplaced(layer, "MCP server", "mcpServers", reason)
         added = dig(layer.says, "env")
         reading.variables |= redacted_variables({name: str(value) for name, value in added.items()})
         if "PATH" in added:
@@ -403,8 +419,11 @@ def read(reading: Reading) -> None:
         if "teammateMode" in layer.says:
             reading.teammate_modes.append((str(layer.says["teammateMode"]), layer.file))
     says = merged(layer.says for layer in settings)
-    folders = plugin_folders(reading, home, dig(says, "enabledPlugins"))
-    reading.plugins += filter(os.path.isdir, dict.fromkeys(folders))
+    for folder in dict.fromkeys(plugin_folders(reading, home, dig(says, "enabledPlugins"))):
+        if os.path.isdir(folder):
+            reading.plugins.append(folder)
+        elif folder:
+            reading.skip_file(folder, "unread", "it is a plugin that is switched on, and is gone")
     take_all_hooks(reading, settings)
     take_all_servers(reading, settings, state, top)
 

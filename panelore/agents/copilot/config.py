@@ -9,27 +9,29 @@ __all__ = ['EVENTS', 'SETTINGS', 'HOOK_FILE', 'CONFIG', 'CopilotHook', 'hook_ent
 # %% ../../../nbs/agents/copilot/config.ipynb #af7cf493
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
-from ..config import fill
+from ..config import SkipCause, fill
 from panelore.agents.config_files import (
     ANY_MARK,
     COMMAND_LINE,
     NO_EVENT,
+    NO_TABLE,
     STRICT,
     ConfigReader,
+    Entry,
     Layer,
     LocalServer,
     Reading,
-    ServerEntry,
     Syntax,
-    add_command,
-    add_server,
     dig,
+    folders_down,
     merged,
     mismatch,
     servers_in,
+    start_server,
 )
 from .launch import HOME
 from ...core.files import list_folder
@@ -56,35 +58,34 @@ class CopilotHook(TypedDict, total=False):
     env: dict[str, str]
 
 
-def hook_entries(layer: Layer) -> Iterator[tuple[str, Any]]:
-    """Each entry under a layer's `hooks`, after its event."""
+def hook_entries(layer: Layer) -> Iterator[Entry]:
+    """Each entry under a layer's `hooks`, named by its event."""
     for event, listed in dig(layer.says, "hooks").items():
-        for entry in listed if isinstance(listed, list) else [[listed]]:
-            for hook in dig(entry, "hooks", shape=list) or [entry]:
-                yield event, hook
+        for group in listed if isinstance(listed, list) else [[listed]]:
+            for says in dig(group, "hooks", shape=list) or [group]:
+                yield Entry(event, says, layer)
 
 
 def take_hooks(reading: Reading, layer: Layer, top: Path) -> None:
     """Start or skip each hook of a layer. What only Claude Code understands is no mistake."""
-    borrowed = Path(layer.file).parent.name == ".claude"
+    cause: SkipCause = "unused" if Path(layer.file).parent.name == ".claude" else "mistake"
     folders = dict.fromkeys(("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), Text(str(top)))
-    for event, entry in hook_entries(layer):
-        line = dig(entry, "bash", shape=str) or dig(entry, "command", shape=str)
-        mistake = mismatch(entry, CopilotHook) if event in EVENTS else NO_EVENT
+    if listed := dig(layer.says, "hooks", shape=list):
+        reading.skip(Entry("hooks", listed, layer), cause, NO_TABLE)
+    for hook in hook_entries(layer):
+        says = dig(hook.says)
+        line = dig(says, "bash", shape=str) or dig(says, "command", shape=str)
+        mistake = mismatch(hook.says, CopilotHook) if hook.name in EVENTS else NO_EVENT
         if layer.says.get("disableAllHooks") is True:
-            reading.skip("hook", event, layer.file, entry, "unused", "it is switched off")
-        elif not line and dig(entry).keys() & {"powershell", "url", "prompt"}:
-            reading.skip("hook", event, layer.file, entry, "unused", "it is no command for bash")
+            reading.skip(hook, "unused", "it is switched off")
+        elif not line and says.keys() & {"powershell", "url", "prompt"}:
+            reading.skip(hook, "unused", "it is no command for bash")
         elif mistake or not line:
-            reason = mistake or "it has neither `bash` nor `command`"
-            reading.skip(
-                "hook", event, layer.file, entry, "unused" if borrowed else "mistake", reason
-            )
+            reading.skip(hook, cause, mistake or "it has neither `bash` nor `command`")
         else:
-            words = [Text("/bin/bash"), Text("-c"), Text(line)]
-            variables = reading.variables | folders | redacted_variables(entry.get("env", {}))
-            cwd = os.path.normpath(top / entry.get("cwd", ""))
-            add_command(reading, "hook", event, layer, entry, words, variables, cwd=cwd)
+            variables = reading.variables | folders | redacted_variables(says.get("env", {}))
+            folder = os.path.normpath(top / says.get("cwd", ""))
+            reading.start(hook, map(Text, ("/bin/bash", "-c", line)), variables, cwd=folder)
 
 # %% ../../../nbs/agents/copilot/config.ipynb #e379dbbc
 SETTINGS = Syntax(comments=True, commas=True)
@@ -93,11 +94,10 @@ SETTINGS = Syntax(comments=True, commas=True)
 def server_layers(reading: Reading, home: Path, top: Path) -> Iterator[Layer]:
     """The lists of servers, weakest first."""
     yield reading.load(home / "mcp-config.json", SETTINGS)
-    for folder in reversed([reading.directory, *reading.directory.parents]):
-        if folder.is_relative_to(top):
-            name = ".mcp.json" if os.path.exists(folder / ".mcp.json") else ".github/mcp.json"
-            file, says, *_ = reading.load(folder / name, SETTINGS)
-            yield Layer(file, says if "mcpServers" in says else {"mcpServers": says})
+    for folder in folders_down(top, reading.directory):
+        name = ".mcp.json" if os.path.exists(folder / ".mcp.json") else ".github/mcp.json"
+        file, says, *_ = reading.load(folder / name, SETTINGS)
+        yield Layer(file, says if "mcpServers" in says else {"mcpServers": says})
     for given in reading.options.values("--additional-mcp-config"):
         if given.startswith("@"):
             yield reading.load(reading.machine.expand(given[1:]), SETTINGS)
@@ -105,20 +105,15 @@ def server_layers(reading: Reading, home: Path, top: Path) -> Iterator[Layer]:
             yield reading.inline(given, COMMAND_LINE, STRICT)
 
 
-def take_server(reading: Reading, server: ServerEntry, on: bool) -> None:
+def take_server(reading: Reading, server: Entry, on: bool) -> None:
     """Start or skip one server."""
-    name, entry, layer = server
-
-    def filled(text: str) -> Text:
-        return fill(text, reading.variables, "$")
-
-    if not on or "url" in dig(entry):
-        reason = "it is remote" if on else "it is switched off"
-        reading.skip("MCP server", name, layer.file, entry, "unused", reason)
-    elif mistake := mismatch(entry, LocalServer):
-        reading.skip("MCP server", name, layer.file, entry, "mistake", mistake)
+    if not on or "url" in dig(server.says):
+        reading.skip(server, "unused", "it is remote" if on else "it is switched off")
+    elif mistake := mismatch(server.says, LocalServer):
+        reading.skip(server, "mistake", mistake)
     else:
-        add_server(reading, server, filled)
+        filled = partial(fill, variables=reading.variables, form="$")
+        start_server(reading, server, filled, reading.variables)
 
 # %% ../../../nbs/agents/copilot/config.ipynb #66b998e1
 HOOK_FILE = Syntax(refused_marks=ANY_MARK)
@@ -142,8 +137,8 @@ def read(reading: Reading) -> None:
 
     user = settings[0]
     if line := dig(user.says, "statusLine", "command", shape=str):
-        words, entry = [Text("/bin/sh"), Text("-c"), Text(line)], user.says["statusLine"]
-        add_command(reading, "status line", "statusLine", user, entry, words, reading.variables)
+        status_line = Entry("statusLine", user.says["statusLine"], user, "status line")
+        reading.start(status_line, map(Text, ("/bin/sh", "-c", line)), reading.variables)
 
     enabled = reading.options.values("--enable-mcp-server")
     off = [name for name in dig(says, "disabledMcpServers", shape=list) if name not in enabled]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SETTINGS', 'EVENTS', 'PROJECT_VARIABLES', 'CONFIG', 'system_layer', 'distrusts', 'settings_layers',
-           'extension_layers', 'with_paths', 'GeminiHook', 'take_hooks', 'take_server', 'read']
+           'extension_layers', 'with_paths', 'GeminiHook', 'take_hooks', 'with_named_servers', 'take_server', 'read']
 
 # %% ../../../nbs/agents/gemini/config.ipynb #d80b8967
 import os
@@ -21,19 +21,18 @@ from panelore.agents.config_files import (
     ANY_MARK,
     STRICT,
     ConfigReader,
+    Entry,
     Layer,
     LocalServer,
     Reading,
-    ServerEntry,
     Syntax,
-    add_command,
-    add_server,
     dig,
     hooks_in,
     load_dotenv,
     merged,
     mismatch,
     servers_in,
+    start_server,
 )
 from ...core.files import list_folder
 from ...core.text import quote
@@ -95,8 +94,11 @@ def extension_layers(reading: Reading, home: Path) -> Iterator[Layer]:
         if name.lower() in chosen if any(chosen) else not switched_off:
             reading.plugins.append(folder)
             hooks = reading.load(file.parent / "hooks/hooks.json", STRICT)
-            yield Layer(manifest.file, {"mcpServers": dig(manifest.says, "mcpServers")}, folder)
+            yield Layer(manifest.file, {"mcpServers": manifest.says.get("mcpServers")}, folder)
             yield hooks._replace(plugin=folder)
+    for record in list_folder(home, "extensions/*/.gemini-extension-install.json", unread=[]):
+        if not os.path.exists(record.with_name("gemini-extension.json")):
+            reading.skip_file(str(record.parent), "unread", "it is an extension that is linked")
 
 
 def with_paths(text: str, reading: Reading, layer: Layer) -> str:
@@ -126,33 +128,38 @@ def take_hooks(reading: Reading, layer: Layer, on: bool, disabled: list[Any]) ->
     folder = str(reading.directory)
     variables = reading.variables | dict.fromkeys(PROJECT_VARIABLES, Text(folder))
     quoted = dict.fromkeys(PROJECT_VARIABLES, Text(quote(folder)))
-    for event, entry, mistake, *_ in hooks_in(layer, EVENTS, GeminiHook):
-        if event in ("enabled", "disabled", "notifications"):  # older switches, not events
+    for hook in hooks_in(layer, EVENTS, GeminiHook):
+        if hook.name in ("enabled", "disabled", "notifications"):  # older switches, not events
             continue
-        if mistake:
-            reading.skip("hook", event, layer.file, entry, "mistake", mistake)
-        elif not on or (entry.get("name") or entry["command"]) in disabled:
-            reading.skip("hook", event, layer.file, entry, "unused", "it is switched off")
+        if hook.mistake:
+            reading.skip(hook, "mistake", hook.mistake)
+        elif not on or (hook.says.get("name") or hook.says["command"]) in disabled:
+            reading.skip(hook, "unused", "it is switched off")
         else:
-            line = fill(with_paths(entry["command"], reading, layer), quoted, "$", defaults=False)
-            words = [Text("bash"), Text("-c"), line]
-            add_command(reading, "hook", event, layer, entry, words, variables)
+            written = with_paths(hook.says["command"], reading, layer)
+            line = fill(written, quoted, "$", defaults=False)
+            reading.start(hook, [Text("bash"), Text("-c"), line], variables)
 
-# %% ../../../nbs/agents/gemini/config.ipynb #9f3bfb6d
-def take_server(reading: Reading, server: ServerEntry, on: bool) -> None:
+# %% ../../../nbs/agents/gemini/config.ipynb #ec68b397
+def with_named_servers(layer: Layer) -> Layer:
+    """A layer in which a list of servers is named by position."""
+    listed = dig(layer.says, "mcpServers", shape=list)
+    numbered = {str(number): says for number, says in enumerate(listed)}
+    return layer._replace(says={"mcpServers": numbered}) if numbered else layer
+
+
+def take_server(reading: Reading, server: Entry, on: bool) -> None:
     """Start or skip one server."""
-    name, entry, layer = server
 
     def filled(text: str) -> Text:
-        return fill(with_paths(text, reading, layer), reading.variables, "$")
+        return fill(with_paths(text, reading, server.layer), reading.variables, "$")
 
-    if not on or dig(entry).keys() & {"url", "httpUrl"}:
-        reason = "it is remote" if on else "it is switched off"
-        reading.skip("MCP server", name, layer.file, entry, "unused", reason)
-    elif mistake := mismatch(entry, LocalServer):
-        reading.skip("MCP server", name, layer.file, entry, "mistake", mistake)
+    if not on or dig(server.says).keys() & {"url", "httpUrl"}:
+        reading.skip(server, "unused", "it is remote" if on else "it is switched off")
+    elif mistake := mismatch(server.says, LocalServer):
+        reading.skip(server, "mistake", mistake)
     else:
-        add_server(reading, server, filled)
+        start_server(reading, server, filled, reading.variables)
 
 # %% ../../../nbs/agents/gemini/config.ipynb #b1db1809
 def read(reading: Reading) -> None:
@@ -181,7 +188,7 @@ def read(reading: Reading) -> None:
     allowed = named.split(",") if named else dig(says, "mcp", "allowed", shape=list)
     excluded = [] if named else listed("mcp", "excluded")
     switches = reading.load(home / "mcp-server-enablement.json", STRICT).says
-    for server in servers_in(layers, "mcpServers"):
+    for server in servers_in(map(with_named_servers, layers), "mcpServers"):
         blocked = server.name in excluded or (allowed and server.name not in allowed)
         enabled = dig(switches, server.name.lower()).get("enabled") is not False
         take_server(reading, server, enabled and not blocked)

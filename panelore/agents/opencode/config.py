@@ -8,6 +8,7 @@ __all__ = ['SYNTAX', 'NAMES', 'CONFIG', 'settings_layers', 'OpenCodeServer', 'ta
 # %% ../../../nbs/agents/opencode/config.ipynb #624da30d
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, NotRequired, TypedDict
 
@@ -17,20 +18,18 @@ from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     UTF16,
     ConfigReader,
+    Entry,
     Layer,
     Reading,
-    ServerEntry,
     Syntax,
-    add_server,
     dig,
-    label,
+    folders_down,
     merged,
     mismatch,
-    misplaced,
     servers_in,
+    start_server,
 )
 from ...host.git import checkout
-from ...shell.evaluate.calls import Text
 
 # %% ../../../nbs/agents/opencode/config.ipynb #2b1e4df5
 SYNTAX = Syntax(comments=True, commas=True, refused_marks=UTF16, otherwise="fatal")
@@ -41,8 +40,7 @@ def settings_layers(reading: Reading) -> list[Layer]:
     """Its settings, weakest first."""
     home = reading.machine.folder("XDG_CONFIG_HOME", ".config") / "opencode"
     here, worktree = Path(os.path.realpath(reading.directory)), checkout(str(reading.directory))
-    top = worktree.root if worktree else "/"
-    project = [up for up in (here, *here.parents) if up.is_relative_to(top)][::-1]
+    project = folders_down(worktree.root if worktree else "/", here)
     if reading.get("OPENCODE_DISABLE_PROJECT_CONFIG").lower() in ("1", "true"):
         project = []
     own = [folder / ".opencode" for folder in (*project, reading.machine.home)]
@@ -65,35 +63,32 @@ class OpenCodeServer(TypedDict):
     cwd: NotRequired[str]
 
 
-def take_server(reading: Reading, server: ServerEntry) -> None:
+def take_server(reading: Reading, server: Entry) -> None:
     """Start or skip one server."""
-    name, entry, layer = server
-
-    def filled(text: str) -> Text:
-        return fill(text, reading.variables, "{env:")
-
-    says = dig(entry)
+    says = dig(server.says)
     if says.get("enabled") is False or says.get("disabled") is True:
-        reading.skip("MCP server", name, layer.file, entry, "unused", "it is switched off")
+        reading.skip(server, "unused", "it is switched off")
     elif says.get("type") == "remote" or says == {"enabled": True}:
-        reading.skip("MCP server", name, layer.file, entry, "unused", "it is remote")
-    elif mistake := mismatch(entry, OpenCodeServer):
-        reason = f"the server `{label(name)}` is malformed: {mistake}"
-        reading.skip_file(layer.file, "fatal", reason)
+        reading.skip(server, "unused", "it is remote")
+    elif mistake := mismatch(server.says, OpenCodeServer):
+        reason = f"the server `{server.label}` is malformed: {mistake}"
+        reading.skip_file(server.layer.file, "fatal", reason)
     else:
-        add_server(reading, server, filled, env_key="environment")
+        filled = partial(fill, variables=reading.variables, form="{env:")
+        start_server(reading, server, filled, reading.variables, env_key="environment")
 
 
 def read(reading: Reading) -> None:
     """Read what OpenCode would."""
     settings, servers = settings_layers(reading), []
     for layer in settings:
-        misplaced(reading, layer, "MCP server", "mcpServers", "it is under `mcpServers`, not `mcp`")
-        misplaced(reading, layer, "hook", "hooks", "it has plugins, and no hooks")
-        listed = dict(dig(layer.says, "mcp"))
-        if "type" not in dig(listed, "servers"):  # OpenCode 2 lists them one level down
-            listed.pop("timeout", None)
-            listed |= dig(listed.pop("servers", None))
+        reason = "it is under `mcpServers`, not `mcp`"
+        reading.skip_misplaced(layer, "MCP server", "mcpServers", reason)
+        reading.skip_misplaced(layer, "hook", "hooks", "it has plugins, and no hooks")
+        listed = layer.says.get("mcp")
+        if isinstance(listed, dict) and "type" not in dig(listed, "servers"):
+            upper = {name: listed[name] for name in listed if name not in ("timeout", "servers")}
+            listed = upper | dig(listed, "servers")  # OpenCode 2 lists them one level down
         servers.append(layer._replace(says={"mcp": listed}))
     for server in servers_in(servers, "mcp", merge=True):
         take_server(reading, server)
