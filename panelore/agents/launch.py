@@ -50,13 +50,6 @@ Purpose = Literal["daemon", "utility", "background", "headless", "main"]
 Meaning = Literal["session", "new-session", "fork", "directory", "worktree"]
 
 
-CLOUD_ACCOUNT = (  # the variables by which several agents find an account at Amazon or Google
-    *("AWS_PROFILE", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
-    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "CLOUDSDK_CONFIG"),
-)
-
-
 class OptionRow(msgspec.Struct, frozen=True):
     """One option of an agent, or one subcommand: that is a name without a dash."""
 
@@ -111,6 +104,14 @@ def sets(key: str) -> Callable[[str], Mapping[str, str]]:
 def implies(**modes: str) -> Callable[[str], Mapping[str, str]]:
     """For a flag that stands for some modes, unless it is written `--flag=false`."""
     return lambda value: modes if value in ("", "true") else {}
+
+# %% ../../nbs/agents/launch.ipynb #171ffd0d
+CLOUD_ACCOUNT = (
+    *("AWS_*PROFILE", "AWS_*REGION", "AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_ENDPOINT_URL*"),
+    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_CONFIG"),
+    *("AZURE_CLIENT_ID", "AZURE_TENANT_ID", "AZURE_CONFIG_DIR"),
+)
 
 # %% ../../nbs/agents/launch.ipynb #3cbbf15d
 class Launch(msgspec.Struct, frozen=True, kw_only=True, dict=True):

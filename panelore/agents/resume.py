@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REASONS', 'OPERAND', 'Hold', 'lost_options', 'gone_rules', 'holds_of', 'Ended', 'ended', 'stricter', 'final_mode',
            'is_same_model', 'options_at_end', 'unrecorded_modes', 'has_same_options', 'remake_worktree', 'Resume',
-           'needed_variables', 'can_resume', 'start_command', 'check_command', 'resume']
+           'needed_variables', 'start_command', 'check_command', 'resume']
 
 # %% ../../nbs/agents/resume.ipynb #71f39c7d
 import os
@@ -245,12 +245,6 @@ def needed_variables(saved: SavedAgent) -> tuple[str, ...]:
     carried = AGENTS[saved.agent].home[0] if saved.agent in AGENTS and saved.config_home else ""
     return tuple(name for name in saved.variables or () if name != carried)
 
-
-def can_resume(saved: SavedAgent) -> bool:
-    """Whether there is any command to give. Only its lead can start a teammate."""
-    looks_like_option = (saved.session or "").startswith("-")
-    return bool(saved.agent) and not (saved.teammate or saved.remote or looks_like_option)
-
 # %% ../../nbs/agents/resume.ipynb #2ab88904
 def start_command(saved: SavedAgent, machine: Machine, fresh: bool, add: Sequence[str]) -> str:
     """The command that starts an agent with its options, on its session unless `fresh`."""
@@ -284,7 +278,8 @@ def resume(
     saved: SavedAgent, machine: Machine, *, fresh: bool = False, add: Sequence[str] = ()
 ) -> Resume | None:
     """How to resume an agent, or to start it `fresh`. `add` holds further options for it."""
-    if not can_resume(saved):
+    looks_like_option = (saved.session or "").startswith("-")
+    if not saved.agent or saved.teammate or saved.remote or looks_like_option:
         return None
     holds, needs = tuple(holds_of(saved, machine)), needed_variables(saved)
     start, check = start_command(saved, machine, fresh, add), check_command(saved)

@@ -169,7 +169,7 @@ class AppliedPane(msgspec.Struct, frozen=True, kw_only=True):
 
     title: str  # its agent's name, else its title
     session: str | None  # the id of its agent's conversation
-    outcome: Outcome  # restored, held or failed; changed if it ran a program that is no agent
+    outcome: Outcome  # restored, held or failed; changed if what it ran is not started again
     reason: str | None  # why it is not as it was
     agent: str | None  # the kind of agent in it
     directory: str  # where it worked
@@ -187,8 +187,10 @@ def outcome_of(step: Step, agent: PaneProcess | None, machine: Machine) -> tuple
         return "held", step.reason
     if step.action == "fail":
         return "failed", step.reason
+    if step.reason:
+        return "changed", step.reason
     if not step.saved.agent:
-        return ("changed", step.reason) if step.reason else ("restored", "")
+        return "restored", ""
     if agent is None:
         return "failed", "it ran, and has ended again"
     if agent.conversation.session:
@@ -213,7 +215,7 @@ FAILED = Code(
 NOT_RESTARTED = Code(
     "restore.not-restarted",
     "info",
-    "A pane ran a program that is no agent. panelore starts none of those.",
+    "A pane ran a program that is no agent, or a conversation that came back and was then left.",
     "Start it yourself, if you need it.",
 )
 
@@ -233,7 +235,7 @@ def _row(step: Step, place: str, agent: PaneProcess | None, machine: Machine) ->
         made=step.needs_pane and step.pane is not None,
         started=step.action == "start" and agent is not None,
         command=resume.line if resume else None,
-        fix=resume.fix if resume and resume.holds else None,
+        fix=resume.fix if resume and (resume.holds or outcome == "changed") else None,
     )
 
 

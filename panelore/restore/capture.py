@@ -183,13 +183,13 @@ def set_aside(path: Path, now: Snapshot, machine: Machine) -> Iterator[Finding]:
         old = read_snapshot(path, machine)
     except InputError:
         return  # there is no snapshot to lose
-    sessions = sessions_in(now)
-    places = {(now.workspaces[pane.workspace].server, pane.id) for pane in now.panes if pane.agent}
+    stopped = sessions_in(old) - sessions_in(now)
+    places = {(now.server_of(pane), pane.id) for pane in now.panes if pane.agent}
 
     def is_running(pane: SavedPane) -> bool:
         if pane.session:
-            return pane.session in sessions
-        return (old.workspaces[pane.workspace].server, pane.id) in places
+            return pane.session not in stopped
+        return (old.server_of(pane), pane.id) in places
 
     if gone := [pane.label for pane in old.panes if pane.agent and not is_running(pane)]:
         copy = path.with_name(f"{path.stem}.{_stamp(time.time())}{path.suffix}")

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['UNREADABLE', 'TRUST', 'NO_BINDING', 'NO_SESSION', 'UNCONFIRMED', 'TEAMMATE', 'HELD', 'VARIABLES', 'MANUAL',
            'NOT_LAID_OUT', 'NO_DIRECTORY', 'NO_TRANSCRIPT', 'SHARED', 'UNCHECKED', 'RISKS', 'Outlook', 'unreadable',
-           'trust_prompts', 'ResumeFacts', 'held_agents', 'gather_facts', 'has_transcript', 'risks', 'has_agent',
-           'PaneForecast', 'Forecast', 'finding_of', 'judge', 'forecast_restore']
+           'stores_of', 'trust_prompts', 'ResumeFacts', 'held_agents', 'transcripts_of', 'gather_facts', 'risks',
+           'has_agent', 'PaneForecast', 'Forecast', 'finding_of', 'judge', 'forecast_restore']
 
 # %% ../../nbs/restore/forecast.ipynb #bbeab5f8
 import os
@@ -17,7 +17,7 @@ from typing import ClassVar, Literal
 import msgspec
 
 from ..agents.recognise import AGENTS
-from ..agents.resume import can_resume, holds_of, needed_variables, resume
+from ..agents.resume import holds_of, needed_variables, resume
 from ..agents.saved import agent_machine
 from ..core.errors import InputError, PaneloreError
 from ..core.files import exists
@@ -50,15 +50,21 @@ def unreadable(error: PaneloreError, unknown: str) -> Finding:
     return UNREADABLE.found(f"{error}. {unknown}", file=getattr(error, "source", None))
 
 # %% ../../nbs/restore/forecast.ipynb #3c4a4a08
+def stores_of(panes: Iterable[SavedPane]) -> list[list[SavedPane]]:
+    """The panes of agents whose files are on this machine, grouped by agent and config folder."""
+    local = [pane for pane in panes if pane.agent in AGENTS and not pane.remote]
+    known = [pane for pane in local if pane.config_home or not pane.own_config]
+    return list(group(known, lambda pane: (pane.agent, pane.config_home)).values())
+
+
 def trust_prompts(panes: Iterable[SavedPane], machine: Machine) -> list[Finding]:
     """Which of these agents are likely to stop at a folder-trust prompt."""
-    local = [pane for pane in panes if pane.directory and not (pane.remote or pane.own_config)]
-    by_agent = group(local, lambda pane: pane.agent if pane.agent in AGENTS else None)
     findings = []
-    for kind, alike in by_agent.items():
-        agent, by_folder = AGENTS[kind], group(alike, lambda pane: pane.directory)
+    for alike in stores_of(panes):
+        agent = AGENTS[alike[0].agent or ""]
+        by_folder = group(alike, lambda pane: pane.directory or None)
         try:
-            folders = agent.launch.untrusted(machine, by_folder)
+            folders = agent.launch.untrusted(agent_machine(alike[0], machine), by_folder)
         except InputError as error:
             findings.append(unreadable(error, "Trust prompts cannot be predicted."))
             continue
@@ -75,58 +81,52 @@ class ResumeFacts(msgspec.Struct, frozen=True):
     """What the machine says about a snapshot's panes."""
 
     missing_directories: frozenset[str]
-    transcripts: dict[tuple[str | None, str | None], set[str]]  # by agent and its config home
+    has_transcript: dict[str, bool]  # by session; one that cannot be told is absent
     resumes_agents: bool  # false if cmux is set not to
     held: dict[int, str]  # for each held agent, by its pane's number: why, and what to do
     findings: tuple[Finding, ...]
 
 
-def held_agents(snapshot: Snapshot, machine: Machine) -> dict[int, str]:
-    """The advice for each held agent, by its pane's number. A lost folder is a risk of its own."""
-    if snapshot.can.resumes:
+def held_agents(snapshot: Snapshot, machine: Machine) -> Iterator[tuple[int, str]]:
+    """Each held agent's pane, by its number, with advice. A lost folder is a risk of its own."""
+    for number, pane in enumerate(snapshot.panes):
+        is_held = pane.agent and any(hold.kind != "folder" for hold in holds_of(pane, machine))
+        if is_held and (resuming := resume(pane, machine)):
+            yield number, resuming.advice()
+
+
+def transcripts_of(alike: Sequence[SavedPane], machine: Machine) -> dict[str, bool]:
+    """Whether each of these conversations, of one agent and config folder, is still stored."""
+    agent, own = AGENTS[alike[0].agent or ""], agent_machine(alike[0], machine)
+    if not agent.stored or not any(map(exists, agent.transcripts.folders(own))):
         return {}
-    held = {}
-    for at, pane in enumerate(snapshot.panes):
-        if can_resume(pane) and any(hold.kind != "folder" for hold in holds_of(pane, machine)):
-            resuming = resume(pane, machine)
-            held[at] = resuming.advice() if resuming else ""
-    return held
+    stored, found = agent.stored(own), {}
+    for pane in alike:
+        session = pane.session or ""
+        # On a command line, a session can also go by a name, which no file carries.
+        if session in stored or pane.recorded or re.fullmatch(r"[0-9a-f-]+", session):
+            found[session] = session in stored
+    return found
 
-
+# %% ../../nbs/restore/forecast.ipynb #a15209c9
 def gather_facts(snapshot: Snapshot, machine: Machine) -> ResumeFacts:
     """Look for everything that these panes need in order to resume."""
     findings = trust_prompts(snapshot.panes, machine)
-    resumes, transcripts = True, {}
-    stores = {(pane.agent, pane.config_home): pane for pane in snapshot.panes if pane.session}
-    for store, pane in stores.items():
-        if (agent := AGENTS.get(pane.agent or "")) and agent.stored:
-            own = agent_machine(pane, machine)
-            try:
-                if any(map(exists, agent.transcripts.folders(own))):
-                    transcripts[store] = agent.stored(own)
-            except InputError as error:
-                findings.append(unreadable(error, "Its transcripts were not checked."))
+    resumes = True
+    transcripts: dict[str, bool] = {}
+    for alike in stores_of(pane for pane in snapshot.panes if pane.session):
+        try:
+            transcripts |= transcripts_of(alike, machine)
+        except InputError as error:
+            findings.append(unreadable(error, "Its transcripts were not checked."))
     try:
         resumes = not snapshot.can.resumes or cmux_sessions.resumes_agents(machine)
     except InputError as error:
         findings.append(unreadable(error, "Whether cmux resumes agents at all is unknown."))
     folders = {pane.directory for pane in snapshot.panes if pane.directory and not pane.remote}
     missing = frozenset(folder for folder in folders if not os.path.isdir(machine.expand(folder)))
-    held = held_agents(snapshot, machine)
+    held = {} if snapshot.can.resumes else dict(held_agents(snapshot, machine))
     return ResumeFacts(missing, transcripts, resumes, held, tuple(findings))
-
-
-def has_transcript(pane: SavedPane, facts: ResumeFacts) -> bool | None:
-    """Whether a pane's conversation is still stored, or `None` if that cannot be told."""
-    stored = facts.transcripts.get((pane.agent, pane.config_home))
-    elsewhere = pane.remote or (pane.own_config and not pane.config_home)
-    if stored is None or elsewhere or not pane.session:
-        return None
-    # On a command line, a session can also go by a name, which no file carries.
-    is_id = pane.recorded or re.fullmatch(r"[0-9a-f-]+", pane.session)
-    if pane.session in stored:
-        return True
-    return False if is_id else None
 
 # %% ../../nbs/restore/forecast.ipynb #c0ca3909
 NO_BINDING = Code(
@@ -219,25 +219,27 @@ RISKS = {
     UNCHECKED: ("transcript not checked", "panelore does not see where it is kept"),
 }
 
-# %% ../../nbs/restore/forecast.ipynb #57490131
+# %% ../../nbs/restore/forecast.ipynb #80dba10a
 def risks(pane: SavedPane, source: SnapshotSource, facts: ResumeFacts) -> Iterator[Code]:
     """What stands between one pane and its return."""
     if not pane.in_layout:
         yield NOT_LAID_OUT
+    if pane.teammate:
+        yield TEAMMATE
+        return
     if source.resumes and pane.terminal:
         stopped = pane.agent and (pane.agent_running is False or not facts.resumes_agents)
-        if not (pane.bound or pane.session):
+        if not (pane.bound or pane.auto_resume):
             yield NO_BINDING
         elif stopped or not pane.auto_resume:
             yield MANUAL
-    elif pane.teammate:
-        yield TEAMMATE
-        return
+        elif pane.agent and not pane.session:
+            yield NO_SESSION
     elif pane.agent in AGENTS and not pane.recorded:
         yield UNCONFIRMED if pane.session else NO_SESSION
     if pane.directory in facts.missing_directories and not pane.remote:
         yield NO_DIRECTORY
-    if pane.agent and pane.session and not (stored := has_transcript(pane, facts)):
+    if pane.agent and pane.session and not (stored := facts.has_transcript.get(pane.session)):
         yield UNCHECKED if stored is None else NO_TRANSCRIPT
     if needed_variables(pane) and not source.resumes:
         yield VARIABLES

@@ -9,7 +9,7 @@ __all__ = ['BY_ID', 'BY_LOOKS', 'BY_RESEMBLANCE', 'TIE_BREAKERS', 'Clues', 'Cand
 
 # %% ../../nbs/restore/matching.ipynb #be7f3d14
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Literal
 
@@ -185,8 +185,10 @@ class Matching(msgspec.Struct, frozen=True):
     moved: frozenset[int]
 
 
-def match(before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = ()) -> Matching:
-    """Pair two snapshots' panes. `closed` are those that the user is known to have closed."""
+def match(
+    before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = (), ended: Collection[str] = ()
+) -> Matching:
+    """Pair two snapshots' panes, given the panes and the conversations that the user closed."""
     by_socket = max(len(server_ids(before)), len(server_ids(after))) > 1
     space_keys = workspace_keys(before, after, by_socket), workspace_keys(after, before, by_socket)
     earlier = clues_of(before, space_keys[0], by_socket)
@@ -194,8 +196,9 @@ def match(before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = ()) -
     history = msgspec.structs.replace(before, panes=tuple(closed))
     closing = Pairing(earlier, clues_of(history, space_keys[0], by_socket))
 
-    waiting = pair_by(back, BY_ID, range(len(earlier)))
-    server = [before.workspaces[pane.workspace].server for pane in before.panes]
+    over = {old: "session id" for old, pane in enumerate(before.panes) if pane.session in ended}
+    waiting = pair_by(back, BY_ID, [old for old in range(len(earlier)) if old not in over])
+    server = [before.server_of(pane) for pane in before.panes]
     ids_survive = {server[old] for old, why in back.evidence.items() if why != "session id"}
     waiting = pair_by(closing, BY_ID, waiting)
     waiting = pair_by(back, BY_LOOKS, waiting)
@@ -207,8 +210,8 @@ def match(before: Snapshot, after: Snapshot, closed: Sequence[SavedPane] = ()) -
     hidden = any(pane.agent and not pane.session for pane in after.panes)
     return Matching(
         back.pairs,
-        back.evidence | closing.evidence,
-        frozenset(closing.pairs),
+        back.evidence | closing.evidence | over,
+        frozenset({*closing.pairs, *over}),
         tuple(_doubts(back, {*waiting, *certain}, suspects, hidden)),
         _moved(before, after, back.pairs, space_keys),
     )

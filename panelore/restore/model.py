@@ -4,15 +4,15 @@
 
 # %% auto #0
 __all__ = ['SOURCES', 'FORMAT', 'VERSION', 'LONGEST_TITLE', 'SavedPane', 'SavedWindow', 'SavedWorkspace', 'SnapshotSource',
-           'Snapshot', 'server_ids', 'sessions_in', 'of_servers', 'named', 'plain_part', 'safe_title', 'hash_title',
-           'hash_arguments']
+           'Snapshot', 'server_ids', 'sessions_in', 'of_servers', 'outlived', 'named', 'plain_part', 'safe_title',
+           'hash_title', 'hash_arguments']
 
 # %% ../../nbs/restore/model.ipynb #f43fb232
 import os
 import platform
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import msgspec
@@ -143,6 +143,10 @@ class Snapshot(Result, frozen=True, kw_only=True):
             return f"{os.path.basename(workspace.socket)}/{place}"
         return place
 
+    def server_of(self, pane: SavedPane) -> str | None:
+        """The pid and start time of a pane's tmux server, if they are known."""
+        return self.workspaces[pane.workspace].server
+
 
 def server_ids(snapshot: Snapshot) -> dict[str, str]:
     """The pid and start time of each tmux server in a snapshot, by its socket."""
@@ -151,27 +155,33 @@ def server_ids(snapshot: Snapshot) -> dict[str, str]:
 # %% ../../nbs/restore/model.ipynb #c5987706
 def sessions_in(snapshot: Snapshot) -> set[str]:
     """Every conversation that was running, in a pane or not."""
-    return {pane.session for pane in snapshot.panes if pane.session}.union(snapshot.elsewhere)
+    live = [pane for pane in snapshot.panes if pane.agent_running is not False]
+    return {pane.session for pane in live if pane.session}.union(snapshot.elsewhere)
 
 
-def of_servers(whole: Snapshot, sources: dict[str, Snapshot]) -> Snapshot:
-    """`whole` with only these sockets' servers, each taken from the snapshot given for it."""
-    workspaces: list[SavedWorkspace] = []
-    panes: list[SavedPane] = []
-    for socket, snapshot in sources.items():
-        own = [at for at, space in enumerate(snapshot.workspaces) if space.socket == socket]
-        moved = {old: new for new, old in enumerate(own, len(workspaces))}
-        workspaces += [snapshot.workspaces[at] for at in own]
-        inside = [pane for pane in snapshot.panes if pane.workspace in moved]
-        panes += [replace(pane, workspace=moved[pane.workspace]) for pane in inside]
+def of_servers(whole: Snapshot, sockets: Collection[str]) -> Snapshot:
+    """`whole` with only the servers on these sockets."""
+    staying = [at for at, space in enumerate(whole.workspaces) if space.socket in sockets]
+    renumbered = {old: new for new, old in enumerate(staying)}
+    inside = [pane for pane in whole.panes if pane.workspace in renumbered]
+    panes = [replace(pane, workspace=renumbered[pane.workspace]) for pane in inside]
     return replace(
         whole,
-        socket=next(iter(sources), None),
-        server=workspaces[0].server if workspaces else None,
-        workspaces=tuple(workspaces),
+        socket=next(iter(sockets), None),
+        server=next((whole.workspaces[at].server for at in staying), None),
+        workspaces=tuple(whole.workspaces[at] for at in staying),
         panes=tuple(panes),
         elsewhere=tuple(sorted(sessions_in(whole) - {pane.session for pane in panes})),
     )
+
+# %% ../../nbs/restore/model.ipynb #65fce740
+def outlived(before: Snapshot, after: Snapshot) -> set[str]:
+    """The conversations of `before` whose agent's process is in `after` too."""
+    later = {(after.server_of(pane), pane.id, pane.started) for pane in after.panes if pane.started}
+    same = [
+        pane for pane in before.panes if (before.server_of(pane), pane.id, pane.started) in later
+    ]
+    return {pane.session for pane in same if pane.session}
 
 # %% ../../nbs/restore/model.ipynb #5295f9c8
 def named(titles: Sequence[str]) -> str:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PaneOutcome', 'DROPPED_AGENT', 'DROPPED', 'CHANGED_AGENT', 'CHANGED', 'AMBIGUOUS', 'TWICE', 'GAINED', 'MOVED',
-           'ONE_BY_ONE', 'SERIOUS', 'differences', 'PaneChange', 'change_of', 'with_command', 'pane_changes',
-           'softened', 'code_of', 'judge_changes']
+           'ONE_BY_ONE', 'SERIOUS', 'differences', 'PaneChange', 'change_of', 'with_command', 'with_partner',
+           'pane_changes', 'softened', 'code_of', 'judge_changes']
 
 # %% ../../nbs/restore/outcomes.ipynb #5ec1c8ee
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,6 +36,8 @@ def differences(
     comparable = old.program and old.bound == new.bound and same_source
     if old.at_prompt and new.at_prompt:
         pass  # one waiting shell is as good as another
+    elif old.agent and new.agent_running is False and old.agent_running is not False:
+        yield "agent gone"  # cmux still has its binding, and sees only a shell
     elif old.program and new.program != old.program and (new.program or not old.bound):
         yield "agent gone" if old.agent and not new.agent else "other command"
     elif old.session and new.session != old.session and new.program:
@@ -93,17 +95,14 @@ def with_command(change: PaneChange, pane: SavedPane, machine: Machine) -> PaneC
     return replace(change, command=found.line, held=held, fix=found.fix, left_out=tuple(options))
 
 # %% ../../nbs/restore/outcomes.ipynb #6c075896
-def _with_partner(
-    lost: PaneChange, old: SavedPane, new: SavedPane, changed_how: list[str]
-) -> PaneChange:
-    gained = ["binding gained"] if new.bound and not old.bound else []
-    back = replace(lost, outcome="changed", id_after=new.id, notes=(*changed_how, *gained))
+def with_partner(change: PaneChange, new: SavedPane, changed_how: Sequence[str]) -> PaneChange:
+    """The outcome of a pane that has a partner. What only the partner knows is filled in."""
     if changed_how:
-        return back
-    session, agent = old.session or new.session, old.agent or new.agent
-    return replace(back, outcome="restored", session=session, agent=agent)
+        return replace(change, outcome="changed")
+    session, agent = change.session or new.session, change.agent or new.agent
+    return replace(change, outcome="restored", session=session, agent=agent)
 
-# %% ../../nbs/restore/outcomes.ipynb #1e106ff4
+
 def pane_changes(
     before: Snapshot, after: Snapshot, matching: Matching, restart: bool, machine: Machine
 ) -> Iterator[PaneChange]:
@@ -111,24 +110,26 @@ def pane_changes(
     doubtful = {old for doubt in matching.doubts for old in doubt.panes}
     running, alive = sessions_in(after), set(server_ids(after).values())
     for number, old in enumerate(before.panes):
-        restarted = restart and before.workspaces[old.workspace].server not in alive
-        place = before.place(old)
+        restarted = restart and before.server_of(old) not in alive
+        place, evidence = before.place(old), matching.evidence.get(number)
         change = change_of(old, "dropped", before=place, id_before=old.id, restarted=restarted)
         stopped = old.session not in running
         if number in matching.closed:
-            change = replace(change, outcome="closed", evidence=matching.evidence[number])
-            stopped = False
+            change, stopped = replace(change, outcome="closed", evidence=evidence), False
         elif number in doubtful:
             change = replace(change, outcome="ambiguous")
         elif number in matching.pairs:
             new = after.panes[matching.pairs[number]]
-            changed_how = list(differences(old, new, machine, before.source == after.source))
-            change = _with_partner(change, old, new, changed_how)
-            notes = (*change.notes, "moved") if number in matching.moved else change.notes
-            evidence = matching.evidence[number]
-            change = replace(change, after=after.place(new), evidence=evidence, notes=notes)
+            notes = list(differences(old, new, machine, before.source == after.source))
+            change = with_partner(change, new, notes)
             if old.agent == new.agent and old.session in (None, new.session):
-                stopped = False
+                stopped = stopped and "agent gone" in notes
+            if new.bound and not old.bound:
+                notes.append("binding gained")
+            if number in matching.moved:
+                notes.append("moved")
+            change = replace(change, after=after.place(new), id_after=new.id)
+            change = replace(change, evidence=evidence, notes=tuple(notes))
         elif not stopped:
             change = replace(change, notes=("session lives on",))
         elif old.teammate:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PLAIN_PROMPT', 'QUESTION', 'UNFINISHED', 'HEADING', 'edits_a_line', 'text_before_cursor', 'is_idle', 'socket_key',
-           'mark_of', 'Present', 'pane_for', 'Step', 'missing_step', 'may_be_running', 'steps_for', 'RestorePlan',
-           'make_plan', 'comments', 'plan_text', 'call_to_apply', 'as_diff', 'restore_script']
+           'mark_of', 'Present', 'pane_for', 'Step', 'missing_step', 'may_be_running', 'resumed_and_left', 'steps_for',
+           'RestorePlan', 'make_plan', 'comments', 'plan_text', 'call_to_apply', 'as_diff', 'restore_script']
 
 # %% ../../nbs/restore/plan.ipynb #80030020
 import json
@@ -20,11 +20,11 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from ..agents.agent import plain_text
+from ..agents.agent import PaneProcess, plain_text
 from ..agents.census import STUCK, Census, take_census
-from ..agents.recognise import shell_role
+from ..agents.recognise import session_id, shell_role
 from ..agents.resume import Resume, resume
-from ..core.errors import InputError, NothingToCheck, Unavailable
+from ..core.errors import InputError, Unavailable
 from ..core.items import StrPath, group
 from ..core.privacy import digest
 from ..core.text import command, inert, listing
@@ -32,9 +32,17 @@ from ..host import processes, terminals
 from ..host.machine import Machine, scope
 from ..multiplexers.interface import Pane
 from .diff import RestoreDiff, diff_restore, match_up
+from .live import of_cmux, of_tmux
 from .matching import Matching
-from .model import SavedPane, SavedWorkspace, Snapshot, server_ids, sessions_in
-from .pairs import SnapshotPair, asking_once, pair_up
+from panelore.restore.model import (
+    SavedPane,
+    SavedWorkspace,
+    Snapshot,
+    outlived,
+    server_ids,
+    sessions_in,
+)
+from .pairs import SnapshotPair, on_sockets
 
 # %% ../../nbs/restore/plan.ipynb #1537068d
 def edits_a_line(tty: str) -> bool:
@@ -89,7 +97,7 @@ def socket_key(where: Pane | SavedWorkspace) -> str:
 
 def mark_of(before: Snapshot, saved: SavedPane) -> str:
     """What to mark the pane with that stands for a saved one."""
-    server = before.workspaces[saved.workspace].server or before.taken_at
+    server = before.server_of(saved) or before.taken_at
     return digest([str(server), saved.id or before.place(saved)])[:12]
 
 
@@ -102,16 +110,17 @@ class Present:
         self.by_id = {(socket_key(pane), pane.id): pane for pane in panes}
         self.by_window = group(panes, lambda pane: (socket_key(pane), pane.session, pane.window))
         self.alive = {agent.session: agent for agent in census.agents if agent.session}
+        self.session_in = {agent.pane: session for session, agent in self.alive.items()}
         self.claimed: set[Pane | None] = set()  # each of these stands for a saved pane already
 
     def marked_for(self, before: Snapshot, saved: SavedPane) -> Pane | None:
         """The pane that an earlier run made for a saved one, unless another conversation has it."""
         server = socket_key(before.workspaces[saved.workspace])
         pane = self.marked.get((server, mark_of(before, saved)))
-        inside = {session for session, agent in self.alive.items() if agent.pane == pane}
-        return None if saved.session and inside - {saved.session} else pane
+        is_taken = saved.session and self.session_in.get(pane) not in (None, saved.session)
+        return None if is_taken else pane
 
-
+# %% ../../nbs/restore/plan.ipynb #a84fe526
 def pane_for(before: Snapshot, saved: SavedPane, partner: Pane | None, now: Present) -> Pane | None:
     """The pane that can stand for a saved one whose agent, if it had one, is not running."""
     if marked := now.marked_for(before, saved):
@@ -183,12 +192,23 @@ def _partner(pair: SnapshotPair, number: int | None, now: Present) -> Pane | Non
     server = socket_key(pair.after.workspaces[saved.workspace])
     return now.by_id.get((server, (saved.id or "").upper()))
 
+# %% ../../nbs/restore/plan.ipynb #7af90eca
+def resumed_and_left(pair: SnapshotPair, now: Present) -> dict[str, PaneProcess]:
+    """The agents that were resumed on a saved conversation and began another, by the saved one."""
+    saved, never_resumed = sessions_in(pair.before), outlived(pair.before, pair.after)
+    left = {}
+    for session, agent in now.alive.items():
+        first = session_id(agent.agent or "", agent.arguments.words)
+        if first in saved and first not in never_resumed and session not in saved:
+            left[first] = agent
+    return left
+
 # %% ../../nbs/restore/plan.ipynb #9645b513
 def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[Step]:
     """One step for each saved pane that the user has not closed."""
     before = pair.before
     matching, _ = match_up(pair, machine)
-    unsure = may_be_running(pair, matching)
+    unsure, left = may_be_running(pair, matching), resumed_and_left(pair, now)
     planned: set[str] = set()  # the conversations that have a step already
     running_servers = set(server_ids(pair.after).values())
     partners = {old: _partner(pair, new, now) for old, new in matching.pairs.items()}
@@ -197,13 +217,16 @@ def steps_for(pair: SnapshotPair, now: Present, machine: Machine) -> Iterator[St
     if before.can.resumes:
         now.claimed.update(partners.values())
     for number, saved in enumerate(before.panes):
-        partner, server = partners.get(number), before.workspaces[saved.workspace].server
+        partner, server = partners.get(number), before.server_of(saved)
         if number in matching.closed:
             continue
         if alive := now.alive.get(saved.session or ""):
             step = Step(saved, "leave", alive.pane)
             if alive.process.stopped:
                 step = replace(step, action="hold", reason="it is suspended; `fg` continues it")
+        elif moved_on := left.get(saved.session or ""):
+            reason = "it came back, and its agent has since begun another conversation"
+            step = Step(saved, "leave", moved_on.pane, reason=reason, resume=resume(saved, machine))
         elif saved.session in planned:
             step = Step(saved, "hold", reason="its conversation is resumed in another pane")
         elif number in unsure and not saved.session and server in running_servers:
@@ -259,11 +282,12 @@ def make_plan(asked: SnapshotPair, machine: Machine) -> RestorePlan:
     before = replace(asked.before, panes=tuple(wanted))
     if not wanted:
         return RestorePlan(before, ())
-    try:
-        pair = pair_up(before, None, machine, asking_once(machine, census))
-    except NothingToCheck:  # cmux's two files were brought from another machine
-        pair = replace(asked, before=before)
-    return RestorePlan(pair.before, tuple(steps_for(pair, now, machine)))
+    if before.can.has_servers:
+        before, after = on_sockets(before, of_tmux(machine, census=census), machine)
+    else:  # with no file of cmux's here, the two were brought from another machine
+        after = of_cmux(machine, census) or asked.after
+    pair = SnapshotPair(before, after, asked.restart)
+    return RestorePlan(before, tuple(steps_for(pair, now, machine)))
 
 # %% ../../nbs/restore/plan.ipynb #b9baa30d
 HEADING = "# The plan as it stands. The last command looks again, and does what is still missing."
@@ -275,11 +299,11 @@ def comments(step: Step) -> Iterator[str]:
         yield f"{step.saved.label}: in pane {step.pane.short_id}"
     else:
         yield f"{step.saved.label}: {'a new pane' if step.needs_pane else 'no pane'}"
-    held = step.action == "hold"
     if step.reason:
-        yield f"  held: {step.reason}" if held else f"  {step.reason}"
+        yield f"  held: {step.reason}" if step.action == "hold" else f"  {step.reason}"
     if step.resume:
-        yield f"  {'to complete' if held else 'runs'}: {step.resume.line}"
+        use = {"start": "runs", "hold": "to complete", "leave": "to go back"}[step.action]
+        yield f"  {use}: {step.resume.line}"
     if step.resume and step.resume.needs:
         yield f"  only with the same {listing(step.resume.needs, len(step.resume.needs))}"
 

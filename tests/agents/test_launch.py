@@ -251,6 +251,34 @@ def test_a_fix_starts_an_agent_only_with_the_variables_that_it_had(fleet):
         assert (done.status, done.stdout) == (1, f"Not as claude had them: {name}\n")
 
 
+AMAZON = (
+    "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_REGION AWS_DEFAULT_REGION AWS_ACCESS_KEY_ID AWS_ROLE_ARN"
+    " AWS_BEARER_TOKEN_BEDROCK AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_ENDPOINT_URL"
+)
+GOOGLE = "GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_PROJECT GCLOUD_PROJECT CLOUDSDK_CONFIG"
+CLOUDS = f"{AMAZON} {GOOGLE} AZURE_CLIENT_ID AZURE_TENANT_ID AZURE_CONFIG_DIR"
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    {"claude": CLOUDS, "codex": CLOUDS, "opencode": CLOUDS, "gemini": GOOGLE}.items(),
+    ids=lambda value: value[:8],
+)
+def test_an_agent_is_resumed_only_on_the_cloud_account_that_it_had(fleet, kind, names):
+    had = dict.fromkeys(names.split(), SECRET)
+    fleet.agent("api", kind=kind, **had)
+    taken = snapshot(machine=fleet)
+    assert SECRET not in taken.to_json()
+    fleet.write(f".local/bin/{kind}", "#!/bin/sh\necho started", executable=True)
+    fix = resume(taken.panes[1], fleet).fix
+    assert fleet.run(fix, **had).stdout == "started\n"
+    refusal = f"Not as {kind} had them: {' '.join(sorted(had))}\n"
+    for now in ({}, dict.fromkeys(had, "another account")):
+        assert fleet.run(fix, **now).stdout == refusal
+    had_none = resume(replace(taken.panes[1], variables={}), fleet)
+    assert fleet.run(had_none.check, **had).stdout == refusal
+
+
 def test_a_key_that_codex_is_configured_to_read_is_needed(fleet):
     fleet.write(".codex/config.toml", '[model_providers.work]\nenv_key = "WORK_KEY"\n')
     fleet.agent("api", kind="codex", WORK_KEY=SECRET)

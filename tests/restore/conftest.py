@@ -7,6 +7,7 @@ import pytest
 
 from panelore import diff_restore
 from panelore.lab.restarts import session_file
+from panelore.restore import apply
 
 
 class Files:
@@ -50,6 +51,12 @@ def shut(monkeypatch):
         monkeypatch.setattr(os, "listdir", listdir)
 
     return refuse
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """A stand-in agent that has come up stays up, so it need not be watched for long."""
+    monkeypatch.setattr(apply, "STEADY_SECONDS", 0.3)
 
 
 @pytest.fixture

@@ -32,11 +32,16 @@ from panelore.restore.plan import is_idle
 
 SHAPE = "#{session_name}:#{window_index}.#{pane_index} #{pane_width}x#{pane_height}"
 
+pytestmark = pytest.mark.usefixtures("brief")
 
-@pytest.fixture
-def servers(tmux_bin):
+
+@pytest.fixture(params=["tmux", pytest.param("other-tmux", marks=pytest.mark.slow)])
+def servers(request):
     """A fleet that looks at every socket, and ends whatever servers a script starts."""
-    with lab.fleet(tmux_bin) as fleet:
+    other = os.environ.get("PANELORE_OTHER_TMUX")
+    if request.param == "other-tmux" and not other:
+        pytest.skip("needs PANELORE_OTHER_TMUX")
+    with lab.fleet(other if request.param == "other-tmux" else None) as fleet:
         fleet.write(".tmux.conf", "set -g default-command 'exec /bin/sh'\n")
         yield fleet
         for name in ("default", "crew"):
@@ -49,11 +54,6 @@ def everywhere(fleet):
 
 def shape(fleet, name="default", more=""):
     return fleet.run(command("tmux", "-L", name, "list-panes", "-aF", SHAPE + more)).stdout
-
-
-@pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    monkeypatch.setattr(apply, "STEADY_SECONDS", 0.3)
 
 
 def rebuild(fleet, before, times=1):
@@ -199,8 +199,8 @@ def test_a_conversation_that_is_alive_is_never_started(servers):
     pane = shell(servers, "stopped")
     servers.tmux("send-keys", "-t", pane, "claude --resume af7a-stopped", "Enter")
     lab.wait_for(lambda: len(running(servers)) == 2 and "stand-in" in servers.screen(pane))
-    rows = cli_json(servers, "status")[1]["agents"]
-    os.kill(next(row["pid"] for row in rows if row["session"] == "af7a-stopped"), signal.SIGSTOP)
+    rows = status(servers).agents
+    os.kill(next(row.pid for row in rows if row.session == "af7a-stopped"), signal.SIGSTOP)
     lab.wait_for(lambda: "Stopped" in servers.screen(pane))
     applied = apply_restore(before, machine=servers)  # which names one socket only
     assert not [pane for pane in applied.panes if pane.made or pane.started]
@@ -259,6 +259,7 @@ def test_only_the_server_that_restarted_has_lost_anything(servers):
 
 def test_an_agent_that_cannot_come_back_as_it_was_gets_its_pane_and_is_held(fleet):
     gone = fleet.write("gone/file", "").parent
+    fleet.agent("cloud", AWS_PROFILE="work")
     fleet.agent("mate", "--agent-name", "mate", "--team-name", "t", "--lead-verify-key", SECRET)
     fleet.agent("unknown", STANDIN_RECORDS="none")
     fleet.agent("inline", "--settings", f'{{"key": "{SECRET}"}}')
@@ -276,6 +277,7 @@ def test_an_agent_that_cannot_come_back_as_it_was_gets_its_pane_and_is_held(flee
         "inline": "--settings",
         "homeless": str(gone),
         "gateway": "ANTHROPIC_BASE_URL",
+        "cloud": "AWS_PROFILE",
     }
     assert all(missing[name] in held[name]["reason"] and held[name]["made"] for name in missing)
     said = " ".join(finding["message"] for finding in found["findings"])
@@ -384,7 +386,7 @@ def test_an_old_snapshot_is_rebuilt(fleet, version):
         "/home/dev", str(fleet.home)
     )
     saved = read_snapshot(fleet.write("old.json", stored))
-    fleet.write("old.json", of_servers(saved, {saved.socket: saved}).to_json())
+    fleet.write("old.json", of_servers(saved, [saved.socket]).to_json())
     done = cli(fleet, "restore", "old.json", "--script", "--socket", fleet.socket, LANG="C")
     assert (done.returncode, done.stderr) == (0, "")
     assert "shop:1" in done.stdout and saved.panes[0].session in done.stdout
@@ -489,13 +491,51 @@ def test_nor_is_one_that_was_closed_weeks_before_a_reboot(fleet):
 def test_a_conversation_that_was_cleared_gets_a_pane_beside_its_successor(fleet):
     agent = fleet.agent("api", "--resume", "af7a")
     first = snapshot(machine=fleet)
-    fleet.tmux("send-keys", "-t", agent.pane, "/clear", "Enter")
-    lab.wait_for(lambda: "af7a" not in options_now(fleet))
+    clear(fleet, agent.pane, "af7a")
     second = snapshot(machine=fleet)
     lab.reboot(fleet)
     apply_restore(second, machine=fleet)
     apply_restore(first, machine=fleet)
     assert set(options_now(fleet)) == {"af7a", second.panes[-1].session}
+
+
+def clear(fleet, pane, session):
+    fleet.tmux("send-keys", "-t", pane, "/clear", "Enter")
+    lab.wait_for(lambda: session not in options_now(fleet))
+
+
+def test_a_restored_conversation_that_was_cleared_is_not_started_again(fleet):
+    fleet.agent("api", "--session-id", "af7a")
+    kept = snapshot(machine=fleet, keep=True)
+    lab.reboot(fleet)
+    pane = apply_restore(machine=fleet).panes[1].pane
+    clear(fleet, pane, "af7a")
+    for before in (None, kept.path):
+        again = apply_restore(before, machine=fleet)
+        assert not [row for row in again.panes if row.made or row.started]
+        assert outcomes(again) == {"api": "changed"} and not codes(again, "warning", "error")
+    assert "to go back: cd" in restore_script(machine=fleet)
+    fleet.open("back", again.findings[0].fix)
+    lab.wait_for(lambda: "af7a" in options_now(fleet))
+
+
+def test_nor_is_one_that_was_cleared_with_no_restart_unless_its_file_is_named(fleet):
+    agent = fleet.agent("api", "--resume", "af7a")
+    kept = snapshot(machine=fleet, keep=True)
+    clear(fleet, agent.pane, "af7a")
+    assert codes(apply_restore(machine=fleet)) == ["restore.ended"]
+    assert "af7a" not in options_now(fleet)
+    assert outcomes(apply_restore(kept.path, machine=fleet)) == {"api": "restored"}
+
+
+def test_nor_is_a_last_agent_that_was_quit_and_left_its_shell(fleet):
+    start_in_shell(fleet, "%0", "claude --resume af7a", "af7a")
+    lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
+    snapshot(machine=fleet, keep=True)
+    fleet.tmux("send-keys", "-t", "%0", "C-d")
+    lab.wait_for(lambda: not status(fleet).agents)
+    snapshot(machine=fleet, keep=True)
+    assert codes(apply_restore(machine=fleet)) == ["restore.ended"] and not options_now(fleet)
 
 
 def test_an_agent_that_was_killed_since_the_last_snapshot_comes_back(fleet):

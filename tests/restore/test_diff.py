@@ -102,6 +102,17 @@ def test_other_arguments_are_noticed_without_alarm(files):
         assert outcomes(diff) == {"api": expected} and not codes(diff, "warning", "error")
 
 
+def test_an_agent_that_cmux_sees_has_exited_is_not_restored(files):
+    def exited(workspaces):
+        workspaces[0]["panels"][0]["terminal"]["wasAgentRunning"] = False
+
+    diff = files.diff([API], [API], edit=exited)
+    assert outcomes(diff) == {"api": ("changed", "agent gone")}
+    assert diff.findings[0].fix.endswith("claude --resume af7a51b7")
+    long_ago = files.cmux([API], 0, edit=exited), files.cmux([API], 1, edit=exited)
+    assert not diff_restore(*long_ago, files.world).findings
+
+
 def test_a_renamed_workspace_is_no_move(files):
     diff = files.diff([API, WEB], [replace(tab, workspace="store") for tab in (API, WEB)])
     assert set(outcomes(diff).values()) == {("restored",)}

@@ -29,10 +29,16 @@ def unbind(_, terminal):
     del terminal["agent"], terminal["resumeBinding"]
 
 
+def bind_to_no_session(_, terminal):
+    del terminal["agent"]
+    terminal["resumeBinding"] = {"command": "claude", "autoResume": True}
+
+
 @pytest.mark.parametrize(
     ("change", "code"),
     [
         (unbind, "no-binding"),
+        (bind_to_no_session, "no-session"),
         (lambda _, t: t["resumeBinding"].update(autoResume=False), "auto-resume-off"),
         (lambda _, t: t.update(wasAgentRunning=False), "auto-resume-off"),
         (lambda w, _: w["layout"]["pane"].update(panelIds=[]), "not-in-layout"),
@@ -109,6 +115,8 @@ def test_transcripts_are_looked_for_in_the_agents_own_home(fleet):
     assert not forecast_restore(machine=fleet).findings
     transcript.unlink()
     assert codes(forecast_restore(machine=fleet)) == ["restore.transcript-gone"]
+    fleet.write("work/.claude.json", "{}")  # and so is its trust
+    assert "restore.trust-prompt" in codes(forecast_restore(machine=fleet))
 
 
 def test_an_unreadable_agent_home_is_named_and_no_transcript_called_gone(mac, shut):

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support import cli, cli_json, codes, recipe
 
 from panelore import (
@@ -24,6 +25,8 @@ from panelore import (
 from panelore.host.processes import process
 from panelore.restore import capture, losses
 from panelore.restore.model import SavedPane, SavedWorkspace, Snapshot, sessions_in
+
+pytestmark = pytest.mark.usefixtures("brief")
 
 
 def keep(fleet, times=1):
@@ -48,7 +51,7 @@ def test_an_empty_fleet_never_pushes_out_the_good_one(fleet):
     assert (status, found["panes"][1]["outcome"]) == (1, "dropped")
     assert "restore.dropped-agent" in codes(diagnose(fleet)["restore"], "error")
 
-    assert fleet.run("panelore restore --script | sh").status == 0
+    assert not codes(apply_restore(machine=fleet), "warning", "error")
     assert diff_restore(machine=fleet).summary() == "2 of 2 panes restored."
 
 
@@ -225,8 +228,16 @@ def test_with_no_snapshot_the_agents_records_are_listed_and_none_is_started(flee
     assert diagnose(fleet)["restore"].status == "skipped"
 
 
+def test_with_no_snapshot_and_no_tmux_a_running_conversation_is_not_listed(fleet, world):
+    agent = fleet.agent("api", "--session-id", "af7a51b7")
+    assert send(agent.pane, "Hello.", machine=fleet).confirmed
+    no_sockets = replace(fleet, socket=None, env=fleet.env.changed(TMUX_TMPDIR=str(world.root)))
+    with pytest.raises(NothingToCheck):
+        diff_restore(machine=no_sockets)
+
+
 @pytest.mark.parametrize(
-    "seed", [seed if seed < 3 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(40)]
+    "seed", [seed if seed < 1 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(40)]
 )
 def test_no_history_loses_a_conversation_within_30_days(world, monkeypatch, seed):
     """Two servers, of which each snapshot sees one or both. Their panes are synthetic."""

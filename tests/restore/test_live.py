@@ -9,6 +9,7 @@ import pytest
 from support import PANELORE, cli, cli_json, codes
 
 from panelore import NothingToCheck, Unavailable, diff_restore, lab, read_snapshot, snapshot
+from panelore.core import limits
 from panelore.core.text import command
 from panelore.lab.restarts import Tab, plant_restart, reboot, session_file
 from panelore.lab.surfaces import behind_cmux
@@ -82,8 +83,8 @@ def test_a_healthy_fleet_of_fifty(fleet):
     def fill():
         for number in range(4):
             fleet.agent(f"agent {number}", "--resume", f"af7a-{number}")
-        for pane in [fleet.open("worker") for _ in range(45)]:
-            lab.wait_for(lambda pane=pane: "$" in fleet.screen(pane))
+        fleet.tmux(*["new-window", "-d", "-t", "=fleet:", ";"] * 45)
+        lab.wait_for(lambda: sum(pane.at_prompt for pane in snapshot(machine=fleet).panes) == 46)
 
     fill()
     before = snapshot(machine=fleet)
@@ -138,19 +139,21 @@ def test_without_cmux_nothing_mentions_it(fleet):
     assert "cmux" not in "".join(done.stdout + done.stderr for done in said)
 
 
-def test_a_stopped_server_is_named_and_the_old_file_kept(fleet):
+def test_a_stopped_server_is_named_and_the_old_file_kept(fleet, monkeypatch):
     plant_restart(fleet)
     before = snapshot("~/before.json", fleet)
     kept, pid = fleet.write("kept.json", "old"), int(fleet.tmux("display", "-p", "#{pid}"))
     os.kill(pid, signal.SIGSTOP)
     try:
-        done = cli(fleet, "snapshot", "-o", kept)
+        monkeypatch.setattr(limits, "PROBE_SECONDS", 0.2)
+        with pytest.raises(Unavailable, match="stopped"):
+            snapshot(kept, fleet)
         assert len(diff_restore(machine=fleet).panes) == 7
         with pytest.raises(Unavailable, match="stopped"):
             diff_restore(before, machine=fleet)
     finally:
         os.kill(pid, signal.SIGCONT)
-    assert done.returncode == 2 and "stopped" in done.stderr and kept.read_text() == "old"
+    assert kept.read_text() == "old"
 
 
 def test_a_failed_write_leaves_the_old_file(fleet, monkeypatch):
@@ -173,13 +176,22 @@ def test_a_snapshot_of_the_stand_in_cmux_has_what_its_file_lacks(fleet):
     api = cmux.agent("api", "--session-id", "af7a51b7", ANTHROPIC_BASE_URL="http://gateway.invalid")
     other = cmux.open("other", "aider")
     lab.wait_for(lambda: "ready" in cmux.screen(other))
+    hookless = cmux.agent("hookless", "--session-id", "4fbeaa03")
     home = str(cmux.home)
     tabs = [Tab("a", "api", "shop", home, "af7a51b7"), Tab("b", "a private prompt", "shop", home)]
+    tabs.append(Tab("c", "hookless", "shop", home))
     text = json.dumps(file := session_file(tabs, "0.64.21", launch=1))
     panels = file["windows"][0]["tabManager"]["workspaces"][0]["panels"]
-    for panel, surface in zip(panels, (api.pane, other), strict=True):
+    for panel, surface in zip(panels, (api.pane, other, hookless.pane), strict=True):
         text = text.replace(panel["id"], surface)
     cmux.write(state_folder(cmux) / "session-com.cmuxterm.app.json", text)
     taken = snapshot(machine=cmux)
     assert list(taken.panes[0].variables) == ["ANTHROPIC_BASE_URL"]
     assert taken.panes[1].agent == "aider" and "private" not in taken.to_json()
+    assert taken.panes[2].session == "4fbeaa03"
+    (unbound,) = [found for found in taken.findings if found.code == "restore.no-binding"]
+    assert (unbound.severity, unbound.evidence["panes"]) == ("warning", ["aider", "hookless"])
+    cmux.tmux("kill-window", "-t", "fleet:2")
+    lab.wait_for(lambda: not snapshot(machine=cmux).panes[1].agent)
+    outcomes = [pane.outcome for pane in diff_restore(taken, machine=cmux).panes]
+    assert outcomes == ["restored", "changed", "restored"]

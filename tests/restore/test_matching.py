@@ -75,6 +75,7 @@ def test_tmux_panes_without_sessions(files, seeds):
         assert [change.outcome for change in diff.panes] == expected, seed
 
 
+@pytest.mark.slow
 def test_thousands_of_twins(files):
     twins = [Tab(str(n), "zsh", "one", "/srv") for n in range(3000)]
     assert {change.outcome for change in files.diff(twins, twins).panes} == {"restored"}

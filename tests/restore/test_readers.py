@@ -23,6 +23,7 @@ STORED = ROOT / "tests/formats/snapshot-1.json"
 STORED_2 = ROOT / "tests/formats/snapshot-2.json"
 STORED_3 = ROOT / "tests/formats/snapshot-3.json"
 API = Tab("a", "café", "shop", "/srv/my café", "af7a51b7")
+CLAUDE = {"kind": "claude", "sessionId": "af7a"}
 PANES = [(1, "café", "/srv/my\\ café", "claude -r af7a51b7"), (2, "logs", "/var/log", "zsh")]
 
 
@@ -136,6 +137,34 @@ def test_an_empty_title_makes_the_fields_slip(world):
     assert (pane.directory, pane.program, pane.agent) == ("/srv", "zsh", None)
 
 
+@pytest.mark.parametrize(
+    ("program", "lines", "expected"),
+    [
+        ("2.1.59", "codex mcp-server", ("claude", None, None)),  # its own child
+        ("claude", "codex resume 019a\nclaude -r af7a", ("claude", "af7a", ())),
+        ("claude", "claude -r old --bare\nclaude -r front", ("claude", None, None)),
+        ("nvim", "claude -r af7a\nnvim notes.md", (None, None, None)),
+        ("MainThread", "node /bin/gemini -r af7a", ("gemini", "af7a", ())),
+    ],
+)
+def test_only_the_line_of_the_foreground_program_counts(world, program, lines, expected):
+    save = f"pane\ts\t1\t1\t:*\t0\tt\t:/srv\t1\t{program}\t:{lines}\nstate\ts\t\n"
+    (pane,) = read_snapshot(world.write("save", save)).panes
+    assert (pane.agent, pane.session, pane.options) == expected
+
+
+@pytest.mark.parametrize("prompt", ["fix it -- quickly", "try -n", "word " * 1200], ids=len)
+def test_a_prompt_that_has_lost_its_quotes_cannot_hide_a_limit(files, prompt):
+    save = files.save("save", (1, "api", "/", f"claude -r af7a {prompt} --restricted"))
+    assert read_snapshot(save).panes[0].left_out == ("its arguments",)
+
+
+def test_a_saves_grouped_sessions_are_kept(files):
+    save = files.save("save", *PANES)
+    save.write_text("grouped_session\tview\tmain\t:2\t:1\n" + save.read_text("utf-8"), "utf-8")
+    assert read_snapshot(save).workspaces[0].grouped == ("view",)
+
+
 def test_a_binding_that_has_its_directory_only_in_its_command(files):
     terminal = {"resumeBinding": {"command": "cd '/a b' && claude -r af7a"}}
     path = files.cmux([API], edit=lambda w: w[0]["panels"][0].update(terminal=terminal))
@@ -170,6 +199,11 @@ def test_docks_splits_and_other_panels(world):
         ({"resumeBinding": {"command": "cmux claude-teams --resume af7a"}}, ("claude", "af7a")),
         ({"agent": {"kind": "amp", "sessionId": "af7a"}}, ("amp", "af7a")),
         ({"agent": {"sessionId": "af7a"}}, ("agent", "af7a")),
+        ({"agent": CLAUDE, "resumeBinding": {"command": "codex"}}, ("codex", None)),
+        (
+            {"agent": CLAUDE, "resumeBinding": {"kind": "tmux", "checkpointId": "w"}},
+            ("claude", "af7a"),
+        ),
         ({"resumeBinding": {"command": "./mine", "checkpointId": "af7a"}}, ("agent", "af7a")),
         (
             {"resumeBinding": {"command": "tmux a", "kind": "tmux", "checkpointId": "w"}},
@@ -235,10 +269,15 @@ def test_no_cut_ever_loses_a_pane(good):
     ],
     ids=lambda value: value[:30],
 )
-def test_an_unusable_file_exits_2_with_the_cause(files, world, text, cause):
-    done = cli(world, "restore", files.cmux([API]), world.write("bad.json", text))
+def test_an_unusable_file_is_refused_with_the_cause(files, world, text, cause):
+    with pytest.raises(InputError, match=rf"\A.*bad.json: .*{cause}.*\Z"):
+        diff_restore(files.cmux([API]), world.write("bad.json", text), world)
+
+
+def test_an_unusable_file_exits_2_in_one_line(files, world):
+    done = cli(world, "restore", files.cmux([API]), world.write("bad.json", ""))
     assert (done.returncode, done.stdout) == (2, "")
-    assert re.fullmatch(f"panelore: .*bad.json: .*{cause}.*\n", done.stderr)
+    assert re.fullmatch("panelore: .*bad.json: .*empty\n", done.stderr)
 
 
 def test_files_that_are_not_files(world):
@@ -314,6 +353,8 @@ def test_comments_are_blanked_in_one_pass_over_awkward_text():
     [
         ({"command": "claude --resume af7a51b7 --bare"}, [], ()),
         ({"command": "firejail claude --resume af7a51b7"}, ["options"], ()),
+        ({"command": "sudo -u jail claude --resume af7a51b7"}, ["options"], ()),
+        ({"command": "claude $LIMITS --resume af7a51b7"}, ["options"], ()),
         ({"command": "cmux restore claude af7a51b7"}, ["options"], ()),
         ({"command": "ANTHROPIC_BASE_URL=x claude --resume af7a51b7"}, ["variables"], ()),
         ({"environment": {"ANTHROPIC_BASE_URL": "x"}}, [], ("ANTHROPIC_BASE_URL",)),
@@ -326,3 +367,25 @@ def test_what_a_cmux_binding_holds_and_needs(files, world, binding, holds, needs
     file = files.cmux([Tab("a", "api", "shop", str(world.home), "af7a51b7")], edit=edit)
     plan = resume(read_snapshot(file).panes[0], world)
     assert ([hold.kind for hold in plan.holds], plan.needs) == (holds, needs)
+
+
+@pytest.mark.parametrize(
+    ("binding", "options"),
+    [
+        ({}, ("--bare",)),
+        ({"command": "firejail claude --resume af7a51b7", "source": "cli"}, None),
+        ({"checkpointId": "0ther"}, None),
+    ],
+)
+def test_the_record_of_a_launch_counts_only_for_its_own_binding(files, binding, options):
+    def edit(workspaces):
+        terminal = workspaces[0]["panels"][0]["terminal"]
+        terminal["agent"]["launchCommand"] = {"arguments": ["claude", "--bare"]}
+        terminal["resumeBinding"].update(binding)
+
+    assert read_snapshot(files.cmux([API], edit=edit)).panes[0].options == options
+
+
+def test_the_variables_of_a_cmux_workspace_are_needed(files, world):
+    file = files.cmux([API], edit=lambda w: w[0].update(environment={"AWS_PROFILE": "work"}))
+    assert resume(read_snapshot(file).panes[0], world).needs == ("AWS_PROFILE",)

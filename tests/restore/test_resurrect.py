@@ -5,7 +5,15 @@ import time
 import pytest
 from support import codes
 
-from panelore import diagnose, diff_restore, lab, read_snapshot, restore_script, snapshot
+from panelore import (
+    apply_restore,
+    diagnose,
+    diff_restore,
+    lab,
+    read_snapshot,
+    restore_script,
+    snapshot,
+)
 
 FOLDER = ".tmux/resurrect"
 AGENTS = [(n, f"job {n}", "/", f"claude -r af7a-{n}") for n in range(3)]
@@ -55,7 +63,7 @@ def test_the_running_servers_start_decides_between_two_saves(live):
 
 
 @pytest.mark.parametrize("saved_since", [False, True])
-def test_every_agent_came_back_as_a_shell(live, fleet, saved_since):
+def test_every_agent_came_back_as_a_shell(live, fleet, brief, saved_since):
     save(live, 1800, AGENTS, session="fleet")
     save(live, 900, AGENTS, session="fleet")
     panes = ["%0", fleet.open("job 1", cwd="/"), fleet.open("job 2", cwd="/")]
@@ -64,7 +72,10 @@ def test_every_agent_came_back_as_a_shell(live, fleet, saved_since):
     if saved_since:
         save(live, -30, SHELLS, session="fleet")
     assert codes(diagnose(fleet)["restore"], "warning").count("restore.changed-agent") >= 2
-    assert fleet.run(f"sh {fleet.write('rebuild.sh', restore_script(machine=fleet))}").status == 0
+    if saved_since:
+        assert not codes(apply_restore(machine=fleet), "error")
+    else:
+        assert fleet.run(f"sh {fleet.write('s', restore_script(machine=fleet))}").status == 0
     expected = [(pane, f"af7a-{n}") for n, pane in enumerate(panes)]
     lab.wait_for(lambda: [(p.id, p.session) for p in snapshot(machine=fleet).panes] == expected)
     assert not codes(diagnose(fleet)["restore"], "warning", "error")

@@ -21,7 +21,7 @@ from ...core.items import StrPath
 from ...host.machine import Machine, scope
 from .cmux import read_cmux
 from .resurrect import read_resurrect
-from ..model import FORMAT, SOURCES, VERSION, Snapshot
+from ..model import FORMAT, SOURCES, VERSION, Snapshot, server_ids
 
 # %% ../../../nbs/restore/formats/detection.ipynb #898b727d
 def version_of(value: dict[str, Any], key: str, newest: int, path: str) -> int:
@@ -51,7 +51,9 @@ def own_format(content: Any, path: str) -> Snapshot | None:
             replace(workspace, socket=found.socket, server=found.server)
             for workspace in found.workspaces
         ]
-        return replace(found, workspaces=tuple(workspaces))
+        found = replace(found, workspaces=tuple(workspaces))
+    if not all(socket.isprintable() for socket in server_ids(found)):
+        raise InputError(path, "names a socket with unprintable characters")
     return found
 
 # %% ../../../nbs/restore/formats/detection.ipynb #cf5c056e

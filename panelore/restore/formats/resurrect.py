@@ -60,16 +60,16 @@ WINDOW = re.compile(
 # %% ../../../nbs/restore/formats/resurrect.ipynb #f0c53dff
 def foreground(command: str, lines: list[str]) -> tuple[str | None, list[str]]:
     """The agent in a pane, if any, and the command line of what runs there."""
-    candidates = [line.split(maxsplit=1000) for line in lines if line.strip()]
+    candidates = [line.split() for line in dict.fromkeys(lines) if line.strip()]
+    same = [argv for argv in candidates if os.path.basename(argv[0]).lstrip("-") == command]
     agent = recognise(command)
     may_be_agent = agent or INTERPRETER.fullmatch(command)
-    for argv in candidates if may_be_agent else candidates[:1]:
-        if found := recognise("", argv):
-            return found, argv
-    if agent or not candidates:
-        return agent, []
-    same = (argv for argv in candidates if os.path.basename(argv[0]).lstrip("-") == command)
-    return None, next(same, candidates[0])
+    possible = candidates if may_be_agent else (same or candidates)[:1]
+    agent = agent or next(filter(None, (recognise("", argv) for argv in possible)), None)
+    if agent is None:
+        return None, next(iter(same or candidates), [])
+    own = [argv for argv in possible if recognise("", argv) == agent]
+    return agent, own[0] if len(own) == 1 else []
 
 # %% ../../../nbs/restore/formats/resurrect.ipynb #6121ae21
 def options_in(
@@ -83,11 +83,12 @@ def options_in(
     options, left_out = split_options(launch, words)
     subcommand = [option for option in line.options if not option.name.startswith("-")]
     has_prompt = len(line.operands) > sum(1 + bool(option.value) for option in subcommand)
+    has_options = any(split_options(launch, [word]) != ((), ()) for word in words if word[0] == "-")
     has_lists = any(
         launch.by_name[name].takes == "many" and (name, value) not in pairwise(words)
         for name, value, _ in launch.parse(options).options
     )
-    if left_out or (options and (has_prompt or has_lists)):
+    if left_out or has_lists or (has_prompt and (options or has_options)):
         return (), ("its arguments",)
     return options, ()
 
@@ -176,14 +177,20 @@ def read_resurrect(text: str, path: str) -> Snapshot:
     in_order = sorted(windows.values(), key=lambda found: int(found["window"]))
     inside = group(in_order, lambda found: found["session"])
     numbers = {number for found in windows.values() for number in numbers_in(found["layout"])}
+    grouped = re.findall(r"(?m)^grouped_session\t([^\t\n]+)\t([^\t\n]+)", text)
+    workspaces = [
+        SavedWorkspace(
+            name,
+            windows=tuple(map(_window, inside.get(name, ()))),
+            grouped=tuple(sorted({view for view, original in grouped if original == name})),
+        )
+        for name in sessions
+    ]
     return Snapshot(
         source="tmux-resurrect",
         taken_at=saved_at(path),
         pane_numbers=tuple(sorted(numbers)),
-        workspaces=tuple(
-            SavedWorkspace(name, windows=tuple(map(_window, inside.get(name, ()))))
-            for name in sessions
-        ),
+        workspaces=tuple(workspaces),
         panes=tuple(panes),
     )
 
