@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['AgentState', 'Awaited', 'Reason', 'NEVER', 'FindConversations', 'FindAbandoned', 'Conversation', 'PaneProcess',
-           'Member', 'Team', 'Teams', 'MainPrompt', 'ScreenSigns', 'Agent', 'by_elimination', 'plain_text',
+           'Member', 'Team', 'Teams', 'MainPrompt', 'is_a_path', 'ScreenSigns', 'Agent', 'by_elimination', 'plain_text',
            'phrases_of', 'shown_in', 'read_head']
 
 # %% ../../nbs/agents/agent.ipynb #959e4733
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,16 +19,24 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from .launch import Launch
-from .records import TAIL_BYTES, Prompt, Reply, Transcript, TranscriptFormat, TurnEnd
+from panelore.agents.records import (
+    TAIL_BYTES,
+    Prompt,
+    Reply,
+    Step,
+    Transcript,
+    TranscriptFormat,
+    TurnEnd,
+)
 from ..core.errors import InputError, Unavailable
 from ..core.files import naming, open_regular
 from ..core.privacy import Arguments
-from ..host.machine import Machine, declare_variables
+from ..host.machine import Machine, declare_variables, scope
+from ..host.processes import Process
 from ..multiplexers.interface import Capture, Key, Pane
 
 if TYPE_CHECKING:
     from panelore.agents.config_files import ConfigReader
-    from panelore.host import processes
 
 # %% ../../nbs/agents/agent.ipynb #43e97336
 AgentState = Literal["working", "idle", "waiting", "failed", "suspended", "crashed", "unknown"]
@@ -52,13 +61,29 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     exited: bool = False  # its process has gone
     knows_dialogs: bool = False  # the records tell of dialogs, so the screen need not be read
     transcript: Path | None = None  # it may not exist before the first prompt
+    step: Step | None = None  # the last one, once the transcript is read; its text is private
     daemon: int | None = None  # the shared process that runs its commands, if one does
+
+    @property
+    def end(self) -> TurnEnd | None:
+        """The end of the last turn, unless another has begun since."""
+        return self.step if isinstance(self.step, TurnEnd) else None
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it is idle, and not because it was interrupted."""
+        return self.state == "idle" and not self.reason
+
+    @property
+    def is_mid_turn(self) -> bool:
+        """Whether a turn is under way. A lead also works between turns, while its subagents do."""
+        return self.state == "working" and (self.end is None or self.end.inferred)
 
 # %% ../../nbs/agents/agent.ipynb #02b57d2f
 class PaneProcess(msgspec.Struct, frozen=True):
     """A process, and the pane of tmux or cmux that it is in, if any."""
 
-    process: "processes.Process"
+    process: Process
     arguments: Arguments
     agent: str | None
     session: str | None  # the conversation's, else the one that its arguments name
@@ -143,6 +168,12 @@ class MainPrompt(msgspec.Struct, frozen=True, kw_only=True):
     # The messages in that queue.
     queued: Callable[[PaneProcess], list[str]] = lambda agent: []
 
+# %% ../../nbs/agents/agent.ipynb #dbf84e5b
+def is_a_path(agent: PaneProcess, *names: str) -> bool:
+    """Whether any of these names is a file or a folder, as seen from an agent's directory."""
+    folder, machine = Path(agent.conversation.directory or ""), scope(agent.machine)
+    return any(name and os.path.exists(folder / machine.expand(name)) for name in names)
+
 # %% ../../nbs/agents/agent.ipynb #a9b9b1f9
 class ScreenSigns(msgspec.Struct, frozen=True, kw_only=True):
     """What one agent's pane shows."""
@@ -166,6 +197,7 @@ class Agent(msgspec.Struct, frozen=True, kw_only=True):
     launch: Launch = Launch()
     load_config: Callable[[], "ConfigReader"] | None = None  # slow to import, and seldom needed
     transcripts: TranscriptFormat = TranscriptFormat()
+    writes_calls_late: bool = False  # a reply is on record before the tool calls that it makes
     prompt: MainPrompt = MainPrompt()  # with none, it is sent no message
     signs: ScreenSigns = ScreenSigns()
     teams: Teams | None = None
@@ -228,10 +260,12 @@ def phrases_of(transcript: Transcript) -> set[str]:
 
 def shown_in(pane: Pane | None, candidates: Mapping[str, Transcript]) -> set[str]:
     """The sessions of which a pane shows some words."""
-    words = []
-    with suppress(Unavailable):
-        if pane and candidates:
-            words = re.findall(r"\w+", plain_text(pane.multiplexer.read_screen(pane)))
+    if not (pane and candidates):
+        return set()
+    try:
+        words = re.findall(r"\w+", plain_text(pane.multiplexer.read_screen(pane)))
+    except Unavailable:
+        return set()
     screen = f" {' '.join(words)} "
     said = {session: phrases_of(transcript) for session, transcript in candidates.items()}
     speakers = Counter(phrase for phrases in said.values() for phrase in phrases)

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['STUCK', 'NO_SERVER', 'DENIED', 'SANDBOXED', 'UNREACHABLE', 'UNREADABLE_STORE', 'UNREADABLE_RECORDS',
-           'describe_process', 'purpose_of', 'processes_in', 'top_agent_processes', 'with_environment', 'with_records',
-           'refreshed', 'ask_server', 'ask_servers', 'no_answer', 'registered_pids', 'server_above', 'sockets_above',
-           'Census', 'take_census']
+           'describe_process', 'kind_of', 'purpose_of', 'processes_in', 'top_agent_processes', 'with_environment',
+           'with_records', 'refreshed', 'ask_server', 'ask_servers', 'no_answer', 'registered_pids', 'server_above',
+           'sockets_above', 'Census', 'take_census']
 
 # %% ../../nbs/agents/census.ipynb #b89e35d1
 import os
@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from .agent import Conversation, PaneProcess
+from .agent import Agent, Conversation, PaneProcess
 from .recognise import AGENTS, arguments_of, purpose, recognise, session_id
 from ..core.errors import InputError, NoServer, Sandboxed, TimedOut, Unavailable
 from ..core.files import naming
@@ -38,6 +38,11 @@ def describe_process(process: Process) -> PaneProcess:
     argv = processes.command_line(process.pid)
     agent = recognise(process.name, argv)
     return PaneProcess(process, Arguments(argv), agent, agent and session_id(agent, argv))
+
+
+def kind_of(agent: PaneProcess) -> Agent:
+    """What is known of the agent that a process runs."""
+    return AGENTS[agent.agent or ""]
 
 
 def purpose_of(found: PaneProcess) -> str | None:
@@ -103,8 +108,8 @@ def with_environment(machine: Machine, agent: PaneProcess) -> PaneProcess:
     with suppress(Unavailable):
         own = seen_by(pid, processes.environment(pid), machine)
     with suppress(Unavailable):
-        kind = agent.agent or ""
-        moved = AGENTS[kind].launch.value(arguments_of(kind, agent.arguments.words), "directory")
+        kind = kind_of(agent)
+        moved = kind.launch.value(arguments_of(kind.name, agent.arguments.words), "directory")
         directory = os.path.normpath(os.path.join(processes.directory(pid), moved or ""))
     known = Conversation(session=agent.tracked_session, directory=directory or None)
     return replace(agent, machine=own, conversation=known)
@@ -116,7 +121,7 @@ def with_records(
     """The agents that hold a conversation, with what their records say. Errors go to `unread`."""
 
     def home(agent: PaneProcess) -> tuple[str, Path]:
-        return agent.agent or "", AGENTS[agent.agent or ""].folder(agent.machine or machine)
+        return kind_of(agent).name, kind_of(agent).folder(agent.machine or machine)
 
     agents = [with_environment(machine, agent) for agent in agents]
     for (kind, folder), alike in group(agents, home).items():

@@ -38,24 +38,26 @@ GREY = re.compile(r"90|38;5;(8|24[0-7])")
 
 
 def _restyle(style: set[str], codes: str) -> None:
-    """Keep track of what makes text faint: dim (2), grey, and the reverse (7) of a cursor."""
+    """Keep track of what makes text faint: dim, grey, and the reverse video of a cursor."""
+    starts, ends = {"2": "dim", "7": "reverse"}, {"22": "dim", "27": "reverse"}
     for code in ATTRIBUTE.findall(codes or "0"):
         if code == "0":
             style.clear()
-        elif code in ("2", "7"):
-            style.add(code)
-        elif code in ("22", "27"):
-            style.discard(code[1])
+        elif code in starts:
+            style.add(starts[code])
+        elif code in ends:
+            style.discard(ends[code])
         elif GREY.fullmatch(code):
             style.add("grey")
-        elif re.fullmatch(r"[39]\d|38;.*", code):
+        elif re.fullmatch(r"[39]\d|38;.*", code):  # any other colour
             style.discard("grey")
 
 
-def _without(look: set[str], runs: list[tuple[str, set[str]]]) -> str:
-    faint = [bool(style & look) for _, style in runs]
+def _without(looks: set[str], runs: list[tuple[str, set[str]]]) -> str:
+    """A row, with blanks for the runs of text that have one of these looks."""
+    faint = [bool(style & looks) for _, style in runs]
     for at, (run, style) in enumerate(runs[:-1]):
-        if "7" in style and len(run) == 1:  # a drawn cursor, perhaps on a suggestion
+        if "reverse" in style and len(run) == 1:  # a drawn cursor, perhaps on a suggestion
             faint[at] |= faint[at + 1]
     return "".join(" " * len(run) if faint[at] else run for at, (run, _) in enumerate(runs))
 
@@ -72,9 +74,9 @@ def parse_screen(text: str, cursor: tuple[int, int] | None = None, width: int = 
                 _restyle(style, codes)
             if run:
                 lines[-1].append((run, set(style)))
-    rows, undimmed, bright = (
-        [_without(look, runs) for runs in lines] for look in (set(), {"2"}, {"2", "grey"})
-    )
+    rows = [_without(set(), runs) for runs in lines]
+    undimmed = [_without({"dim"}, runs) for runs in lines]
+    bright = [_without({"dim", "grey"}, runs) for runs in lines]
     return Screen(rows, undimmed, bright, cursor or (len(rows) - 1, width), width)
 
 # %% ../../nbs/agents/screen.ipynb #0b5425a1

@@ -196,10 +196,7 @@ COMMANDS |= {
     "send": Command(
         "sign a message and deliver it to an agent",
         "git diff --stat | panelore send --wait 60 reviewer --log messages.jsonl",
-        {
-            "address": value("TARGET", TARGET),
-            **MESSAGE,
-        },
+        {"address": value("TARGET", TARGET), **MESSAGE},
         lambda given: post(panelore.send, given.address, given, "wait", "log"),
         free_text=True,
     ),

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIGNATURE', 'UNREACHABLE', 'UNFIT_TEXT', 'CANNOT_ANSWER', 'DEFUSED', 'NOT_LOGGED', 'CONTROL', 'SAYS', 'signature',
-           'Delivery', 'fit_to_send', 'defuse', 'taking_back', 'prepare', 'try_once', 'deliver', 'new_envelope',
+           'Delivery', 'fit_to_send', 'defuse', 'defusing_of', 'taking_back', 'try_once', 'deliver', 'new_envelope',
            'finding_of', 'refused', 'send', 'reply']
 
 # %% ../../nbs/fleet/delivery.ipynb #ab04898e
@@ -16,11 +16,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from ..agents.agent import PaneProcess
+from ..agents.census import kind_of
 from ..agents.states import current_state
 from ..core import limits
 from ..core.errors import InputError, Refused, Unavailable, too_large
@@ -31,7 +33,7 @@ from . import handover, recipients, turns
 from .handover import BUSY, DeliveryAttempt, OutgoingMessage, Stage
 from .messages import Envelope, appending
 from .recipients import DeliveryBlocked, Target
-from .turns import check_seconds, is_mid_turn
+from .turns import check_seconds
 from ..host import terminals
 from ..host.machine import Machine, scope
 from ..identity.address import Address
@@ -118,16 +120,23 @@ def fit_to_send(text: str) -> str:
         what = f"the control character U+{ord(found[0]):04X}"
         what = "bytes that are not UTF-8" if found[0] >= "\ud800" else what
         line = text.count("\n", 0, found.start()) + 1
-        raise DeliveryBlocked(
-            UNFIT_TEXT, f"Line {line} of the text has {what}, which could act as a key."
-        )
+        cause = f"Line {line} of the text has {what}, which could act as a key."
+        raise DeliveryBlocked(UNFIT_TEXT, cause)
     return text
 
 # %% ../../nbs/fleet/delivery.ipynb #e471aa32
-def defuse(agent: PaneProcess, text: str) -> str:
-    """`text`, with a backslash in each word that this agent would act on."""
-    cuts = sorted(handover.prompt_of(agent).mentions(agent, text))
-    return "\\".join(text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))
+def defuse(message: OutgoingMessage, agent: PaneProcess) -> None:
+    """Put a backslash in each word of a message that this agent would act on."""
+    cuts = sorted(kind_of(agent).prompt.mentions(agent, message.text))
+    bounds = pairwise([0, *cuts, len(message.text)])
+    message.text = "\\".join(message.text[start:end] for start, end in bounds)
+    message.defused += len(cuts)
+
+
+def defusing_of(message: OutgoingMessage) -> list[Finding]:
+    """The warning for the sender of a message that was defused."""
+    words = count(message.defused, "word")
+    return [DEFUSED.found(f"A backslash now defuses {words}.")] if message.defused else []
 
 # %% ../../nbs/fleet/delivery.ipynb #d1f3cf94
 SAYS: dict[Stage, str] = {
@@ -157,17 +166,6 @@ def taking_back(attempt: DeliveryAttempt, agent: PaneProcess | None) -> Iterator
             raise
 
 # %% ../../nbs/fleet/delivery.ipynb #0394e347
-def prepare(message: OutgoingMessage, agent: PaneProcess) -> None:
-    """Fit a message to an agent, and note what its sender should know."""
-    safe = defuse(agent, message.text)
-    if words := len(safe) - len(message.text):
-        message.findings.append(DEFUSED.found(f"A backslash now defuses {count(words, 'word')}."))
-    message.text = safe
-    if (now := agent.conversation).state == "failed":
-        cause = f"Its last turn {turns.failure_words(now)}, so the recipient may not answer."
-        message.findings.append(CANNOT_ANSWER.found(cause, reason=now.reason))
-
-# %% ../../nbs/fleet/delivery.ipynb #15870670
 def try_once(machine: Machine, address: Address, message: OutgoingMessage, may_queue: bool) -> None:
     """Deliver a message, or raise with the reason."""
     recipient = address.resolve(machine)
@@ -176,9 +174,9 @@ def try_once(machine: Machine, address: Address, message: OutgoingMessage, may_q
         recipients.check_options(pane)
         if agent := recipients.agent_in_front(machine, pane, pid):
             agent = current_state(machine, agent)
-            if not may_queue and is_mid_turn(machine, agent):
+            if not may_queue and agent.conversation.is_mid_turn:
                 raise DeliveryBlocked(BUSY, f"{pane.short_id} is at work.")
-            prepare(message, agent)
+            defuse(message, agent)
         attempt = DeliveryAttempt(machine, message, pane, pid, terminal)
         with taking_back(attempt, agent):
             if not agent:
@@ -190,10 +188,9 @@ def try_once(machine: Machine, address: Address, message: OutgoingMessage, may_q
 
 def deliver(machine: Machine, address: Address, message: OutgoingMessage, wait: float) -> None:
     """Try until something was typed, or `wait` seconds have passed."""
-    deadline, text = time.monotonic() + wait, message.text
+    deadline = time.monotonic() + wait
     while True:
         is_last = time.monotonic() >= deadline
-        message.text, message.findings = text, []
         try:
             return try_once(machine, address, message, may_queue=is_last)
         except DeliveryBlocked as blocked:
@@ -204,23 +201,35 @@ def deliver(machine: Machine, address: Address, message: OutgoingMessage, wait: 
 
 # %% ../../nbs/fleet/delivery.ipynb #7749bf46
 def new_envelope(in_reply_to: str | None = None) -> Envelope:
+    """An envelope with a new id and the time, and no addresses yet."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     return Envelope(os.urandom(5).hex(), None, None, in_reply_to, now)
 
 
 def finding_of(error: Refused | Unavailable) -> Finding:
+    """Why a delivery stopped."""
     if isinstance(error, DeliveryBlocked):
         return error.finding
     return UNREACHABLE.found(f"The address cannot be used: {error}.")
 
 
 def refused(stage: Stage, result: Result) -> Refused:
+    """The error for a message that got only so far."""
     cause = result.findings[0]
     fix = f" Fix: {cause.fix}" if cause.fix else ""
     return Refused(f"{SAYS[stage]} {cause.message}{fix}", result)
 
 
-def _receipt(here: Machine, envelope: Envelope, message: OutgoingMessage) -> Delivery:
+def _warnings(message: OutgoingMessage) -> Iterator[Finding]:
+    yield from defusing_of(message)
+    if message.trace and (before := message.trace.agent.conversation).state == "failed":
+        cause = f"Its last turn {turns.failure_words(before)}, so the recipient may not answer."
+        yield CANNOT_ANSWER.found(cause, reason=before.reason)
+
+
+def _receipt(
+    here: Machine, envelope: Envelope, message: OutgoingMessage, findings: list[Finding]
+) -> Delivery:
     delivered, trace = message.stage == "delivered", message.trace
     address = Address.parse(envelope.recipient) if envelope.recipient else None
     return Delivery(
@@ -233,7 +242,7 @@ def _receipt(here: Machine, envelope: Envelope, message: OutgoingMessage) -> Del
         sender=envelope.sender,
         recipient=envelope.recipient,
         in_reply_to=envelope.in_reply_to,
-        findings=tuple(message.findings),
+        findings=tuple(findings),
         home=str(here.home),
     )
 
@@ -253,14 +262,15 @@ def _post(
             envelope = replace(envelope, sender=me.address, recipient=str(address))
             message.text = f"{signature(envelope)} {text}"
             deliver(here, address, message, wait)
+            findings = list(_warnings(message))
         except (Refused, Unavailable) as error:
-            message.findings = [finding_of(error)]
+            findings = [finding_of(error)]
         try:
             if append and message.stage in ("entered", "delivered"):
                 append(envelope)
         except InputError as error:
-            message.findings.append(NOT_LOGGED.found(f"The message was not logged: {error}."))
-    receipt = _receipt(here, envelope, message)
+            findings.append(NOT_LOGGED.found(f"The message was not logged: {error}."))
+    receipt = _receipt(here, envelope, message, findings)
     if not receipt.delivered:
         raise refused(message.stage, receipt)
     return receipt

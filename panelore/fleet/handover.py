@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['DIALOG', 'DRAFT', 'BUSY', 'NOT_AT_PROMPT', 'UNCONFIRMED', 'Stage', 'PASSING', 'PATIENCE', 'SHOW_SECONDS', 'T',
            'PIECE', 'PASTE_START', 'PASTE_END', 'DEBUGGER', 'OutgoingMessage', 'DeliveryAttempt', 'patiently',
-           'pieces_of', 'paste_text', 'prompt_of', 'main_prompt', 'check_prompt', 'is_recorded', 'type_to_agent',
-           'queue_to_agent', 'check_program', 'type_to_program', 'erase_draft', 'take_back']
+           'pieces_of', 'paste_text', 'main_prompt', 'check_prompt', 'is_recorded', 'type_to_agent', 'queue_to_agent',
+           'check_program', 'type_to_program', 'erase_draft', 'take_back']
 
 # %% ../../nbs/fleet/handover.ipynb #3c6cdbed
 import os
@@ -21,7 +21,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from ..agents.agent import MainPrompt, PaneProcess
-from ..agents.recognise import AGENTS
+from ..agents.census import kind_of
 from panelore.agents.screen import (
     PromptBox,
     Screen,
@@ -36,10 +36,10 @@ from panelore.agents.screen import (
 from ..agents.states import current_state
 from ..core import limits
 from ..core.errors import TimedOut, Unavailable
-from ..core.findings import Code, Finding
+from ..core.findings import Code
 from . import recipients
 from .recipients import NOT_LISTENING, DeliveryBlocked, check_keyboard
-from .turns import MessageTrace, is_mid_turn
+from .turns import MessageTrace
 from ..host import programs, terminals
 from ..host.machine import Machine, scope
 from ..host.terminals import TerminalDevice, until
@@ -87,7 +87,7 @@ class OutgoingMessage(msgspec.Struct):
     text: str  # with its signature
     stage: Stage = "untouched"
     trace: MessageTrace | None = None  # follows it through an agent's records
-    findings: list[Finding] = []
+    defused: int = 0  # the words that got a backslash, so that the agent does not act on them
 
 
 class DeliveryAttempt(msgspec.Struct):
@@ -161,9 +161,10 @@ def paste_text(attempt: DeliveryAttempt, text: str, prompt: MainPrompt | None = 
     attempt.message.stage = "typed"
     for number, piece in enumerate(pieces):
         attempt.paste_is_open = as_one
-        written = (
-            multiplexer.write(pane, piece.encode()) if as_one else multiplexer.paste(pane, piece)
-        )
+        if as_one:
+            written = multiplexer.write(pane, piece.encode())
+        else:
+            written = multiplexer.paste(pane, piece)
         if not written:
             raise DeliveryBlocked(NOT_LISTENING, f"{pane.short_id} was closed or respawned.")
         if by_line and piece.strip():
@@ -178,10 +179,6 @@ def paste_text(attempt: DeliveryAttempt, text: str, prompt: MainPrompt | None = 
     attempt.paste_is_open = False
 
 # %% ../../nbs/fleet/handover.ipynb #d1cc400a
-def prompt_of(agent: PaneProcess) -> MainPrompt:
-    return AGENTS[agent.agent or ""].prompt
-
-
 def _at_dialog(pane: Pane, kind: str) -> DeliveryBlocked:
     message = f"{pane.short_id} shows a {kind} dialog, which Enter would answer."
     return DeliveryBlocked(DIALOG, message, dialog=kind)
@@ -189,15 +186,15 @@ def _at_dialog(pane: Pane, kind: str) -> DeliveryBlocked:
 # %% ../../nbs/fleet/handover.ipynb #f2b3bf43
 def main_prompt(pane: Pane, screen: Screen, agent: PaneProcess) -> PromptBox:
     """An agent's main prompt. Raises at any other screen."""
-    prompt, told = prompt_of(agent), agent.conversation
+    prompt, told = kind_of(agent).prompt, agent.conversation
     if kind := told.waiting_for or find_dialog(screen):
         raise _at_dialog(pane, kind)
     if told.state == "waiting":
         raise _at_dialog(pane, "question")
     if not (box := read_prompt(screen, prompt)):
-        seen = (
-            "the cursor is outside its input box" if find_input(screen) else "it shows no input box"
-        )
+        seen = "it shows no input box"
+        if find_input(screen):
+            seen = "the cursor is outside its input box"
         if re.search(r"(?i)\bshell mode\b.*(\n.*){0,6}\Z", "\n".join(screen.rows).rstrip()):
             seen = "it is in shell mode"
         unknown = f"{pane.short_id} is not at a main prompt that is known: {seen}."
@@ -212,11 +209,11 @@ def main_prompt(pane: Pane, screen: Screen, agent: PaneProcess) -> PromptBox:
 def check_prompt(attempt: DeliveryAttempt, agent: PaneProcess, holding: str = "") -> ScreenGuard:
     """Raise unless a key is safe now, and the prompt is empty or is `holding` this text."""
     agent, screen = current_state(attempt.machine, agent), attempt.look()
-    prompt, where = prompt_of(agent), attempt.pane.short_id
+    prompt, where = kind_of(agent).prompt, attempt.pane.short_id
     box = read_prompt(screen, prompt)
     if not (prompt.draft_holds_keyboard and box and box.holds(holding) and not box.elsewhere):
         box = main_prompt(attempt.pane, screen, agent)
-    if not prompt.draft_holds_keyboard and (box.busy or is_mid_turn(attempt.machine, agent)):
+    if not prompt.draft_holds_keyboard and (box.busy or agent.conversation.is_mid_turn):
         raise DeliveryBlocked(BUSY, f"{where} is at work, and cannot take a message meanwhile.")
     if not holding and not box.empty:
         raise DeliveryBlocked(DRAFT, f"The prompt of {where} is not empty: it may hold a draft.")
@@ -231,9 +228,8 @@ def is_recorded(attempt: DeliveryAttempt, agent: PaneProcess, trace: MessageTrac
     if not trace.update():
         return False
     if gist(attempt.message.text) not in gist(trace.text):
-        raise DeliveryBlocked(
-            UNCONFIRMED, "It is in the conversation, but the agent has changed it."
-        )
+        changed = "It is in the conversation, but the agent has changed it."
+        raise DeliveryBlocked(UNCONFIRMED, changed)
     if trace.queued:
         return current_state(attempt.machine, agent).conversation.state in ("working", "waiting")
     return True
@@ -241,13 +237,13 @@ def is_recorded(attempt: DeliveryAttempt, agent: PaneProcess, trace: MessageTrac
 # %% ../../nbs/fleet/handover.ipynb #f466d143
 def type_to_agent(attempt: DeliveryAttempt, agent: PaneProcess) -> None:
     """Type a message at an agent's main prompt, and wait until it is recorded."""
-    prompt, text = prompt_of(agent), attempt.message.text
+    prompt, text = kind_of(agent).prompt, attempt.message.text
 
     def submit(key: Key) -> None:
         attempt.enter(key, check_prompt(attempt, agent, holding=text))
 
     patiently(lambda: check_prompt(attempt, agent), PATIENCE)
-    trace = attempt.message.trace = MessageTrace(attempt.machine, agent, text)
+    trace = attempt.message.trace = MessageTrace(agent, text)
     paste_text(attempt, f"{text} ", prompt)
     time.sleep(prompt.pause)
     patiently(lambda: submit(prompt.submit), SHOW_SECONDS)
@@ -255,12 +251,11 @@ def type_to_agent(attempt: DeliveryAttempt, agent: PaneProcess) -> None:
     while not until(lambda: is_recorded(attempt, agent, trace), PATIENCE):
         box = read_prompt(attempt.look(), prompt)
         if time.monotonic() > deadline:
-            fate = (
-                "still in the prompt" if box and not box.empty else "not found in the conversation"
-            )
+            is_left = box and not box.empty
+            fate = "still in the prompt" if is_left else "not found in the conversation"
             where = f"{attempt.pane.short_id} after {limits.CONFIRM_SECONDS:g} s"
             raise DeliveryBlocked(UNCONFIRMED, f"It was {fate} of {where}.")
-        is_busy = is_mid_turn(attempt.machine, current_state(attempt.machine, agent))
+        is_busy = current_state(attempt.machine, agent).conversation.is_mid_turn
         if not (is_busy or attempt.terminal.unread()):
             with suppress(DeliveryBlocked):
                 submit("enter")
@@ -268,13 +263,13 @@ def type_to_agent(attempt: DeliveryAttempt, agent: PaneProcess) -> None:
 # %% ../../nbs/fleet/handover.ipynb #5b6fca79
 def queue_to_agent(attempt: DeliveryAttempt, agent: PaneProcess) -> bool:
     """Hand a message over by the agent's own command, if it has one and typing would not do."""
-    prompt, message = prompt_of(agent), attempt.message
+    prompt, message = kind_of(agent).prompt, attempt.message
     if not (argv := prompt.queue_command(agent, message.text)):
         return False
     box = patiently(lambda: main_prompt(attempt.pane, attempt.look(), agent), PATIENCE)
-    if box.empty and not (box.busy or is_mid_turn(attempt.machine, agent) or prompt.queued(agent)):
+    if box.empty and not (box.busy or agent.conversation.is_mid_turn or prompt.queued(agent)):
         return False
-    trace = message.trace = MessageTrace(attempt.machine, agent, message.text)
+    trace = message.trace = MessageTrace(agent, message.text)
     message.stage, seconds = "entered", limits.CONFIRM_SECONDS
     with suppress(TimedOut):
         failed = programs.run(argv, scope(agent.machine).env, seconds=seconds).status
@@ -316,15 +311,10 @@ def type_to_program(attempt: DeliveryAttempt) -> None:
     """Type a message and an Enter to a program that is no agent."""
     pane, text = attempt.pane, attempt.message.text
     in_front = check_keyboard(pane, attempt.pid)
-    if (
-        sys.platform != "linux"
-        and attempt.terminal.by_line()
-        and any(map(recipients.role, in_front))
-    ):
-        cause = (
-            f"A shell script reads lines in {pane.short_id}, and could take Ctrl-D for their end."
-        )
-        raise DeliveryBlocked(NOT_LISTENING, cause)
+    is_shell_reading = attempt.terminal.by_line() and any(map(recipients.role, in_front))
+    if is_shell_reading and sys.platform != "linux":
+        reads = f"A shell script reads lines in {pane.short_id}"
+        raise DeliveryBlocked(NOT_LISTENING, f"{reads}, and could take Ctrl-D for their end.")
     relayed = recipients.is_relayed(in_front)
     patiently(lambda: check_program(pane, attempt.look(), relayed), PATIENCE)
     before = attempt.look()
@@ -354,9 +344,8 @@ def erase_draft(attempt: DeliveryAttempt, agent: PaneProcess) -> bool:
         box = main_prompt(attempt.pane, screen, agent)
         if not box.empty and attempt.terminal.is_read(0):
             keys: list[Key] = ["ctrl+u", "backspace", "ctrl+k"]
-            attempt.pane.multiplexer.press(
-                attempt.pane, *keys * 8, only_if=ScreenGuard(screen.cursor)
-            )
+            guard = ScreenGuard(screen.cursor)
+            attempt.pane.multiplexer.press(attempt.pane, *keys * 8, only_if=guard)
         return box.empty
 
     shows = until(lambda: not patiently(is_empty, PATIENCE), SHOW_SECONDS)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['AMBIGUOUS', 'SHELL', 'INTERPRETER', 'NOT_LISTENING', 'SYNCHRONIZED', 'INPUT_OFF', 'Target', 'TAKES_COMMANDS',
            'RELAYS', 'DeliveryBlocked', 'agents_called', 'panes_called', 'look_up', 'given_address', 'target_address',
-           'check_options', 'role', 'foreground', 'check_keyboard', 'agent_in_front', 'has_shell_behind', 'is_relayed']
+           'live_agent', 'names_crash', 'agent_of', 'check_options', 'role', 'foreground', 'check_keyboard',
+           'agent_in_front', 'has_shell_behind', 'is_relayed']
 
 # %% ../../nbs/fleet/recipients.ipynb #42fa6941
 import re
@@ -22,6 +23,7 @@ from panelore.agents.census import (
     with_environment,
 )
 from ..agents.recognise import is_repl, shell_role
+from ..agents.states import agents_with_states
 from ..core.errors import InputError, Refused
 from ..core.findings import Code
 from ..core.items import group
@@ -30,6 +32,7 @@ from .status import AgentStatus, called
 from ..host import processes
 from ..host.machine import Machine, scope
 from ..identity.address import Address, address_of
+from ..identity.locate import Identity
 from ..multiplexers.interface import Pane, Server, Unsupported
 from ..multiplexers.tmux import is_tmux
 
@@ -107,13 +110,13 @@ def _not_found(census: Census, target: str) -> Exception:
     for finding in census.findings:
         if finding.severity != "info":
             return Refused(f"{target} was not found, and {finding.message.rstrip('.')}")
-    placed = [(agent, agent.pane) for agent in census.agents if agent.pane]
     known = [
-        f"{agent.conversation.name or agent.agent} in {pane.short_id}" for agent, pane in placed
+        f"{agent.conversation.name or agent.agent} in {agent.pane.short_id}"
+        for agent in census.agents
+        if agent.pane
     ]
-    cause = (
-        f"not an address, a live pane or an agent's name (agents: {listing(known, 8) or 'none'})"
-    )
+    agents = listing(known, 8) or "none"
+    cause = f"not an address, a live pane or an agent's name (agents: {agents})"
     return InputError(target[:40], cause)
 
 # %% ../../nbs/fleet/recipients.ipynb #a920b2f6
@@ -147,6 +150,47 @@ def given_address(target: Target) -> Address | None:
 def target_address(machine: Machine, target: Target, own_socket: str = "") -> Address:
     """The address that any target stands for."""
     return given_address(target) or look_up(take_census(machine), str(target).strip(), own_socket)
+
+# %% ../../nbs/fleet/recipients.ipynb #49bebd84
+def live_agent(machine: Machine, census: Census, target: Target, me: Identity) -> PaneProcess:
+    """The running agent that a target stands for. `me` is whoever waits."""
+    word = str(target).strip()
+    if isinstance(target, AgentStatus):
+        agents = [agent for agent in census.agents if agent.process.pid == target.pid]
+    else:
+        agents = agents_called(census, word)
+    if len(agents) != 1:
+        address = given_address(target) or look_up(census, word, me.socket or "")
+        pane = address.resolve(machine).pane
+        if not (agents := census.in_pane(pane.socket, pane.id)):
+            raise Refused(f"no agent that panelore knows is running in {pane.short_id}")
+    if me.address == str(address_of(agents[0], census)):
+        raise Refused("that is the agent which runs this command, so it would wait for ever")
+    return agents[0]
+
+
+def names_crash(target: Target, agent: PaneProcess) -> bool:
+    """Whether an agent has crashed, and is the one that a target means."""
+    now, pane = agent.conversation, agent.pane
+    if not (now.exited and pane):
+        return False
+    if isinstance(target, AgentStatus):
+        return target.session == now.session
+    return target in (now.name, pane.title, *pane.targets())
+
+
+def agent_of(machine: Machine, census: Census, target: Target, me: Identity) -> PaneProcess:
+    """The agent that a target stands for, running or crashed."""
+    try:
+        return live_agent(machine, census, target, me)
+    except DeliveryBlocked:  # it fits several that are running
+        raise
+    except (Refused, InputError):
+        everyone = agents_with_states(machine, census)
+        crashed = [agent for agent in everyone if names_crash(target, agent)]
+        if len(crashed) != 1:
+            raise
+        return crashed[0]
 
 # %% ../../nbs/fleet/recipients.ipynb #fa719a35
 def check_options(pane: Pane) -> None:

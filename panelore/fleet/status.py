@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['NEEDS_USER', 'ORDER', 'AT_TRUST', 'LONG_WAIT', 'FAILED', 'SUSPENDED', 'CRASHED', 'UNSETTLED', 'UNREAD',
-           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'model_of',
-           'status_row', 'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state', 'judge_unknowns',
-           'FleetStatus', 'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane', 'judge_daemon',
-           'check']
+           'NOT_SUPPORTED', 'LONG_WAIT_SECONDS', 'CAUSES', 'AgentStatus', 'iso_time', 'memory_of', 'last_model',
+           'window_of', 'status_row', 'unsupported_agents', 'everyone_in', 'called', 'resume_line', 'judge_state',
+           'judge_unknowns', 'FleetStatus', 'fleet_status', 'census_for', 'unseen_in', 'status', 'claims_other_pane',
+           'judge_daemon', 'check']
 
 # %% ../../nbs/fleet/status.ipynb #332f618f
 import time
@@ -23,7 +23,7 @@ from msgspec.structs import replace
 from ..agents.agent import AgentState, Awaited, Conversation, PaneProcess, Reason
 from ..agents.census import Census, no_answer, take_census
 from ..agents.recognise import AGENTS, recognise_unsupported
-from ..agents.states import agents_with_states
+from ..agents.states import agents_with_states, transcript_of
 from ..core.errors import InputError, NothingToCheck, Unavailable
 from ..core.findings import Code, Finding, Result
 from ..core.items import StrPath, group
@@ -91,19 +91,23 @@ def memory_of(pids: Sequence[int]) -> int | None:
     return total or None
 
 
-def model_of(agent: PaneProcess) -> str | None:
+def last_model(agent: PaneProcess) -> str | None:
     """The model that replied last."""
-    now = agent.conversation
     with suppress(InputError):
-        if now.transcript and agent.agent:
-            return AGENTS[agent.agent].transcripts.open(now.transcript, now.session).last_model()
+        if transcript := transcript_of(agent):
+            return transcript.last_model()
     return None
+
+
+def window_of(agent: PaneProcess) -> str | None:
+    """The window of an agent's pane, as in `work:2`."""
+    return f"{agent.pane.session}:{agent.pane.window}" if agent.pane else None
 
 
 def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
     """The row of an agent whose state has been read."""
     now, pane = agent.conversation, agent.pane
-    address = None if now.exited or now.role == "headless" else address_of(agent, census)
+    address = None if now.exited else address_of(agent, census)
     return AgentStatus(
         agent=agent.agent or "",
         name=now.name,
@@ -118,11 +122,11 @@ def status_row(agent: PaneProcess, census: Census) -> AgentStatus:
         since=iso_time(now.since),
         address=str(address) if address else None,
         role=now.role,
-        window=f"{pane.session}:{pane.window}" if pane else None,
+        window=window_of(agent),
         window_name=plain_start(pane.window_name) if pane and not pane.auto_named else None,
         reason=now.reason,
         until=iso_time(now.until),
-        model=model_of(agent),
+        model=last_model(agent),
         memory=None if now.exited else memory_of(agent.agent_pids),
     )
 
@@ -134,17 +138,13 @@ def unsupported_agents(census: Census) -> Iterator[PaneProcess]:
     """The first process in each pane of each agent that panelore has no folder for."""
     seen = set()
     for found in census.pane_processes:
-        kind = (
-            None
-            if found.agent
-            else recognise_unsupported(found.process.name, found.arguments.words)
-        )
-        if kind and found.pane and (kind, found.pane) not in seen:
+        if found.agent or not found.pane:
+            continue
+        kind = recognise_unsupported(found.process.name, found.arguments.words)
+        if kind and (kind, found.pane) not in seen:
             seen.add((kind, found.pane))
-            conversation = Conversation(directory=found.pane.directory or None)
-            yield replace(
-                found, agent=kind, conversation=conversation, agent_pids=(found.process.pid,)
-            )
+            known = Conversation(directory=found.pane.directory or None)
+            yield replace(found, agent=kind, conversation=known, agent_pids=(found.process.pid,))
 
 
 def everyone_in(machine: Machine, census: Census) -> list[PaneProcess]:
@@ -254,9 +254,8 @@ def judge_state(machine: Machine, row: AgentStatus) -> Iterator[Finding]:
         seen = f"The last turn of {who} failed, because {cause}."
         yield FAILED.found(seen, reason=row.reason, until=row.until, **where)
     elif row.state == "suspended":
-        yield SUSPENDED.found(
-            f"{who} is suspended, and does nothing until it is continued.", **where
-        )
+        seen = f"{who} is suspended, and does nothing until it is continued."
+        yield SUSPENDED.found(seen, **where)
     elif row.state == "crashed":
         line = resume_line(machine, row)
         advice = f" To resume it, add the options that it had to: {line}" if line else ""
@@ -274,9 +273,8 @@ def judge_unknowns(rows: Sequence[AgentStatus]) -> Iterator[Finding]:
             names = listing(map(called, unsettled))
             yield UNSETTLED.found(f"The session of {names} is unknown. {AGENTS[kind].unsettled}")
         if unread := [row for row in alike if row.session and row.state == "unknown"]:
-            yield UNREAD.found(
-                f"The transcript or the screen of {listing(map(called, unread))} is unreadable."
-            )
+            names = listing(map(called, unread))
+            yield UNREAD.found(f"The transcript or the screen of {names} is unreadable.")
 
 # %% ../../nbs/fleet/status.ipynb #d7afdd08
 class FleetStatus(Result, frozen=True, kw_only=True):

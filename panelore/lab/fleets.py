@@ -36,6 +36,9 @@ class StandIn(msgspec.Struct, frozen=True):
         return [json.loads(line) for line in self.inbox.read_bytes().split(b"\n")[:-1]]
 
 # %% ../../nbs/lab/fleets.ipynb #0f1c4b2b
+SHELL = "PS1='$ ' exec /bin/sh"
+
+
 class Fleet(World, frozen=True):
     """A world with a tmux server. Its first pane, `%0`, holds a shell and has the focus."""
 
@@ -50,9 +53,8 @@ class Fleet(World, frozen=True):
     def start(self) -> None:
         """Start the server: again, if it was killed."""
         size = ("-x", "200", "-y", "50")
-        self.adopt(
-            int(self.tmux("new-session", "-d", "-s", "fleet", *size, "-PF", "#{pid}", SHELL))
-        )
+        pid = self.tmux("new-session", "-d", "-s", "fleet", *size, "-PF", "#{pid}", SHELL)
+        self.adopt(int(pid))
         title = ("select-pane", "-t", "%0", "-T", "shell")
         self.tmux("set", "-g", "default-command", SHELL, ";", *title)
 
@@ -76,7 +78,13 @@ class Fleet(World, frozen=True):
 
     def ask(self, pane: str, line: str) -> str:
         """Have a pane's shell or stand-in agent run a command, and return what it prints."""
-        return _ask(self, pane, line)
+        job = self.write(self.root / "jobs" / os.urandom(4).hex(), line + "\n")
+        typed = f"sh {job} >{job}.tmp 2>&1; mv {job}.tmp {job}.out"
+        if standin.FOOTER in self.screen(pane):
+            typed = f"!{typed}"
+        self.tmux("send-keys", "-t", pane, typed, "Enter")
+        wait_for(Path(f"{job}.out").exists, f"an answer from {pane}")
+        return Path(f"{job}.out").read_text(encoding="utf-8").removesuffix("\n")
 
     def agent(
         self,
@@ -88,33 +96,14 @@ class Fleet(World, frozen=True):
         **env: str,
     ) -> StandIn:
         """Open a pane with a stand-in agent in it. Keywords in capitals set its variables."""
-        return _start_agent(self, name, [kind, *arguments], env, beside, cwd)
-
-# %% ../../nbs/lab/fleets.ipynb #0f040bcd
-def _ask(fleet: Fleet, pane: str, line: str) -> str:
-    job = fleet.write(fleet.root / "jobs" / os.urandom(4).hex(), line + "\n")
-    typed = f"sh {job} >{job}.tmp 2>&1; mv {job}.tmp {job}.out"
-    if standin.FOOTER in fleet.screen(pane):
-        typed = f"!{typed}"
-    fleet.tmux("send-keys", "-t", pane, typed, "Enter")
-    wait_for(Path(f"{job}.out").exists, f"an answer from {pane}")
-    return Path(f"{job}.out").read_text(encoding="utf-8").removesuffix("\n")
-
-
-def _start_agent(
-    fleet: Fleet, name: str, argv: list[str], env: dict[str, str], beside: str, cwd: StrPath
-) -> StandIn:
-    inbox = fleet.write(fleet.root / "inboxes" / os.urandom(4).hex(), "")
-    variables = {"STANDIN_INBOX": inbox, **env}
-    settings = [f"{variable}={value}" for variable, value in variables.items()]
-    line = command("exec", "env", *settings, fleet.home / ".local/bin" / argv[0], *argv[1:])
-    pane = fleet.open(name, line, beside=beside, cwd=cwd)
-    wait_for(lambda: "stand-in" in fleet.screen(pane), name)
-    pid = int(fleet.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
-    return StandIn(name, pane, pid, inbox)
-
-# %% ../../nbs/lab/fleets.ipynb #88e8cd80
-SHELL = "PS1='$ ' exec /bin/sh"
+        inbox = self.write(self.root / "inboxes" / os.urandom(4).hex(), "")
+        variables = {"STANDIN_INBOX": inbox, **env}
+        settings = [f"{variable}={value}" for variable, value in variables.items()]
+        line = command("exec", "env", *settings, self.home / ".local/bin" / kind, *arguments)
+        pane = self.open(name, line, beside=beside, cwd=cwd)
+        wait_for(lambda: "stand-in" in self.screen(pane), name)
+        pid = int(self.tmux("display", "-p", "-t", pane, "#{pane_pid}"))
+        return StandIn(name, pane, pid, inbox)
 
 # %% ../../nbs/lab/fleets.ipynb #69ada551
 def equip(new: Fleet) -> None:

@@ -176,14 +176,11 @@ class ClaudeRecords(RecordKeeper):
             self.note("assistant", message={**reply, "content": content, "stop_reason": "end_turn"})
         else:
             error, status, text = API_ERRORS[outcome]
+            content = [{"type": "text", "text": text}]
             limit = {"status": "rejected", "resetsAt": _limit_ends()}
             self.note(
                 "assistant",
-                message={
-                    **reply,
-                    "model": "<synthetic>",
-                    "content": [{"type": "text", "text": text}],
-                },
+                message={**reply, "model": "<synthetic>", "content": content},
                 isApiErrorMessage=True,
                 error=error,
                 apiErrorStatus=status,
@@ -278,10 +275,8 @@ def run_daemon() -> None:
     from select import select
 
     with socket.socket(socket.AF_UNIX) as door:
-        _replace(
-            Path(_daemon_socket()).with_name("app-server-daemon") / "daemon.pid",
-            {"pid": os.getpid()},
-        )
+        pid_file = _home("CODEX_HOME", ".codex") / "app-server-daemon/daemon.pid"
+        _replace(pid_file, {"pid": os.getpid()})
         door.bind(_daemon_socket())
         door.listen()
         os.close(1)  # ready
@@ -312,15 +307,9 @@ class GeminiRecords(RecordKeeper):
         home, project = _home("GEMINI_CLI_HOME", "") / ".gemini", Path.cwd().name
         folder, index = home / "tmp" / project, home / "projects.json"
         if self.session:
-            log = (
-                json.loads((folder / "logs.json").read_text())
-                if (folder / "logs.json").exists()
-                else []
-            )
-            _replace(
-                folder / "logs.json",
-                [*log, {"sessionId": self.session, "message": "/clear", "timestamp": _now()}],
-            )
+            log = folder / "logs.json"
+            typed = {"sessionId": self.session, "message": "/clear", "timestamp": _now()}
+            _replace(log, [*json.loads(log.read_text() if log.exists() else "[]"), typed])
         super().begin(session)
         known = json.loads(index.read_text())["projects"] if index.exists() else {}
         _replace(index, {"projects": known | {os.getcwd(): project}})
@@ -436,10 +425,8 @@ def start_records() -> RecordKeeper:
     if sys.argv[1:2] == ["app-server"]:
         run_daemon()
     records = KINDS.get(os.environ.get("STANDIN_RECORDS") or Path(sys.argv[0]).name, RecordKeeper)()
-    named = (
-        ("--session-id",)
-        if "--fork-session" in sys.argv
-        else ("--session-id", "--resume", "-r", "resume", "--session")
-    )
+    named = ["--session-id"]
+    if "--fork-session" not in sys.argv:  # a fork gets a new session
+        named += ["--resume", "-r", "resume", "--session"]
     records.begin(next(filter(None, map(records.given.get, named)), ""))
     return records

@@ -24,7 +24,8 @@ KINDS = ["claude", "codex", "gemini", "opencode", "copilot"]
 
 @pytest.fixture(autouse=True)
 def quick_looks(monkeypatch):
-    monkeypatch.setattr(turns, "LOOK_SECONDS", 0.3)
+    monkeypatch.setattr(turns, "LOOK_SECONDS", 0.2)
+    monkeypatch.setattr(turns, "TICK_SECONDS", 0.05)
 
 
 def asking(pool, fleet, agent, text="Go.\nSLOW: 600"):
@@ -39,8 +40,8 @@ def asking(pool, fleet, agent, text="Go.\nSLOW: 600"):
 def test_an_answer_is_that_of_its_own_turn(fleet, kind):
     fleet.agent("api", kind=kind)
     assert panelore.ask(kind, "First.\nSAY: one", machine=fleet).answer == "one"
-    panelore.send(kind, "Earlier.\nSLOW: 1\nSAY: earlier", machine=fleet)
-    asked = panelore.ask(kind, "Later.\nSLOW: 0.5\nSAY: later", machine=fleet)
+    panelore.send(kind, "Earlier.\nSLOW: 0.5\nSAY: earlier", machine=fleet)
+    asked = panelore.ask(kind, "Later.\nSLOW: 0.2\nSAY: later", machine=fleet)
     assert (asked.state, asked.reason, asked.answer, asked.findings) == ("idle", None, "later", ())
     failed = panelore.ask(kind, "Again.\nFAIL: auth", machine=fleet)
     assert (failed.state, failed.reason, failed.answer) == ("failed", "auth", None)
@@ -88,9 +89,9 @@ def test_a_crash_is_seen_though_the_process_closed_its_files_first(fleet, monkey
     panelore.send(standin.pane, "Go.\nSLOW: 600", machine=fleet)
     watch = turns.AgentWatch(fleet, take_census(fleet).agents[0])
     monkeypatch.setattr(processes, "open_files", lambda _: [])
-    assert watch.poll() and watch.agent.conversation.session is None
+    assert watch.look().session is None
     os.kill(standin.pid, signal.SIGKILL)
-    lab.wait_for(lambda: watch.poll() and watch.agent.conversation.exited)
+    lab.wait_for(lambda: watch.look().exited)
     assert watch.outcome.state == "crashed"
 
 
@@ -127,10 +128,13 @@ def test_ask_prints_only_the_answer(fleet):
     status, late = cli_json(fleet, "ask", "--timeout", "0.5", "api", "Well?\nSLOW: 600")
     assert (status, late["state"], late["reason"], late["answer"]) == (1, "working", None, None)
     assert late["id"] in agent.received(3)[-1]
-    done = cli(fleet, "ask", "--timeout", "0", "api", "Still there?")
-    assert done.returncode == 1 and "Not sent" in done.stderr and len(agent.received()) == 3
-    for words in (["--timeout", "-1", "api", "hi"], ["--timeout", "nan", "api", "hi"], ["api", ""]):
-        assert cli(fleet, "ask", *words).returncode == 2
+    with pytest.raises(panelore.Refused, match="Not sent") as caught:
+        panelore.ask("api", "Still there?", timeout=0, machine=fleet)
+    assert caught.value.result.answer is None and len(agent.received()) == 3
+    assert cli(fleet, "ask", "--timeout", "nan", "api", "hi").returncode == 2
+    for text, timeout in (("hi", -1), ("", None)):
+        with pytest.raises(panelore.InputError):
+            panelore.ask("api", text, timeout=timeout, machine=fleet)
 
 
 def test_control_codes_in_an_answer_stay_text(capsys):
@@ -154,13 +158,13 @@ def test_wait_for_all_for_any_and_for_too_long(fleet):
     slow = fleet.agent("slow", STANDIN_SHOW="working")
     rows = [row for row in panelore.status(fleet).agents if row.pane != slow.pane]
     for row in rows:
-        panelore.send(row, f"Go.\nSLOW: 1.5\nSAY: {row.agent} {SECRET}", machine=fleet)
+        panelore.send(row, f"Go.\nSLOW: 0.7\nSAY: {row.agent} {SECRET}", machine=fleet)
     waited = panelore.wait(rows, answer=True, machine=fleet)
     assert [row.answer for row in waited.agents] == [f"{row.agent} {SECRET}" for row in rows]
     assert waited.findings == () and SECRET not in every_form(panelore.wait(rows, machine=fleet))
     status, first = cli_json(fleet, "wait", "--any", "slow", "codex")
     assert (status, [row["state"] for row in first["agents"]]) == (0, ["working", "idle"])
-    done = cli(fleet, "wait", "--answer", "--timeout", "1", "slow", "codex")
+    done = cli(fleet, "wait", "--answer", "--timeout", "0.2", "slow", "codex")
     assert (done.returncode, done.stdout) == (1, f"==> codex <==\ncodex {SECRET}\n")
     assert "still at work" in done.stderr
     fleet.tmux("send-keys", "-t", slow.pane, "Escape")
@@ -170,8 +174,8 @@ def test_wait_for_all_for_any_and_for_too_long(fleet):
 
 def test_wait_goes_on_through_a_queued_message(fleet):
     fleet.agent("api")
-    panelore.send("api", "One.\nSLOW: 1.5\nSAY: one", machine=fleet)
-    panelore.send("api", "Two.\nSLOW: 0.5\nSAY: two", machine=fleet)
+    panelore.send("api", "One.\nSLOW: 0.8\nSAY: one", machine=fleet)
+    panelore.send("api", "Two.\nSLOW: 0.3\nSAY: two", machine=fleet)
     assert panelore.wait("api", answer=True, machine=fleet).agents[0].answer == "two"
 
 
@@ -216,7 +220,7 @@ def test_a_quiet_wait_reads_no_state_between_looks(fleet, monkeypatch):
     fleet.agent("api", STANDIN_SHOW="working")
     looks, look = [], turns.current_state
     monkeypatch.setattr(turns, "current_state", lambda *given: looks.append(1) or look(*given))
-    assert codes(panelore.wait("api", timeout=1, machine=fleet)) == ["identity.still-working"]
+    assert codes(panelore.wait("api", timeout=0.3, machine=fleet)) == ["identity.still-working"]
     assert len(looks) == 1
 
 
@@ -263,11 +267,44 @@ def test_a_prompt_that_is_cut_from_the_records_gets_no_earlier_answer(fleet):
     (log,) = fleet.home.glob(".copilot/session-state/*/events.jsonl")
     size = log.stat().st_size
     panelore.send(pane, "Second?\nSLOW: 600", machine=fleet)
+    lab.wait_for(lambda: "] Second?" in fleet.screen(pane))
     watch = turns.AgentWatch(fleet, take_census(fleet).agents[0])
     assert not watch.has_stopped()
     os.truncate(log, size)
+    with open(fleet.tmux("display", "-pt", pane, "#{pane_tty}"), "w") as screen:
+        print("\x1b7\r\n\n\n ◉ Working esc esc edit prompt\x1b8", end="", file=screen)
+    lab.wait_for(lambda: "Working" in fleet.screen(pane))
+    assert watch.look().state == "working"  # the screen lags behind the records
+    fleet.tmux("send-keys", "-t", pane, "C-u")  # any key has it drawn afresh
     lab.wait_for(watch.has_stopped)
     assert (watch.outcome.state, watch.outcome.reason) == ("idle", "interrupted")
+
+
+def test_a_turn_that_is_left_by_clear_has_not_finished(fleet, monkeypatch):
+    agent = fleet.agent("api", kind="copilot", STANDIN_SHOW="working")
+
+    def ticks(timeout):
+        yield
+        fleet.tmux("send-keys", "-t", agent.pane, "/clear", "Enter")
+        lab.wait_for(lambda: panelore.status(fleet).agents[0].state == "idle")
+        yield from usual(timeout)
+
+    usual = turns.ticks
+    monkeypatch.setattr(turns, "ticks", ticks)
+    waited = panelore.wait(agent.pane, timeout=60, machine=fleet)
+    assert codes(waited) == ["identity.unfinished-turn"]
+
+
+def test_a_reply_after_which_the_turn_goes_on_is_not_the_answer(fleet):
+    agent = fleet.agent("api", kind="copilot")
+    with ThreadPoolExecutor() as pool:
+        future = asking(pool, fleet, agent)
+        (log,) = fleet.home.glob(".copilot/session-state/*/events.jsonl")
+        head = {"type": "assistant.message", "timestamp": datetime.now(UTC).isoformat()}
+        replies = [head | {"id": text, "data": {"content": text}} for text in ("So far.", "Done.")]
+        with log.open("a") as lines:
+            lines.write("".join(json.dumps(reply) + "\n" for reply in replies))
+        assert future.result().answer == "Done."
 
 
 def test_an_unrecorded_escape_and_a_new_prompt_give_no_answer(fleet):
@@ -283,18 +320,31 @@ def test_an_unrecorded_escape_and_a_new_prompt_give_no_answer(fleet):
         assert (future.result().reason, future.result().answer) == ("interrupted", None)
 
 
-def test_a_gemini_that_is_killed_between_a_reply_and_its_call_has_crashed(fleet):
+def test_a_gemini_that_is_killed_between_a_reply_and_its_call_has_crashed_and_no_answer(fleet):
     fleet.tmux("send-keys", "-t", "%0", "gemini", "Enter")
     lab.wait_for(lambda: "calls no model" in fleet.screen("%0"))
     panelore.send("%0", "Go.\nSLOW: 600", machine=fleet)
+    lab.wait_for(lambda: "] Go." in fleet.screen("%0"))  # it will not be drawn afresh again
     (chat,) = fleet.home.glob(".gemini/tmp/*/chats/*.jsonl")
     reply = {"id": "r", "timestamp": datetime.now(UTC).isoformat(), "type": "gemini"}
     with chat.open("a") as lines:
         print(json.dumps(reply | {"content": "I will run the tests."}), file=lines)
     with open(fleet.tmux("display", "-pt", "%0", "#{pane_tty}"), "w") as screen:
         print("\r\nThinking (esc to cancel, 2s)", file=screen)  # the stand-in draws no spinner
-    os.kill(panelore.status(fleet).agents[0].pid, signal.SIGKILL)
+    lab.wait_for(lambda: "Thinking" in fleet.screen("%0"))
+    (killed,) = panelore.status(fleet).agents
+    os.kill(killed.pid, signal.SIGKILL)
     lab.wait_for(lambda: panelore.status(fleet).summary() == "1 agent: 1 crashed.")
+
+    replied = datetime.fromisoformat(reply["timestamp"]).timestamp()
+    lab.wait_for(lambda: time.time() > replied + 1)  # a process's start is known to a second
+    pane = fleet.agent("resumed", "--resume", killed.session, kind="gemini").pane
+    fleet.tmux("select-pane", "-t", pane, "-T", "◇  Ready (home)")
+    assert panelore.status(fleet).summary() == "1 agent: 1 idle."
+    waited = panelore.wait(pane, answer=True, machine=fleet)
+    assert (waited.agents[0].answer, codes(waited)) == (None, ["identity.unfinished-turn"])
+    assert panelore.ask(pane, "Go on.\nSAY: Green.", machine=fleet).answer == "Green."
+    assert panelore.wait(pane, answer=True, machine=fleet).agents[0].answer == "Green."
 
 
 def test_a_renamed_opencode_below_its_sessions_folder_is_not_idle(fleet):

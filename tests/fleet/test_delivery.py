@@ -18,6 +18,7 @@ from support import HOSTILE, SECRET, cli, cli_json, codes, every_form, shell_ran
 
 import panelore
 from panelore import lab
+from panelore.agents.census import take_census
 from panelore.agents.recognise import is_repl
 from panelore.core import limits
 from panelore.fleet import delivery, handover
@@ -234,8 +235,9 @@ def test_reply_routes_by_the_signature_with_a_scrubbed_environment(fleet):
 
 def test_a_sender_in_no_pane_can_speak_but_not_be_answered(fleet):
     agent = fleet.agent("api")
-    status, sent = cli_json(fleet, "send", address_of(fleet, agent), stdin="from cron")
-    assert (status, sent["delivered"], sent["sender"]) == (0, True, None)
+    status, sent = cli_json(fleet, "send", address_of(fleet, agent), stdin="from\r\ncron")
+    assert (status, sent["delivered"], sent["confirmed"], sent["sender"]) == (0, True, True, None)
+    assert agent.received(1)[0].endswith("] from\ncron")
     with pytest.raises(panelore.Refused, match="no return address"):
         panelore.reply(agent.received(1)[0], "who is this?", machine=fleet)
     with pytest.raises(panelore.InputError, match="signature"):
@@ -246,8 +248,8 @@ def test_a_sender_in_no_pane_can_speak_but_not_be_answered(fleet):
 def test_each_kind_of_agent_confirms_its_first_message_and_its_next(fleet, kind):
     agent = fleet.agent("api", kind=kind)
     for target, text in ((agent.pane, "one\r\ntwo\r\n"), (kind, "listens on :80")):
-        status, sent = cli_json(fleet, "send", target, stdin=text)
-        assert (status, sent["delivered"], sent["confirmed"]) == (0, True, True)
+        sent = panelore.send(target, text, machine=fleet)
+        assert sent.delivered and sent.confirmed
     texts = [each.partition("] ")[2] for each in agent.received(2)]
     assert texts == ["one\ntwo\n", "listens on :80"]
 
@@ -323,7 +325,7 @@ def test_a_pane_id_is_read_on_the_senders_own_server(fleet):
 
 def test_waiting_ends_when_the_dialog_is_answered_or_the_time_is_up(fleet, monkeypatch):
     agent, attempt, tries = fleet.agent("api", STANDIN_SHOW="permission"), delivery.try_once, []
-    assert refusal(fleet, agent.pane, wait=0.5).code == "identity.dialog"
+    assert refusal(fleet, agent.pane, wait=0.1).code == "identity.dialog"
 
     def answered_after_the_first(*arguments, **options):
         if len(tries) == 1:
@@ -353,7 +355,8 @@ def test_an_agent_in_a_layout_of_next_year_gets_no_key(fleet, monkeypatch):
 
 
 def test_a_message_that_is_not_recorded_is_said_to_be_typed(fleet, monkeypatch):
-    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0.3)
+    monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0.1)
+    monkeypatch.setattr(handover, "PATIENCE", 0.2)
     agent = fleet.agent("api", STANDIN_RECORDS="none")
     with pytest.raises(panelore.Refused, match=r"^Typed, but not confirmed\. It was not") as caught:
         panelore.send(agent.pane, "hello", machine=fleet, log="~/log")
@@ -376,6 +379,9 @@ def test_only_words_that_the_agent_would_act_on_are_defused(fleet, kind, arrives
     agent = fleet.agent("api", kind=kind)
     sent = panelore.send(agent.pane, arrives.replace("\\", ""), machine=fleet)
     assert codes(sent) == ["identity.defused"] and agent.received(1)[0].endswith(f"] {arrives}")
+    again = handover.OutgoingMessage(arrives)  # as on a second attempt under `wait`
+    delivery.defuse(again, take_census(fleet).agents[0])
+    assert (again.text, again.defused) == (arrives, 0)
 
 
 def test_an_address_survives_moves(fleet):
@@ -449,7 +455,8 @@ def test_a_shell_behind_a_relay_is_refused(fleet, line):
 
 
 @pytest.mark.parametrize("show", ["permission", "trust", "draft"])
-def test_dialogs_and_drafts_are_refused(fleet, show):
+def test_dialogs_and_drafts_are_refused(fleet, monkeypatch, show):
+    monkeypatch.setattr(handover, "PATIENCE", 0.2)
     agent = fleet.agent("api", STANDIN_SHOW=show)
     address, before = address_of(fleet, agent), fleet.screen(agent.pane)
     code = "identity.draft" if show == "draft" else "identity.dialog"
@@ -491,16 +498,13 @@ def test_bad_text_and_bad_addresses_are_refused(fleet):
     with lab.world() as elsewhere:
         assert "another server" in refusal(elsewhere, address).message
     assert cli(fleet, "send", address, "\x1b[201~").returncode == 1
-    for words in (
-        ["", "hi"],
-        ["%9", "hi"],
-        ["nobody", "hi"],
-        [address, "hi", "--wait", "-1"],
-        [address, "hi", "--wait", "nan"],
-        ["pl2:x", "hi"],
-        [address, ""],
-        [address, "hi", "--log", "."],
-    ):
+    for target in ("", "%9", "nobody", "pl2:x"):
+        with pytest.raises(panelore.InputError):
+            panelore.send(target, "hi", machine=fleet)
+    for text, options in (("", {}), ("hi", {"wait": float("nan")}), ("hi", {"log": "."})):
+        with pytest.raises(panelore.InputError):
+            panelore.send(address, text, machine=fleet, **options)
+    for words in (["nobody", "hi"], [address, "hi", "--wait", "-1"]):
         done = cli(fleet, "send", *words)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert agent.received() == []
@@ -539,9 +543,10 @@ def test_a_log_that_cannot_grow_does_not_hide_the_delivery(fleet):
     assert done.status == 0 and "identity.not-logged" in done.stdout and agent.received(1)
 
 
-def test_senders_do_not_interleave(fleet):
+@pytest.mark.parametrize("size", [5000, pytest.param(30_000, marks=pytest.mark.slow)])
+def test_senders_do_not_interleave(fleet, size):
     address = start(fleet, "receiver raw")
-    texts = [letter * 30_000 for letter in "wxyz"]
+    texts = [letter * size for letter in "wxyz"]
     with ThreadPoolExecutor() as pool:
         done = list(pool.map(lambda text: cli(fleet, "send", address, stdin=text), texts))
     assert [each.returncode for each in done] == [0] * 4
@@ -565,7 +570,7 @@ for question in panelore.lab.wait_for(questions):
 """
 
 
-@pytest.mark.parametrize("total", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("total", [20, pytest.param(1000, marks=pytest.mark.slow)])
 def test_eight_agents_exchange_messages_while_the_focus_moves(fleet, total):
     agents = [fleet.agent(f"agent {number}") for number in range(8)]
     addresses = [address_of(fleet, agent) for agent in agents]

@@ -112,10 +112,11 @@ def test_unusable_logs_name_the_cause(world):
             panelore.audit_messages(world.home / name)
 
 
-def test_fuzzed_logs(tmp_path):
+@pytest.mark.parametrize("tries", [60, pytest.param(400, marks=pytest.mark.slow)])
+def test_fuzzed_logs(tmp_path, tries):
     rng, path, read = random.Random(2), tmp_path / "log", 0
     pieces = [b"\0", b"\xff", b"\\ud800", b"null", b"1e999", b"NaN", b"{}", b"\n", b'"', b""]
-    for _ in range(400):
+    for _ in range(tries):
         data = bytearray("\n".join(LINES).encode())
         for _ in range(rng.randrange(1, 6)):
             at = rng.randrange(len(data))
@@ -125,11 +126,12 @@ def test_fuzzed_logs(tmp_path):
             read += bool(json.loads(panelore.audit_messages(path).to_json())["messages"])
         except panelore.InputError:
             continue
-    assert read > 300
+    assert read > 0.75 * tries
 
 
-def test_hostile_names_and_huge_logs_can_be_shown():
-    rows = [(n, HOSTILE[n % 8], f"agent {n}", n - 1 if n % 2 else None) for n in range(5000)]
+@pytest.mark.parametrize("size", [100, pytest.param(5000, marks=pytest.mark.slow)])
+def test_hostile_names_and_huge_logs_can_be_shown(size):
+    rows = [(n, HOSTILE[n % 8], f"agent {n}", n - 1 if n % 2 else None) for n in range(size)]
     for result in (audit(rows), audit([])):
         assert result.plot()._repr_png_().startswith(b"\x89PNG")
         assert "\x1b" not in str(result) and "<img" not in result._repr_html_()

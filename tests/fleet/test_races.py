@@ -123,6 +123,7 @@ def test_a_dialog_that_is_drawn_after_the_last_look_gets_no_enter(tmux_bin, monk
 @pytest.mark.parametrize("kind", ["claude", "codex"])
 def test_a_dialog_that_opens_with_the_last_key_is_not_answered(fleet, monkeypatch, kind):
     monkeypatch.setattr(limits, "CONFIRM_SECONDS", 0.1 if kind == "codex" else 15)
+    monkeypatch.setattr(handover, "PATIENCE", 0.3)
     agent = quirky(fleet, 'if key in "\\r\\t": ask(self)', kind)
     if kind == "claude":
         assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
@@ -235,13 +236,15 @@ def test_text_that_changes_after_the_enter_is_not_confirmed(fleet):
     assert "has changed it" in said and (sent.typed, sent.confirmed) == (True, False)
 
 
-def test_an_enter_that_gemini_drops_is_pressed_again(fleet):
+def test_an_enter_that_gemini_drops_is_pressed_again(fleet, monkeypatch):
+    monkeypatch.setattr(handover, "PATIENCE", 0.3)
     agent = quirky(fleet, "if first_enter: return None", "gemini")
     assert panelore.send(agent.pane, "hello", machine=fleet).confirmed
     assert len(agent.received(1)) == 1
 
 
-def test_an_enter_that_became_a_line_break_is_pressed_again(fleet):
+def test_an_enter_that_became_a_line_break_is_pressed_again(fleet, monkeypatch):
+    monkeypatch.setattr(handover, "PATIENCE", 0.3)
     grown = "standin.BOXES['claude'][2].insert(0, ''); return None"
     agent = quirky(fleet, f"if first_enter: {grown}")
     assert panelore.send(agent.pane, "hello", machine=fleet).confirmed

@@ -219,7 +219,8 @@ def test_a_retitled_pane_does_not_inherit_the_session_of_one_that_closed(fleet):
         assert other and other not in [row.session for row in panelore.status(fleet).agents]
 
 
-def test_a_title_that_gemini_left_behind_is_no_turn(fleet):
+def test_a_title_that_gemini_left_behind_is_no_turn(fleet, monkeypatch):
+    monkeypatch.setattr("panelore.agents.states.LAG_SECONDS", 0.1)
     docs = fleet.agent("docs", kind="gemini")
     for prompt, state in (("FAIL: auth", "failed auth"), ("SAY: Done.", "idle")):
         say(fleet, docs, prompt)
@@ -314,7 +315,7 @@ def test_next_goes_to_who_needs_you_and_else_to_who_finished_last(fleet):
 
     assert visits(4) == [late.pane, early.pane, fresh.pane, late.pane]
     say(fleet, fresh, "FAIL: auth")
-    assert visits(3) == [fresh.pane, late.pane, fresh.pane]
+    assert visits(3) == [fresh.pane] * 3
     say(fleet, early, "FAIL: billing")
     assert visits(2) == [early.pane, fresh.pane]
 

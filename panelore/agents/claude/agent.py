@@ -30,13 +30,15 @@ from panelore.agents.agent import (
     ScreenSigns,
     Team,
     Teams,
+    is_a_path,
     read_head,
 )
 from .launch import LAUNCH
 from .transcript import TRANSCRIPTS, config_dir
 from ...core.errors import InputError
 from ...core.files import list_folder, naming, read_json
-from ...host.machine import Machine, scope
+from ...host import processes
+from ...host.machine import Machine
 from ...multiplexers.interface import Pane
 from ...shell.options import parse_options
 
@@ -62,8 +64,6 @@ class RegistryEntry(msgspec.Struct, frozen=True, rename="camel"):
 # %% ../../../nbs/agents/claude/agent.ipynb #7aa66efa
 def entry_of(machine: Machine, pid: int) -> RegistryEntry | None:
     """The entry that this very process wrote, if it wrote one."""
-    from panelore.host import processes
-
     with suppress(InputError):
         entry = read_json(config_dir(machine) / f"sessions/{pid}.json", RegistryEntry)
         if str(entry.proc_start).isdecimal() and (ticks := processes.ticks(pid)) is not None:
@@ -258,12 +258,9 @@ def conversations(
 def mentions(agent: PaneProcess, text: str) -> Iterator[int]:
     """Each `@` that would attach a file or a folder, or call on a subagent."""
     for found in re.finditer(r'(?<![^\s。、\uff1f\uff01])@(?:"([^"]+)"|([^\s#]+))', text):
-        names = {found[1] or found[2], re.sub(r"\W+$", "", found[1] or found[2], flags=re.A)} - {""}
-        paths = (
-            Path(agent.conversation.directory or "", scope(agent.machine).expand(name))
-            for name in names
-        )
-        if re.match(r'@agent-|@".* \(agent\)"', found[0]) or any(map(os.path.exists, paths)):
+        name = found[1] or found[2]
+        is_subagent = re.match(r'@agent-|@".* \(agent\)"', found[0])
+        if is_subagent or is_a_path(agent, name, re.sub(r"\W+$", "", name, flags=re.A)):
             yield found.start()
 
 # %% ../../../nbs/agents/claude/agent.ipynb #fb781426

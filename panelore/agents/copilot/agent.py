@@ -6,7 +6,6 @@
 __all__ = ['WORKING', 'PROMPT', 'AGENT', 'given_name', 'folder_of', 'just_resumed', 'conversations', 'mentions', 'stored']
 
 # %% ../../../nbs/agents/copilot/agent.ipynb #608b8be2
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +18,7 @@ from panelore.agents.agent import (
     MainPrompt,
     PaneProcess,
     ScreenSigns,
+    is_a_path,
     read_head,
     shown_in,
 )
@@ -26,7 +26,7 @@ from .launch import HOME, LAUNCH
 from .transcript import TRANSCRIPTS
 from ...core.errors import InputError
 from ...core.files import exists, list_folder
-from ...host.machine import Machine, scope
+from ...host.machine import Machine
 
 # %% ../../../nbs/agents/copilot/agent.ipynb #cbc2a64f
 def given_name(folder: Path) -> str | None:
@@ -77,9 +77,7 @@ def conversations(machine: Machine, agents: Sequence[PaneProcess]) -> dict[int, 
 def mentions(agent: PaneProcess, text: str) -> Iterator[int]:
     """The place after each `@` that would attach a file or a folder."""
     for found in re.finditer(r"(?<!\w)@(?=([^\s@]+))", text):
-        names = {found[1], re.sub(r"\W+$", "", found[1])} - {""}
-        folder = Path(agent.conversation.directory or "")
-        if any(os.path.exists(folder / scope(agent.machine).expand(name)) for name in names):
+        if is_a_path(agent, found[1], re.sub(r"\W+$", "", found[1])):
             yield found.end()
 
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['START_SECONDS', 'TITLES', 'PROMPT', 'AGENT', 'Chat', 'chats', 'Typed', 'departures', 'successors', 'origins',
-           'in_project', 'conversations', 'mentions', 'stored']
+           'follow_clears', 'in_project', 'conversations', 'mentions', 'stored']
 
 # %% ../../../nbs/agents/gemini/agent.ipynb #9712abce
 import re
@@ -96,33 +96,39 @@ def origins(agent: PaneProcess, starts: dict[str, float], followers: set[str | N
     latest = max(started + START_SECONDS, min(later.values(), default=0))
     return {session for session, start in later.items() if start <= latest}
 
+# %% ../../../nbs/agents/gemini/agent.ipynb #25e69356
+def follow_clears(
+    session: str, started: float, log: list[Typed], starts: dict[str, float], files: dict[str, Path]
+) -> str | None:
+    """The session that a process is in now, given the one in which it began."""
+    left = successors(log, starts, started)
+    for old in left.keys() - successors(log, starts, started + 1).keys():
+        new_chat = files.get(left[old] or "")
+        if new_chat and old in files and files[old].stat().st_mtime > new_chat.stat().st_mtime:
+            del left[old]
+    current: str | None = session
+    while current and current in left:
+        current = left.pop(current)
+    return current
+
 
 def in_project(folder: Path, agents: Sequence[PaneProcess]) -> dict[int, tuple[str, Path]]:
     """The current session and chat of each process in one project, where that is settled."""
+    by_pid = {agent.process.pid: agent for agent in agents}
     since = min(agent.process.started for agent in agents) - 1
     found, log = chats(folder, since=since), departures(folder)
     files = {chat.session_id: file for file, chat in found.items()}
     starts = {chat.session_id: chat.start_time.timestamp() for chat in found.values()}
     followers = set(successors(log, starts, since).values())
-    possible = {agent.process.pid: origins(agent, starts, followers) for agent in agents}
-    settled = by_elimination(possible)
-    for agent in agents:
-        if (pid := agent.process.pid) not in settled and len(possible[pid]) > 1:
+    possible = {pid: origins(agent, starts, followers) for pid, agent in by_pid.items()}
+    for pid in possible.keys() - by_elimination(possible).keys():
+        if len(possible[pid]) > 1:
             candidates = {session: TRANSCRIPTS.open(files[session]) for session in possible[pid]}
-            possible[pid] = shown_in(agent.pane, candidates) or possible[pid]
-    began, current = by_elimination(possible), {}
-    for agent in agents:
-        left = successors(log, starts, agent.process.started)
-        # A start time can be a second early, so a `/clear` that near it may be the last process's.
-        for old in left.keys() - successors(log, starts, agent.process.started + 1).keys():
-            after = files.get(left[old] or "")
-            if after and old in files and files[old].stat().st_mtime > after.stat().st_mtime:
-                del left[old]
-        session = began.get(agent.process.pid)
-        while session in left:
-            session = left.pop(session or "")
-        if session:
-            current[agent.process.pid] = session, files[session]
+            possible[pid] = shown_in(by_pid[pid].pane, candidates) or possible[pid]
+    current = {}
+    for pid, first in by_elimination(possible).items():
+        if session := follow_clears(first, by_pid[pid].process.started, log, starts, files):
+            current[pid] = session, files[session]
     return current
 
 # %% ../../../nbs/agents/gemini/agent.ipynb #2c0e3c68
@@ -177,6 +183,7 @@ AGENT = Agent(
     launch=LAUNCH,
     load_config=lambda: import_module("panelore.agents.gemini.config").CONFIG,
     transcripts=TRANSCRIPTS,
+    writes_calls_late=True,
     prompt=PROMPT,
     signs=ScreenSigns(
         retrying=r"\(Attempt \d+/\d+\)|we're still on it",
