@@ -104,7 +104,17 @@ class Address(msgspec.Struct, frozen=True):
     @staticmethod
     def parse(text: "str | Address") -> "Address":
         """The address in `text`."""
-        return _parse(str(text).strip())
+        word = str(text).strip()
+        if found := FORM.fullmatch(word):
+            pane, pid, stamp, socket, surface = found.groups()
+            if surface:
+                return Address(surface=surface)
+            return Address(pane, int(pid), stamp, os.fsdecode(unquote_to_bytes(socket)))
+        if re.match(r"pl(?!1:)\d+:", word):
+            raise InputError("the address", "written by a newer panelore; upgrade this one")
+        name = word if re.fullmatch(r"%\w{1,20}", word) else "the address"
+        cause = "not an address; its owner gets one from `panelore whoami --address`"
+        raise InputError(name, cause)
 
     @staticmethod
     def at(server: Server, pane: Pane, process: Process) -> "Address":
@@ -122,18 +132,6 @@ class Address(msgspec.Struct, frozen=True):
     def resolve(self, machine: Machine | None = None) -> Recipient:
         """The pane and process that this names now. Raises `Refused` if it names no one."""
         return _resolve(self, scope(machine))
-
-# %% ../../nbs/identity/address.ipynb #5147bf55
-def _parse(word: str) -> Address:
-    if found := FORM.fullmatch(word):
-        pane, pid, stamp, socket, surface = found.groups()
-        if surface:
-            return Address(surface=surface)
-        return Address(pane, int(pid), stamp, os.fsdecode(unquote_to_bytes(socket)))
-    if re.match(r"pl(?!1:)\d+:", word):
-        raise InputError("the address", "written by a newer panelore; upgrade this one")
-    name = word if re.fullmatch(r"%\w{1,20}", word) else "the address"
-    raise InputError(name, "not an address; its owner gets one from `panelore whoami --address`")
 
 # %% ../../nbs/identity/address.ipynb #b7e96902
 def _server_of(address: Address, here: Machine) -> Server:
@@ -172,9 +170,11 @@ def _resolve(address: Address, here: Machine) -> Recipient:
 
 # %% ../../nbs/identity/address.ipynb #14bd9a49
 def address_of(agent: PaneProcess, census: Census) -> Address | None:
-    """The address of an agent that has a screen, in a pane whose server has answered."""
+    """The address of an agent that has a screen, in a pane where its server shows it."""
     pane = agent.pane
     server = census.server_of(pane) if pane else None
     if not (pane and server) or agent.conversation.role == "headless":
         return None
+    if not any((listed.id, listed.tty) == (pane.id, pane.tty) for listed in server.panes):
+        return None  # only cmux's hooks put it there, and they go by an inherited variable
     return Address.at(server, pane, agent.process)

@@ -24,11 +24,9 @@ class Situation(msgspec.Struct, frozen=True):
     truth: str | None = "%1"
     meanwhile: str = ""
 
-
+# %% ../../nbs/lab/situations.ipynb #ec0ab1ae
 NESTED = 'tmux -S "$SOCKET-inner" -f /dev/null'
 INNER = f"{NESTED} new -d sh \\; splitw -d sh \\;"
-
-# %% ../../nbs/lab/situations.ipynb #b3eee409
 SITUATIONS = {
     "focused pane": Situation("probe", meanwhile="tmux select-pane -t %1"),
     "unfocused pane": Situation("probe"),

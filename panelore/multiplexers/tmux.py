@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['USUAL_PLACES', 'MAGIC', 'FORMATS', 'KEYS', 'is_real', 'binary', 'listener', 'server_binary', 'call', 'describe',
            'read_server', 'literal', 'condition', 'paste_buffer', 'layout_size', 'name_argument', 'create',
-           'fit_window', 'capture', 'Tmux', 'is_visible', 'named_server', 'is_tmux', 'ancestor_sockets',
+           'fit_window', 'capture', 'Tmux', 'named_server', 'is_tmux', 'is_visible', 'ancestor_sockets',
            'socket_folder', 'find_sockets']
 
 # %% ../../nbs/multiplexers/tmux.ipynb #1e427d30
@@ -21,6 +21,7 @@ import msgspec
 
 from ..core import limits
 from ..core.errors import TimedOut, Unavailable
+from ..core.files import is_program
 from ..core.items import group
 from ..core.text import inert
 from ..host import processes
@@ -45,8 +46,7 @@ MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # Linux, macOS, 
 
 def is_real(path: str) -> bool:
     """Whether `path` is a compiled tmux, and not a shim."""
-    named_tmux = "tmux" in os.path.basename(os.path.realpath(path))
-    if not (named_tmux and os.path.isfile(path) and os.access(path, os.X_OK)):
+    if not (is_program(path) and "tmux" in os.path.basename(os.path.realpath(path))):
         return False
     with suppress(OSError), open(path, "rb") as file:
         return file.read(4) in MAGIC
@@ -125,7 +125,6 @@ FORMATS = {
     "synchronized": "?pane_synchronized,1,0",
     "window_id": "window_id",
     "layout": "window_layout",
-    "activity": "window_activity",
     "mark": "@panelore",
     "auto_named": "?automatic-rename,1,0",
 }
@@ -180,16 +179,10 @@ def paste_buffer(
         return True
     buffer = f"panelore-{os.urandom(6).hex()}"
     paste = f"copy-mode -q -t {pane.id} ; paste-buffer -r{flags} -b {buffer} -t {pane.id}"
+    paste += " ; display -p pasted"
     words = ["load-buffer", "-b", buffer, "-", ";"]
-    words += [
-        "if-shell",
-        "-F",
-        "-t",
-        pane.id,
-        condition(pane, guard),
-        f"{paste} ; display -p pasted",
-    ]
-    words += [";", "delete-buffer", "-b", buffer]
+    words += ["if-shell", "-F", "-t", pane.id, condition(pane, guard), paste, ";"]
+    words += ["delete-buffer", "-b", buffer]
     return "pasted" in tmux.call(*words, stdin=data)
 
 # %% ../../nbs/multiplexers/tmux.ipynb #64e5103f
@@ -258,6 +251,7 @@ class Tmux(Multiplexer):
     """One tmux server."""
 
     name = "tmux"
+    pane_variable = "TMUX_PANE"
 
     def call(self, *words: str, stdin: bytes = b"", may_start: bool = False) -> str:
         """What a tmux command prints."""
@@ -359,12 +353,6 @@ class Tmux(Multiplexer):
         self.call("kill-pane", "-t", pane.id)
 
 # %% ../../nbs/multiplexers/tmux.ipynb #59137c34
-def is_visible(server: Server) -> bool:
-    """Whether a server's process can be seen from here. A sandbox may answer and hide it."""
-    process = processes.process(server.pid)
-    return not server.pid or (process is not None and is_tmux(process))
-
-
 def named_server(variable: str) -> tuple[str, int | None]:
     """The socket and the pid in a value of `TMUX`. cmux's make-believe value has no pid."""
     found = re.fullmatch(r"(.+),(\d{1,10}),-?\d+", variable)
@@ -374,6 +362,12 @@ def named_server(variable: str) -> tuple[str, int | None]:
 def is_tmux(process: processes.Process) -> bool:
     """Whether a process is a tmux server or client. A script named `tmux-notify` is neither."""
     return bool(re.fullmatch(r"\.?tmux(: .*|-wrapped|[-\d.]+[a-z]?)?", process.name))
+
+
+def is_visible(server: Server) -> bool:
+    """Whether a server's process can be seen from here. A sandbox may answer and hide it."""
+    process = processes.process(server.pid)
+    return not server.pid or (process is not None and is_tmux(process))
 
 
 def ancestor_sockets(pid: int) -> Iterator[str]:

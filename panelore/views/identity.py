@@ -187,14 +187,13 @@ def draw_panes(audit: "PaneAudit") -> "Chart":
     """The panes, each with the claim that is made from it."""
     from panelore.views.toolkit.figures import BAD, GOOD, MUTED, canvas, label
 
-    speakers: dict[tuple[str, str], Claim] = {}
+    by_pane: dict[tuple[str, str], Claim] = {}
     for claim in _worst_first(audit):
-        speakers.setdefault((claim.socket, claim.lives_in), claim)
-    drawn = sorted(
-        list(speakers.values())[:MOST_PANES], key=lambda c: (c.socket, len(c.lives_in), c.lives_in)
-    )
+        by_pane.setdefault((claim.socket, claim.lives_in), claim)
+    drawn = list(by_pane.values())[:MOST_PANES]
+    drawn.sort(key=lambda claim: (claim.socket, len(claim.lives_in), claim.lives_in))
     rows = max(math.ceil(len(drawn) / ACROSS), 1)
-    part = f" ({len(drawn)} of {len(speakers):,} panes)" if len(drawn) < len(speakers) else ""
+    part = f" ({len(drawn)} of {len(by_pane):,} panes)" if len(drawn) < len(by_pane) else ""
     chart, (plot,) = canvas(f"Which pane each one claims{part}", 0.5 + rows)
     plot.set(xlim=(0, ACROSS), ylim=(rows, 0))
     plot.axis("off")

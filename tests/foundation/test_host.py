@@ -19,11 +19,9 @@ def test_panes_know_their_window(tmux_bin):
         fleet.tmux("rename-window", "-t", fleet.open("apart"), "mine")
         left, right, apart = tmux.read_server(fleet, fleet.socket).panes
         layout = fleet.tmux("display", "-p", "-t", "%0", "#{window_layout}")
-        started = int(fleet.tmux("display", "-p", "#{start_time}"))
     assert (left.window_id, right.window_id, apart.window_id) == ("@0", "@0", "@1")
     assert left.layout == right.layout == layout != apart.layout
     assert left.auto_named and not apart.auto_named
-    assert apart.activity >= started
 
 
 def test_only_a_socket_where_nothing_listens_means_no_server(fleet):

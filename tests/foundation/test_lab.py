@@ -16,8 +16,7 @@ OWNER = """
 import time
 from panelore import lab
 with lab.fleet() as fleet:
-    agent = fleet.agent("api")
-    print(fleet.root, agent.pid, fleet.tmux("display", "-p", "#{pid}"), flush=True)
+    print(fleet.root, fleet.tmux("display", "-p", "#{pane_pid} #{pid}"), flush=True)
     time.sleep(300)
 """
 
@@ -64,6 +63,16 @@ def test_a_lab_has_gone_when_close_returns_and_may_be_closed_again(world):
     world.close()
     assert not world.root.exists()
     world.close()
+
+
+def test_a_server_that_the_lab_did_not_adopt_goes_with_what_runs_in_it(world):
+    world.write("stay", "trap '' HUP; : >up; exec sleep 300")
+    pids = world.run(
+        "tmux -L other -f /dev/null new -dPF '#{pid} #{pane_pid}' sh stay"
+    ).stdout.split()
+    lab.wait_for((world.home / "up").exists)
+    world.close()
+    assert len(pids) == 2 and lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
 
 
 def test_a_stopped_server_is_ended_too():

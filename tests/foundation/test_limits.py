@@ -22,7 +22,7 @@ def test_every_limit_is_described_and_in_force():
     described = re.findall(r"^(\w+) = .*  # .+", inspect.getsource(limits), re.M)
     source = "".join(path.read_text("utf-8") for path in (ROOT / "panelore").rglob("*.py"))
     assert described == NAMES
-    assert [name for name in NAMES if not re.search(rf"\blimits\.{name}\b", source)] == []
+    assert set(NAMES) - set(re.findall(r"limits\.(\w+)", source)) == set()
 
 
 @pytest.mark.parametrize(("limit", "shown"), [(limits.SCRIPT_BYTES, "2 MiB"), (32768, "32 KiB")])
@@ -60,8 +60,9 @@ def test_what_a_program_may_print(monkeypatch):
 
 
 def test_how_long_a_probe_may_take():
-    with pytest.raises(TimedOut, match=f"within {limits.PROBE_SECONDS:g} s"):
-        run(["/bin/sleep", "300"], {})
+    assert inspect.signature(run).parameters["seconds"].default == limits.PROBE_SECONDS
+    with pytest.raises(TimedOut, match=r"within 0\.05 s"):
+        run(["/bin/sleep", "300"], {}, seconds=0.05)
 
 
 def test_the_nesting_of_a_traced_script(world):

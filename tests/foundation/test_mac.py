@@ -9,7 +9,7 @@ import sys
 
 import psutil
 import pytest
-from support import ROOT, cli, codes
+from support import ROOT, codes
 
 import panelore
 from panelore import lab
@@ -78,18 +78,22 @@ def test_psutils_system_error_crashes_no_check(fleet, monkeypatch, method):
     agent = fleet.agent("api")
     monkeypatch.setattr(procfs, "LINUX", False)
     monkeypatch.setattr(psutil.Process, method, slip)
-    read = {"cmdline": processes.arguments, "environ": processes.environment}[method]
-    with pytest.raises(Unavailable, match="unreadable"):
-        read(agent.pid)
+    if method == "cmdline":
+        assert processes.command_line(agent.pid) == ()
+    else:
+        with pytest.raises(Unavailable, match="unreadable"):
+            processes.environment(agent.pid)
     assert "crashed" not in [check.status for check in panelore.diagnose(fleet).checks]
 
 
 def test_under_cmux_ssh_the_relay_is_named_and_never_run(world):
     world.write(".local/bin/cmux", "#!/bin/sh\ntouch ~/ran; exit 2\n", executable=True)
     remote = {"CMUX_SURFACE_ID": "5EA0FACE", "CMUX_SOCKET_PATH": "127.0.0.1:64003"}
-    told = json.loads(cli(world, "whoami", "--json", **remote).stdout)
+    pid = world.spawn(["python3", "-c", "input()"], **remote)
+    far = panelore.Machine(world.home, world.env.changed(**remote), None, pid)
+    told = panelore.whoami(far).to_dict()
     (finding,) = told["findings"]
     assert (told["status"], finding["severity"]) == ("none", "info")
     assert "`cmux ssh`" in finding["message"] and "Run tmux on this host" in finding["message"]
-    assert "own terminals" not in " ".join(cli(world, "doctor", **remote).stdout.split())
+    assert "own terminals" not in " ".join(str(panelore.diagnose(far)).split())
     assert not (world.home / "ran").exists()

@@ -22,9 +22,14 @@ def test_a_program_may_ignore_its_input():
 
 
 def test_a_time_out_ends_the_children_too(tmp_path):
-    with pytest.raises(TimedOut, match="sh did not answer"):
-        run(["sh", "-c", "sleep 300 & echo $! >pid; wait"], ENV, cwd=tmp_path, seconds=2)
-    pid = int((tmp_path / "pid").read_text())
+    noted = tmp_path / "pid"
+    noted.touch()
+    for seconds in (0.1, 1, 10):  # the first in which the child has started
+        with pytest.raises(TimedOut, match="sh did not answer"):
+            run(["sh", "-c", "sleep 300 & echo $! >pid; wait"], ENV, cwd=tmp_path, seconds=seconds)
+        if noted.read_text():
+            break
+    pid = int(noted.read_text())
     assert lab.wait_for(lambda: process(pid) is None)
 
 

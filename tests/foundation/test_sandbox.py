@@ -11,6 +11,7 @@ import pytest
 from support import PANELORE
 
 import panelore
+from panelore import lab
 from panelore.multiplexers import tmux
 
 CONNECT = {"x86_64": 42, "aarch64": 203}.get(platform.machine())  # the system call's number
@@ -30,17 +31,24 @@ def enter_a_sandbox():
     assert prctl(seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0) == 0
 
 
+@pytest.fixture(scope="module")
+def saved_fleet():
+    with lab.fleet() as fleet:
+        agent = fleet.agent("api")
+        panelore.snapshot(fleet.home / "before.json", fleet)
+        yield fleet, agent
+
+
+QUICK = ("status", "whoami --explain", "send api hello", "snapshot --keep", "restore before.json")
+OTHERS = ("doctor", "panes", "send %1 hello", "snapshot", "restore before.json --script")
+
+
 @pytest.mark.skipif(sys.platform != "linux" or not CONNECT, reason="needs Linux's seccomp")
 @pytest.mark.parametrize(
-    "line",
-    [
-        *("doctor", "status", "panes", "whoami --explain", "send %1 hello", "send api hello"),
-        *("snapshot", "snapshot --keep", "restore before.json", "restore before.json --script"),
-    ],
+    "line", [*QUICK, *(pytest.param(line, marks=pytest.mark.slow) for line in OTHERS)]
 )
-def test_in_a_sandbox_every_command_names_it(fleet, line):
-    agent = fleet.agent("api")
-    panelore.snapshot(fleet.home / "before.json", fleet)
+def test_in_a_sandbox_every_command_names_it(saved_fleet, line):
+    fleet, agent = saved_fleet
     env = fleet.env.changed(TMUX=f"{fleet.socket},{tmux.listener(fleet.socket)},0", TMUX_PANE="%0")
     done = subprocess.run(
         [*PANELORE, *line.split()],

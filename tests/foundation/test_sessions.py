@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from panelore.agents.recognise import session_id
-from panelore.host.processes import arguments
+from panelore.host.processes import command_line
 
 
 @pytest.mark.parametrize(
@@ -27,4 +27,4 @@ def test_a_program_with_a_space_in_its_path_is_one_word(world):
     program = world.home / "My Apps/cat"
     program.parent.mkdir()
     program.symlink_to(shutil.which("cat"))
-    assert arguments(world.spawn([program])).words == (str(program),)
+    assert command_line(world.spawn([program])) == (str(program),)

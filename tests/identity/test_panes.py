@@ -81,7 +81,7 @@ def test_the_command_lists_children_and_orphans(fleet):
 
 def test_the_doctor_speaks_of_its_own_pane_only_when_that_is_wrong(fleet):
     healthy = doctor(fleet)
-    assert healthy.status == "ok" and "cannot be placed" not in every_form(healthy)
+    assert healthy.status == "ok" and [result.kind for result in healthy.results] == ["panes"]
     agent = fleet.agent("api", TMUX_PANE="%0")
     inside = doctor(panelore.Machine(fleet.home, fleet.env, fleet.socket, agent.pid))
     assert "identity.stale-variable" in codes(inside, "warning")
@@ -94,21 +94,23 @@ def test_the_planted_story_is_one_warning(fleet):
 
 
 def test_many_wrong_panes_share_one_finding(fleet):
-    for number in range(8):
-        fleet.agent(f"agent {number}", TMUX_PANE="%0")
+    for _ in range(8):
+        fleet.open("wrong", f"exec env TMUX_PANE=%0 python3 {SLEEPER}")
+    lab.wait_for(lambda: len(list(fleet.home.glob("*.up"))) == 8)
     (finding,) = panelore.audit_panes(fleet).findings
     assert len(finding.evidence["pids"]) == 8
 
 
-def test_a_healthy_fleet_of_200_takes_one_call_and_gets_no_warning(fleet, monkeypatch):
+@pytest.mark.parametrize("panes", [12, pytest.param(200, marks=pytest.mark.slow)])
+def test_a_healthy_fleet_takes_one_call_and_gets_no_warning(fleet, monkeypatch, panes):
     fleet.agent("api")
     for _ in range(2):
-        fleet.tmux(*["new-window", "-d", "exec sleep 600", ";"] * 99)
+        fleet.tmux(*["new-window", "-d", "exec sleep 600", ";"] * (panes // 2 - 1))
     fleet.tmux("new-session", "-d", "-t", "fleet")  # a grouped session lists each pane again
     calls, run = [], tmux.run
     monkeypatch.setattr(tmux, "run", lambda *a, **k: calls.append(a) or run(*a, **k))
     audit = panelore.audit_panes(fleet)
-    assert (audit.panes, audit.agents, len(calls)) == (200, 1, 1)
+    assert (audit.panes, audit.agents, len(calls)) == (panes, 1, 1)
     assert codes(audit, "warning", "error") == []
 
 
@@ -124,14 +126,14 @@ def test_nested_and_neighbouring_servers_are_no_alarm(fleet):
 
 
 def test_dead_and_shared_team_panes(fleet):
-    api, web = fleet.agent("api"), fleet.agent("web")
-    team(fleet, "shop", api.pane, web.pane, "", "leader")
+    api, web = fleet.agent("api").pane, fleet.open("web")
+    team(fleet, "shop", api, web, "", "leader")
     assert panelore.audit_panes(fleet).findings == ()
-    team(fleet, "shop", api.pane, api.pane, "%99")
+    team(fleet, "shop", api, api, "%99")
     audit = panelore.audit_panes(fleet)
     assert codes(audit, "warning") == ["identity.team-dead-pane", "identity.team-shared-pane"]
-    team(fleet, "shop", api.pane)
-    team(fleet, "other", api.pane)
+    team(fleet, "shop", api)
+    team(fleet, "other", api)
     assert codes(panelore.audit_panes(fleet)) == ["identity.team-shared-pane"]
 
 

@@ -52,6 +52,9 @@ ROWS = [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for 
 
 
 @pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize(
+    "tmux_bin", ["tmux", pytest.param("other-tmux", marks=pytest.mark.slow)], indirect=True
+)
 def test_truth_table(stages, tmux_bin, name):
     if tmux_bin not in stages:
         stages[tmux_bin] = lab.fleet(tmux_bin)
@@ -152,12 +155,14 @@ def test_a_stopped_server_is_named(fleet, monkeypatch):
     assert "stopped or stuck" in me.findings[0].message
 
 
-def test_odd_variables_stay_inert_and_private(fleet):
-    for value in HOSTILE:
-        agent = fleet.agent("api", SECRET, TMUX_PANE=value, TMUX=value, TOKEN=SECRET)
-        me = panelore.whoami(fleet, pid=agent.pid)
-        assert me.pane == agent.pane and SECRET not in every_form(me)
-        assert "\x1b" not in str(me) and "<img" not in me._repr_html_()
+@pytest.mark.parametrize(
+    "value", ["".join(HOSTILE), *(pytest.param(text, marks=pytest.mark.slow) for text in HOSTILE)]
+)
+def test_odd_variables_stay_inert_and_private(fleet, value):
+    agent = fleet.agent("api", SECRET, TMUX_PANE=value, TMUX=value, TOKEN=SECRET)
+    me = panelore.whoami(fleet, pid=agent.pid)
+    assert me.pane == agent.pane and SECRET not in every_form(me)
+    assert "\x1b" not in str(me) and "<img" not in me._repr_html_()
 
 
 def test_whoami_loads_nothing_heavy(world):
@@ -177,13 +182,73 @@ def app():
         yield app, *Cmux(app, app.socket).list_panes().panes
 
 
+def started_in(lab_machine, pane, line):
+    """Type a line in which `waiter` starts a process that stays, and return that one's pid."""
+    noted = lab_machine.write(f"pid-{os.urandom(4).hex()}", "")
+    stay = f"import os, time\nos.write(os.open({str(noted)!r}, 1), b'%d' % os.getpid())\n"
+    waiter = lab_machine.script(f"{noted}.py", f"{stay}time.sleep(300)")
+    lab_machine.tmux("send-keys", "-t", pane, line.replace("waiter", str(waiter)), "Enter")
+    return lab_machine.adopt(int(lab.wait_for(noted.read_text)))
+
+
+OPEN_A_TERMINAL = """import os, pty, time
+if sys.argv[1] == "detached":  # as an editor leaves the shell that started it
+    if os.fork():
+        sys.exit()
+    os.setsid()
+if pty.fork()[0] == 0:
+    os.execv(sys.argv[2], sys.argv[2:])
+time.sleep(300)"""
+
+
+@pytest.mark.parametrize("under", ["tmux", "stand-in cmux"])
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("waiter", "verified"),
+        ("(waiter &)", "verified"),
+        ("terminal child waiter", "verified"),
+        ("terminal child waiter &", "unverified"),
+        ("terminal detached waiter", "unverified"),
+        ("~/agent/codex child waiter &", "verified"),
+    ],
+)
+def test_another_terminal_is_verified_only_if_the_pane_shows_it(fleet, app, under, line, status):
+    machine = fleet if under == "tmux" else app[0]
+    for path in (".local/bin/terminal", "agent/codex"):
+        machine.script(path, OPEN_A_TERMINAL)
+    pane = machine.open("origin")
+    me = panelore.whoami(machine, pid=started_in(machine, pane, line))
+    assert (me.status, me.surface or me.pane) == (status, pane)
+    assert bool(me.address) == (status == "verified")
+
+
+def test_a_terminal_that_cmux_did_not_open_is_no_surfaces_though_it_says_so(app):
+    app, _, _ = app
+    pane = app.open("origin")
+    pid = started_in(app, pane, f"{app.script('editor', OPEN_A_TERMINAL)} detached waiter")
+    app.tmux("set-option", "-p", "-t", pane, "@reported-tty", processes.process(pid).tty)
+    assert panelore.whoami(app, pid=pid).status != "verified"
+    assert panelore.whoami(app, pid=started_in(app, pane, "waiter")).status == "verified"
+
+
+def test_a_terminal_name_from_before_a_restart_misplaces_no_one(app):
+    app, _, _ = app
+    panes = [app.open("stale"), app.open("owner")]
+    pids = [started_in(app, pane, "waiter") for pane in panes]
+    app.tmux("set-option", "-p", "-t", panes[0], "@reported-tty", processes.process(pids[1]).tty)
+    addresses = [panelore.whoami(app, pid=pid).address for pid in pids]
+    assert addresses == [f"pl1:cmux:{pane}" for pane in panes]
+
+
 def test_cmux_answers_from_the_caller_and_not_from_the_launchers_variable(app):
     app, focused, mine = app
-    env = {"CMUX_SURFACE_ID": mine.id, "TMUX": "/tmp/cmux-claude-teams/default,0,0"}
-    status, me = cli_json(app, "whoami", **env, TMUX_PANE=focused.alias)
-    assert (status, me["status"], me["pane"], me["surface"]) == (0, "verified", mine.alias, mine.id)
+    launched = "TMUX=/tmp/cmux-claude-teams/default,0,0 TMUX_PANE={} panelore whoami --json"
+    me = json.loads(app.ask(mine.id, launched.format(focused.alias)))
+    assert (me["status"], me["pane"], me["surface"]) == ("verified", mine.alias, mine.id)
     assert [finding["code"] for finding in me["findings"]] == ["identity.stale-variable"]
-    assert cli_json(app, "whoami", **env, TMUX_PANE=mine.alias)[1]["findings"] == []
+    assert {source["name"]: source["pane"] for source in me["sources"]}["focus"] == focused.alias
+    assert json.loads(app.ask(mine.id, launched.format(mine.alias)))["findings"] == []
     assert panelore.Address.parse(me["address"]).resolve(app).pane.id == mine.id
     assert not (app.home / "shim-ran").exists()
 
@@ -194,13 +259,15 @@ def test_a_moved_cmux_tab_is_placed_by_its_terminal(app):
     assert "%none" in app.ask(mine.id, f"CMUX_SURFACE_ID={focused.id} panelore whoami")
 
 
-@pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"caller\": 3}'"])
+@pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"windows\": 3}'"])
 def test_cmux_never_falls_back_to_the_focus(app, script):
     app, _, _ = app
     other = script and str(app.write("other/cmux", f"#!/bin/sh\n{script}", executable=True))
-    done = cli(app, "whoami", CMUX_SURFACE_ID="CLOSED", CMUX_BUNDLED_CLI_PATH=other)
-    assert (done.returncode, done.stdout) == (1, "%none\n")
-    assert "cmux" in done.stderr and SECRET not in done.stderr
+    pid = app.spawn(["python3", "-c", "input()"], CMUX_SURFACE_ID="CLOSED")
+    env = app.env.changed(CMUX_BUNDLED_CLI_PATH=other)
+    me = panelore.whoami(panelore.Machine(app.home, env, None, pid))
+    assert (me.status, me.pane) == ("none", None)
+    assert "cmux" in me.findings[0].message.lower() and SECRET not in me.to_json()
 
 
 def test_real_tmux_inside_cmux_answers_as_tmux(app, fleet):

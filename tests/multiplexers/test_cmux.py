@@ -13,6 +13,7 @@ import panelore
 from panelore import Unavailable, lab
 from panelore.agents.census import take_census
 from panelore.core import limits
+from panelore.host import processes
 from panelore.lab.surfaces import CAPABILITY, behind_cmux
 from panelore.multiplexers import trial
 from panelore.multiplexers.cmux import cli as cmux_cli
@@ -103,6 +104,34 @@ def test_a_denied_socket_is_a_warning_and_the_hook_store_still_places_an_agent(a
     assert census.server_of(agent.pane) is None  # so it gets no address
 
 
+def test_an_agent_that_only_inherited_a_surface_gets_no_address_there(app, api):
+    idle = app.script("editor/claude", "input()")
+    pid = app.spawn([idle], CMUX_SURFACE_ID=api.pane)
+    record = {"sessionId": "s1", "surfaceId": api.pane, "pid": pid, "updatedAt": time.time()}
+    store = app.write(
+        ".cmuxterm/claude-hook-sessions.json", json.dumps({"sessions": {"s": record}})
+    )
+    addresses = {row.pid: row.address for row in panelore.status(app).agents}
+    store.unlink()
+    os.kill(pid, signal.SIGKILL)
+    assert (addresses[api.pid], addresses[pid]) == (f"pl1:cmux:{api.pane}", None)
+
+
+def test_the_shell_below_login_is_a_surfaces_first_process(app):
+    login = app.home / "login"
+    login.symlink_to("/bin/sh")
+    surface = app.open("as on a Mac", f"exec {login} -c 'sleep 300; :'")
+    cmux = Cmux(app, app.socket)
+
+    def first_name():
+        first = processes.process(cmux.list_panes().pane(surface).pid)
+        return first and first.name
+
+    lab.wait_for(lambda: first_name() == "sleep", "the process below login")
+    assert cmux.list_panes().pane(surface).command == "sleep"
+    app.tmux("kill-pane", "-t", surface)
+
+
 def test_the_capability_admits_a_caller_and_is_never_shown(app):
     app.admit("cmuxOnly")
     inside = anywhere(app, CMUX_SOCKET_CAPABILITY=CAPABILITY)
@@ -153,6 +182,14 @@ def test_selftest_holds_on_tmux_and_leaves_nothing(tmux_bin):
         assert cli(fleet, "selftest").returncode == 2
     not_held = [step["method"] for step in said["methods"] if step["outcome"] != "held"]
     assert (status, not_held) == (0, ["notify"])  # nobody is attached
+
+
+def test_selftest_fails_a_listing_that_lacks_the_new_pane(fleet, monkeypatch):
+    steps = trial.Steps(multiplexer_at(fleet, fleet.socket), fleet.home)
+    steps.new_session()
+    monkeypatch.setattr(steps, "listed", lambda _: None)
+    with pytest.raises(trial.Mismatch, match="not listed"):
+        steps.list_panes()
 
 
 def test_selftest_catches_a_paste_that_presses_return_and_puts_the_focus_back(app, monkeypatch):
