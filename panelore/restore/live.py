@@ -220,9 +220,8 @@ def with_modes(snapshot: Snapshot, census: Census, machine: Machine) -> Snapshot
 # %% ../../nbs/restore/live.ipynb #31add35a
 def tmux_or_cmux(machine: Machine, census: Census, only_tmux: bool) -> Snapshot:
     """The panes of tmux or of cmux, whichever is meant."""
-    in_tmux = only_tmux or (
-        machine.env.get("TMUX") and not launcher(machine.env)
-    )  # cmux can fake it
+    real_tmux = machine.env.get("TMUX") and not launcher(machine.env)  # cmux can fake it
+    in_tmux = only_tmux or real_tmux
     if "CMUX_SURFACE_ID" in machine.env and not in_tmux and (tabs := of_cmux(machine, census)):
         return tabs
     now = of_tmux(machine, census=census)

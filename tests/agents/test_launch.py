@@ -202,6 +202,13 @@ def test_a_screen_can_only_make_a_mode_stricter(world):
     assert unrecorded_modes(bypassing, footer, world) == {"permissionMode": "acceptEdits"}
 
 
+def test_a_gemini_that_asks_for_permission_has_left_yolo(world):
+    dialog = "│ Allow execution? │\n│ ● 1. Allow once │\n│   2. No │"
+    saved = SavedAgent(agent="gemini", options=("--yolo",))
+    assert unrecorded_modes(saved, dialog, world) == {"approval_mode": "default"}
+    assert unrecorded_modes(saved, "It said: 1. Allow once", world) == {}
+
+
 @pytest.mark.parametrize(
     ("saved", "hold"),
     [

@@ -62,7 +62,7 @@ APPROVAL_MODE = Switch(
     bypass="yolo",
     shown={
         "plan": r"^ *plan \S+ to manual",
-        "default": r"^ *\S+ to accept edits",
+        "default": r"^ *\S+ to accept edits|^│\W+1\. Allow once",
         "auto_edit": r"^ *auto-accept edits \S+ to ",
     },
 )
