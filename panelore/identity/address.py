@@ -62,14 +62,14 @@ def _stamp(server: Server, pane: Pane, process: Process | None) -> str:
     facts = (f"{server.pid} {server.started}", pane.pid, process and process.born)
     return "".join(f"{crc32(str(fact).encode()) & 0xFFFF:04x}" for fact in facts)
 
-# %% ../../nbs/identity/address.ipynb #bb568da7
+
 class Recipient(msgspec.Struct, frozen=True):
     """What an address resolves to."""
 
     pane: Pane  # where it is
     process: Process  # the addressee
 
-
+# %% ../../nbs/identity/address.ipynb #1b397bd9
 class Address(msgspec.Struct, frozen=True):
     """One agent in one pane of one server. Under cmux there is only a `surface`."""
 
