@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['T', 'COMMAND_LINE', 'UTF16', 'ANY_MARK', 'STRICT', 'NO_GROUP', 'NO_EVENT', 'NO_TABLE', 'dig', 'mismatch', 'Layer',
-           'Syntax', 'first_line', 'Entry', 'can_open', 'Reading', 'HookEntry', 'hooks_in', 'merged', 'servers_in',
-           'LocalServer', 'start_server', 'plugin_layers', 'folders_down', 'load_dotenv', 'ConfigReader']
+           'Syntax', 'first_line', 'ConfigEntry', 'can_open', 'Reading', 'HookEntry', 'hooks_in', 'merged',
+           'servers_in', 'LocalServer', 'start_server', 'plugin_layers', 'folders_down', 'load_dotenv', 'ConfigReader']
 
 # %% ../../nbs/agents/config_files.ipynb #94f6507a
 import codecs
@@ -115,7 +115,7 @@ def first_line(value: object, depth: int = 5) -> int | None:
     return line_of(value)
 
 
-class Entry(msgspec.Struct, frozen=True):
+class ConfigEntry(msgspec.Struct, frozen=True):
     """One hook, status line or MCP server, well formed or not."""
 
     name: str  # the event, or the server's name
@@ -197,7 +197,11 @@ class Reading(msgspec.Struct, kw_only=True):
         return self.variables[variable].value if variable in self.variables else ""
 
     def start(
-        self, entry: Entry, words: Iterable[Text], variables: Mapping[str, Text], **fields: Any
+        self,
+        entry: ConfigEntry,
+        words: Iterable[Text],
+        variables: Mapping[str, Text],
+        **fields: Any,
     ) -> None:
         """Note an entry that the agent runs. `fields` are others of `ConfiguredCommand`."""
         command = ConfiguredCommand(
@@ -211,9 +215,14 @@ class Reading(msgspec.Struct, kw_only=True):
             plugin=entry.layer.plugin,
             path_at=self.path_at,
         )
-        self.commands.append(replace(command, **fields))
+        command = replace(command, **fields)
+        own_folder = command.cwd != str(self.directory) and not re.search("[$~{]", command.cwd)
+        if own_folder and not os.path.isdir(command.cwd):
+            self.skip(entry, "mistake", "its `cwd` is no folder")
+        else:
+            self.commands.append(command)
 
-    def skip(self, entry: Entry, cause: SkipCause, reason: str) -> None:
+    def skip(self, entry: ConfigEntry, cause: SkipCause, reason: str) -> None:
         """Note an entry that will not run."""
         file = entry.layer.file
         self.skipped.append(Skipped(entry.role, entry.label, file, entry.line, cause, reason))
@@ -221,7 +230,7 @@ class Reading(msgspec.Struct, kw_only=True):
     def skip_misplaced(self, layer: Layer, role: CommandRole, key: str, reason: str) -> None:
         """Note the entries under a key that the agent does not read in this file."""
         for name, says in dig(layer.says, key).items():
-            self.skip(Entry(name, says, layer, role), "mistake", reason)
+            self.skip(ConfigEntry(name, says, layer, role), "mistake", reason)
 
     def skip_file(self, file: str, cause: SkipCause, reason: str) -> None:
         """Note a file of which nothing is followed."""
@@ -253,7 +262,7 @@ NO_EVENT = "there is no such event"
 NO_TABLE = "`hooks` is not an object with a key for each event"
 
 
-class HookEntry(Entry, frozen=True):
+class HookEntry(ConfigEntry, frozen=True):
     """One entry under `hooks`. Its name is its event."""
 
     mistake: str | None = None
@@ -290,13 +299,13 @@ def merged(objects: Iterable[object]) -> dict[str, Any]:
     return result
 
 
-def servers_in(layers: Iterable[Layer], key: str, merge: bool = False) -> list[Entry]:
+def servers_in(layers: Iterable[Layer], key: str, merge: bool = False) -> list[ConfigEntry]:
     """The entry that counts for each name. A plugin's names are its own."""
-    chosen: dict[tuple[str | None, str], Entry] = {}
+    chosen: dict[tuple[str | None, str], ConfigEntry] = {}
     for layer in layers:
         listed = layer.says.get(key) or {}
         for name, says in listed.items() if isinstance(listed, dict) else [(key, listed)]:
-            server = Entry(name, says, layer, "MCP server")
+            server = ConfigEntry(name, says, layer, "MCP server")
             if merge and (weaker := chosen.get((layer.plugin, name))):
                 has_command = layer if "command" in dig(says) else weaker.layer
                 server = replace(server, says=merged([weaker.says, says]), layer=has_command)
@@ -313,7 +322,7 @@ class LocalServer(TypedDict):
 
 def start_server(
     reading: Reading,
-    server: Entry,
+    server: ConfigEntry,
     filled: Callable[[str], Text],
     inherited: dict[str, Text],
     env_key: str = "env",

@@ -541,8 +541,11 @@ def test_a_plugin_that_is_gone_and_an_extension_that_is_linked_are_listed(world)
         assert (entry.name, entry.cause) == ("bell", "unread")
 
 
-def test_one_line_in_two_folders_is_two_hooks(world):
-    entries = [{"bash": "./ring", "cwd": folder} for folder in ("a", "b", "b")]
+def test_one_line_in_two_folders_is_two_hooks_and_in_one_that_is_gone_it_is_none(world):
+    world.run("mkdir a b")
+    entries = [{"bash": "./ring", "cwd": folder} for folder in ("a", "b", "b", "gone")]
     save(world, ".copilot/hooks/a.json", {"hooks": {"agentStop": entries}})
     hooks = read_config("copilot", world).commands
     assert [os.path.basename(found.cwd) for found in hooks] == ["a", "b"]
+    (finding,) = judge_settings(context(world, "copilot"))
+    assert finding.code == "hops.entry-ignored" and "`cwd`" in finding.message

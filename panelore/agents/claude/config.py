@@ -26,8 +26,8 @@ from panelore.agents.config_files import (
     COMMAND_LINE,
     STRICT,
     UTF16,
+    ConfigEntry,
     ConfigReader,
-    Entry,
     HookEntry,
     Layer,
     Reading,
@@ -281,7 +281,7 @@ def shell_prefix(reading: Reading) -> tuple[Text, ...]:
     return tuple(map(Text, re.split(" (?=-)", wrapper))) if wrapper else ()
 
 
-def start_hook(reading: Reading, hook: Entry) -> None:
+def start_hook(reading: Reading, hook: ConfigEntry) -> None:
     """Note a well-formed hook or status line."""
     own, says = own_variables(reading, hook.layer), hook.says
     words = [Text("/bin/sh"), Text("-c"), Text(says["command"])]
@@ -302,7 +302,7 @@ def take_hook(reading: Reading, hook: HookEntry, off: str) -> None:
         start_hook(reading, hook)
 
 
-def take_server(reading: Reading, server: Entry, off: str) -> None:
+def take_server(reading: Reading, server: ConfigEntry, off: str) -> None:
     """Start or skip one server."""
     has_url = "url" in dig(server.says)
     remote = has_url and dig(server.says, "type", shape=str) not in ("", "stdio")
@@ -352,7 +352,7 @@ def take_all_hooks(reading: Reading, settings: list[Layer]) -> None:
         for hook in hook_entries(layer):
             take_hook(reading, hook, off[layer.managed])
     for layer in [layer for layer in settings if "statusLine" in layer.says][-1:]:
-        status_line = Entry("statusLine", layer.says["statusLine"], layer, "status line")
+        status_line = ConfigEntry("statusLine", layer.says["statusLine"], layer, "status line")
         if reason := off[layer.managed] or mismatch(status_line.says, StatusLine):
             reading.skip(status_line, "unused", reason)
         else:

@@ -23,8 +23,8 @@ from panelore.agents.config_files import (
     COMMAND_LINE,
     NO_EVENT,
     UTF16,
+    ConfigEntry,
     ConfigReader,
-    Entry,
     HookEntry,
     Layer,
     Reading,
@@ -148,7 +148,7 @@ def settings_layers(reading: Reading, home: Path) -> list[Layer]:
     projects = dig(merged(layer.says for layer in layers + options), "projects")
     for layer in project_layers(reading, home, projects):
         if "notify" in layer.says:
-            notify = Entry("notify", layer.says["notify"], layer)
+            notify = ConfigEntry("notify", layer.says["notify"], layer)
             reading.skip(notify, "mistake", "a project may not set it")
         allowed = {key: value for key, value in layer.says.items() if key not in USER_ONLY}
         layers.append(layer._replace(says=allowed))
@@ -227,7 +227,7 @@ def take_hook(reading: Reading, hook: HookEntry, review: dict[str, Any], off: st
         reading.start(hook, words, variables, trusted=trusted, user_shell=True)
 
 
-def take_server(reading: Reading, server: Entry, allowed: object) -> None:
+def take_server(reading: Reading, server: ConfigEntry, allowed: object) -> None:
     """Start or skip one server. `allowed` is an administrator's table, if there is one."""
     says, plugin = dig(server.says), server.layer.plugin
     if isinstance(allowed, dict) and server.name not in allowed and not plugin:
@@ -263,10 +263,10 @@ def take_notify(reading: Reading, layers: list[Layer]) -> None:
     for layer in layers:
         for table, words in stray_notify(layer.says):
             reason = f"it is inside the table [{plain_start(table)}], and belongs above every table"
-            reading.skip(Entry("notify", words, layer), "mistake", reason)
+            reading.skip(ConfigEntry("notify", words, layer), "mistake", reason)
     for layer in [layer for layer in layers if "notify" in layer.says][-1:]:
         if words := layer.says["notify"]:
-            reading.start(Entry("notify", words, layer), map(Text, words), reading.variables)
+            reading.start(ConfigEntry("notify", words, layer), map(Text, words), reading.variables)
 
 # %% ../../../nbs/agents/codex/config.ipynb #1a751cff
 MANIFEST = ".codex-plugin/plugin.json"

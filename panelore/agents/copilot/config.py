@@ -20,8 +20,8 @@ from panelore.agents.config_files import (
     NO_EVENT,
     NO_TABLE,
     STRICT,
+    ConfigEntry,
     ConfigReader,
-    Entry,
     Layer,
     LocalServer,
     Reading,
@@ -58,12 +58,12 @@ class CopilotHook(TypedDict, total=False):
     env: dict[str, str]
 
 
-def hook_entries(layer: Layer) -> Iterator[Entry]:
+def hook_entries(layer: Layer) -> Iterator[ConfigEntry]:
     """Each entry under a layer's `hooks`, named by its event."""
     for event, listed in dig(layer.says, "hooks").items():
         for group in listed if isinstance(listed, list) else [[listed]]:
             for says in dig(group, "hooks", shape=list) or [group]:
-                yield Entry(event, says, layer)
+                yield ConfigEntry(event, says, layer)
 
 
 def take_hooks(reading: Reading, layer: Layer, top: Path) -> None:
@@ -71,7 +71,7 @@ def take_hooks(reading: Reading, layer: Layer, top: Path) -> None:
     cause: SkipCause = "unused" if Path(layer.file).parent.name == ".claude" else "mistake"
     folders = dict.fromkeys(("COPILOT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), Text(str(top)))
     if listed := dig(layer.says, "hooks", shape=list):
-        reading.skip(Entry("hooks", listed, layer), cause, NO_TABLE)
+        reading.skip(ConfigEntry("hooks", listed, layer), cause, NO_TABLE)
     for hook in hook_entries(layer):
         says = dig(hook.says)
         line = dig(says, "bash", shape=str) or dig(says, "command", shape=str)
@@ -105,7 +105,7 @@ def server_layers(reading: Reading, home: Path, top: Path) -> Iterator[Layer]:
             yield reading.inline(given, COMMAND_LINE, STRICT)
 
 
-def take_server(reading: Reading, server: Entry, on: bool) -> None:
+def take_server(reading: Reading, server: ConfigEntry, on: bool) -> None:
     """Start or skip one server."""
     if not on or "url" in dig(server.says):
         reading.skip(server, "unused", "it is remote" if on else "it is switched off")
@@ -137,7 +137,7 @@ def read(reading: Reading) -> None:
 
     user = settings[0]
     if line := dig(user.says, "statusLine", "command", shape=str):
-        status_line = Entry("statusLine", user.says["statusLine"], user, "status line")
+        status_line = ConfigEntry("statusLine", user.says["statusLine"], user, "status line")
         reading.start(status_line, map(Text, ("/bin/sh", "-c", line)), reading.variables)
 
     enabled = reading.options.values("--enable-mcp-server")

@@ -20,8 +20,8 @@ from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     ANY_MARK,
     STRICT,
+    ConfigEntry,
     ConfigReader,
-    Entry,
     Layer,
     LocalServer,
     Reading,
@@ -148,7 +148,7 @@ def with_named_servers(layer: Layer) -> Layer:
     return layer._replace(says={"mcpServers": numbered}) if numbered else layer
 
 
-def take_server(reading: Reading, server: Entry, on: bool) -> None:
+def take_server(reading: Reading, server: ConfigEntry, on: bool) -> None:
     """Start or skip one server."""
 
     def filled(text: str) -> Text:

@@ -17,8 +17,8 @@ import msgspec
 from ..config import MissingKey, fill
 from panelore.agents.config_files import (
     UTF16,
+    ConfigEntry,
     ConfigReader,
-    Entry,
     Layer,
     Reading,
     Syntax,
@@ -63,7 +63,7 @@ class OpenCodeServer(TypedDict):
     cwd: NotRequired[str]
 
 
-def take_server(reading: Reading, server: Entry) -> None:
+def take_server(reading: Reading, server: ConfigEntry) -> None:
     """Start or skip one server."""
     says = dig(server.says)
     if says.get("enabled") is False or says.get("disabled") is True:
