@@ -8,7 +8,7 @@ from timing import compare, process
 
 import panelore
 from panelore import lab
-from panelore.shell.evaluate import interpreter
+from panelore.shell import syntax
 
 pyenv = shutil.which("pyenv") or sys.exit("This benchmark needs pyenv on PATH.")
 with lab.world() as world:
@@ -21,7 +21,7 @@ with lab.world() as world:
     process([pyenv, "rehash"], env)()
 
     def ours():
-        interpreter.parsed.cache_clear()  # each round parses the shim afresh
+        syntax.parsed.cache_clear()  # each round parses the shim afresh
         assert panelore.trace("python", env=env).target == os.path.realpath(python)
 
     compare("trace / pyenv which", ours, process([pyenv, "which", "python"], env), target=0.2)

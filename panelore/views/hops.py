@@ -179,10 +179,11 @@ def blame_tables(blame: Blame) -> list[Table]:
     brief: list[tuple[object, ...]] = []
     for entry in blame.entries:
         head = (entry.position, entry.dir)
-        full += [(*head, o.action, o.file, o.line, o.certain) for o in entry.origins] or [
-            (*head, None, None, None, None)
-        ]
-        lines = [f"{verb(o)} by {place(o.file, o.line)}" for o in entry.origins]
+        for origin in entry.origins:
+            full.append((*head, origin.action, origin.file, origin.line, origin.certain))
+        if not entry.origins:
+            full.append((*head, None, None, None, None))
+        lines = [f"{verb(origin)} by {place(origin.file, origin.line)}" for origin in entry.origins]
         brief.append((entry.position, entry.dir or "(empty)", aside(entry) or lines))
     gaps = [(place(gap.file, gap.line), gap.cause) for gap in blame.gaps]
     return [
@@ -202,11 +203,13 @@ def chart(blame: Blame) -> "Chart":
     from panelore.views.toolkit.figures import ACCENT, BAD, FAINT, MUTED, canvas, labels
 
     entries, total = blame.entries[:MOST_ROWS], len(blame.entries)
-    guilty = {(f.evidence["entry"], f.file) for f in blame.findings if f.code == CULPRIT.name}
+    culprits = (finding for finding in blame.findings if finding.code == CULPRIT.name)
+    guilty = {(finding.evidence["entry"], finding.file) for finding in culprits}
     named = dict.fromkeys(origin.file for entry in entries for origin in entry.origins)
     files = sorted(named, key=lambda file: all(file != accused for _, accused in guilty))
     columns = labels([os.path.basename(file) for file in files[:MOST_FILES]], blame.home, 14)
-    columns[MOST_FILES - 1 :] = ["others"] if files[MOST_FILES:] else columns[MOST_FILES - 1 :]
+    if len(files) > MOST_FILES:
+        columns[-1] = "others"
     more = f" ({MOST_ROWS} of {total:,})" if total > MOST_ROWS else ""
     figure, (plot,) = canvas(f"Who put each entry on PATH{more}", 1.5 + 0.3 * len(entries), width=5)
     for row, entry in enumerate(entries):
@@ -220,7 +223,7 @@ def chart(blame: Blame) -> "Chart":
             box = {"boxstyle": "round,pad=0.25", "fc": colour, "ec": colour}
             plot.text(column, row, text, ha="center", va="center", color="white", size=9, bbox=box)
     names = labels([entry.dir or "(empty)" for entry in entries], blame.home, 22)
-    rows = [f"{name}  {e.position or 'absent'}" for name, e in zip(names, entries, strict=True)]
+    rows = [f"{name}  {entries[row].position or 'absent'}" for row, name in enumerate(names)]
     plot.set_yticks(range(len(rows)), rows, fontsize=9)
     plot.set_xticks(range(len(columns)), columns, fontsize=9, rotation=25 * (len(columns) > 2))
     plot.set(xlim=(-0.5, max(len(columns), 1) - 0.5), ylim=(max(len(rows), 1) - 0.5, -0.5))

@@ -11,10 +11,10 @@ import msgspec
 import pytest
 from support import HOSTILE, PANELORE, SECRET, cli, cli_json, codes, every_form
 
-from panelore import InputError, blame_path
+from panelore import InputError, blame_path, lab, trace
 from panelore.core import limits
 from panelore.core.text import quote
-from panelore.hops.path.blame import edit_line
+from panelore.hops.path.blame import edit_line, rewrite
 from panelore.lab.shims import launcher_env
 
 GLOBAL = ".config/cmux/cmux.json"
@@ -36,6 +36,10 @@ def lines(result, entry):
         for o in found.origins
         if o.file.startswith(result.home)
     ]
+
+
+def culprits(result):
+    return [finding for finding in result.findings if finding.code == "hops.path-culprit"]
 
 
 def test_json_lists_the_path_in_order_then_what_it_lacks(world):
@@ -155,14 +159,17 @@ def test_a_clean_login_ignores_the_present_path(world, run_startup):
     def ask():
         return blame(world, f"{tool.parent}:/bin", name="tool", run_startup=run_startup)
 
-    if ask().gaps:
+    result = ask()
+    if result.gaps:
         pytest.skip("this system's own profile cannot be read to its end")
-    assert ask().resolution.status == "not-found" and "hops.not-in-clean-login" in codes(ask())
+    assert result.resolution.status == "not-found" and "hops.not-in-clean-login" in codes(result)
     world.write(".bash_profile", "PATH=~/tools:$PATH\n")
-    assert (ask().resolution.status, ask().resolution.path) == ("found", str(tool))
+    result = ask()
+    assert (result.resolution.status, result.resolution.path) == ("found", str(tool))
     world.write(".bash_profile", 'eval "$(sh -c "echo PATH=~/tools:/bin")"\n')
-    assert ask().resolution.status == ("found" if run_startup else "unknown")
-    assert ("real login" if run_startup else "not run") in ask().summary()
+    result = ask()
+    assert result.resolution.status == ("found" if run_startup else "unknown")
+    assert ("real login" if run_startup else "not run") in result.summary()
     with pytest.raises(InputError):
         blame(world, name="")
 
@@ -186,11 +193,61 @@ def test_a_culprit_s_fix_lets_the_shim_win(world, line):
         path = world.run("bash -c '. ~/.bash_profile; printf %s \"$PATH\"'", **env).stdout
         return blame(world, path, env=env)
 
-    (finding,) = [each for each in relaunched().findings if each.code == "hops.path-culprit"]
-    assert finding.line == 2 and SECRET not in every_form(relaunched())
+    result = relaunched()
+    (finding,) = culprits(result)
+    assert finding.line == 2 and SECRET not in every_form(result)
     assert world.run(finding.fix).status == 0
     assert not codes(relaunched(), "warning", "error")
     assert (world.home / ".bash_profile").is_symlink()
+
+
+def behind_brew(world, shell="bash"):
+    """The blame of a process that has a real tmux in ~/brew/bin ahead of its shim."""
+    env = launcher_env(world, "old", pinned=True)
+    world.write("brew/bin/tmux", "#!/bin/sh\n", executable=True)
+    return blame(world, f"{world.home}/brew/bin:{env['PATH']}", shell, env=env)
+
+
+def test_a_line_that_appends_a_second_copy_is_no_culprit(world):
+    world.write(".bash_profile", "PATH=~/brew/bin:$PATH\nPATH=$PATH:~/brew/bin\n")
+    assert [finding.line for finding in culprits(behind_brew(world))] == [1]
+
+
+def test_fish_gets_no_fix_in_the_syntax_of_sh(world):
+    world.write(".config/fish/config.fish", f'eval "$({world.home}/brew/bin/brew shellenv)"\n')
+    (finding,) = culprits(behind_brew(world, "fish"))
+    assert finding.line == 1 and finding.fix is None
+
+
+def test_a_fix_moves_no_other_folder():
+    assert rewrite("add /opt/brew; PATH=~/other:$PATH", "/opt/brew", "/home/dev") is None
+
+
+def test_no_line_is_at_fault_for_the_path_in_an_agents_settings():
+    with lab.shim_trap("hop-two") as trap:
+        trap.write(".bash_profile", "PATH=~/homebrew/bin:$PATH\n")
+        path = trace("tmux", trap, pid=trap.lead.pid).path
+        setting = {"PATH": ":".join([f"{trap.home}/homebrew/bin", *path])}
+        trap.write(".claude/settings.json", json.dumps({"env": setting}))
+        assert "hops.shadowed" in codes(trace("tmux", trap, pid=trap.lead.pid))
+        assert not culprits(blame_path(trap, pid=trap.lead.pid))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"PATH=$PATH:~/tools\r\n", "CRLF"),
+        ("PATH=$PATH:~/tools\n".encode("utf-8-sig"), "byte-order mark"),
+        ("PATH=$PATH:~/tools\n".encode("utf-16"), "byte-order mark"),
+    ],
+)
+def test_a_file_that_a_shell_misreads_finds_nothing_for_certain(world, data, cause):
+    world.write("tools/tool", "#!/bin/sh\n", executable=True)
+    (world.home / ".bash_profile").write_bytes(data)
+    result = blame(world, name="tool")
+    (said,) = [each.message for each in result.findings if each.code == "hops.startup-unreadable"]
+    assert result.resolution.status == "unknown" and cause in said
+    assert world.run("bash -c '. ~/.bash_profile; command -v tool'").status != 0
 
 
 def test_an_ordinary_home_gets_no_warning(world):
@@ -214,17 +271,26 @@ def test_damaged_files_are_named_and_the_rest_is_read(world):
     assert {1, 3} <= {gap.line for gap in result.gaps} and SECRET not in every_form(result)
 
 
-@pytest.mark.parametrize(
-    "bomb",
-    [
-        ". ~/.bash_profile; . ~/.bash_profile",
-        "f() { f; f; PATH=$PATH; }; f",
-        "while :; do PATH=$PATH:$PATH; done",
-        "PATH=" + "$(" * 3000 + ")" * 3000,
-        "PATH=" + "path[" * 100_000,
-    ],
-    ids=["sources itself", "recurs", "doubles", "nests", "long line"],
-)
+BOMBS = {
+    "sources itself": ". ~/.bash_profile; . ~/.bash_profile",
+    "recurs": "f() { f; f; PATH=$PATH; }; f",
+    "doubles": "while :; do PATH=$PATH:$PATH; done",
+    "nests": "PATH=" + "$(" * 3000 + ")" * 3000,
+    "long line": "PATH=" + "path[" * 100_000,
+}
+
+
+def test_a_bomb_is_a_gap(world, monkeypatch):
+    for limit in ("PARSE_SECONDS", "STATEMENT_SECONDS"):
+        monkeypatch.setattr(limits, limit, 0.2)
+    for name in ("sources itself", "recurs", "doubles", "nests"):
+        world.write(".bash_profile", f"PATH=/a:$PATH\n{BOMBS[name]}\n")
+        result = blame(world, "/a:/bin")
+        assert result.gaps and result.entries[0].origins[0].line == 1, name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bomb", BOMBS.values(), ids=BOMBS)
 def test_a_bomb_ends_under_a_cap_on_memory_and_time(world, bomb):
     world.write(".bash_profile", f"PATH=/a:$PATH\n{bomb}\n")
     capped = ["/bin/sh", "-c", 'ulimit -v 1500000; ulimit -t 40; exec "$@"', "-", *PANELORE]
@@ -241,9 +307,10 @@ SHELL_WORDS = (
 )
 
 
-def test_fuzzed_files_never_crash_it(world):
+@pytest.mark.parametrize("seeds", [40, pytest.param(150, marks=pytest.mark.slow)])
+def test_fuzzed_files_never_crash_it(world, seeds):
     words = SHELL_WORDS.split(" ")
-    for seed in range(150):
+    for seed in range(seeds):
         rng = random.Random(seed)
         text = "".join(rng.choice(words) + rng.choice(["", " "]) for _ in range(rng.randrange(30)))
         (world.home / ".zshrc").write_bytes(text.encode() + rng.choice([b"", b"\xff"]))
@@ -298,3 +365,10 @@ def test_an_edit_changes_just_those_characters_of_that_line(world, odd):
     assert world.run(edit_line(str(file), 2, odd, odd[::-1])).status == 0
     assert file.read_text() == f"{odd}\n<{odd[::-1]}>\n"
     assert edit_line(str(file), 9, odd, "") is None
+
+
+def test_an_edit_keeps_a_backup_that_was_there(world):
+    file, backup = world.write("profile", "old\n"), world.write("profile.bak", "mine\n")
+    world.run(edit_line(str(file), 1, "old", "new"))
+    assert (file.read_text(), backup.read_text()) == ("new\n", "mine\n")
+    assert (world.home / "profile.bak2").read_text() == "old\n"

@@ -124,6 +124,8 @@ def test_mise_chooses_a_version_or_quietly_steps_aside(world):
     assert [(hop.file, hop.line) for hop in chosen.hops if hop.via == "mise"] == [(str(project), 3)]
     world.write("old/mise.toml", '[tools]\nnode = "18"\n')
     assert trace("node", **here).status == "unknown"  # mise would fetch it
+    extra = world.write(".config/mise/conf.d/node.toml", '[tools]\nnode = "20"\n')
+    assert trace("node", env=here["env"], cwd=world.home).file == str(extra)
 
 
 @pytest.mark.needs("npm", "node")

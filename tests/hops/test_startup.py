@@ -66,17 +66,58 @@ CASES = {
     '[[ ":$PATH:" != *":/a:"* ]] && export PATH="/a:$PATH"': ["1 added /a"],
     'export PATH="${NOT_SET:-$HOME/.tool}/bin:$PATH"': ["1 added ~/.tool/bin"],
     "eval 'A=1\nPATH=/a:$PATH'": ["1 added /a"],
+    "f() { shift; PATH=$1:$PATH; }\nf /no /a": ["2 added /a"],
+    "for d in /a /no; do PATH=$d:$PATH; break 2; done\nPATH=/b:$PATH": ["1 added /a", "2 added /b"],
+    "PATH=/no:$PATH jobs": [],
     "set -u\ntrap ': mine' EXIT\nread -r answer\nPATH=/a:$PATH": ["4 added /a"],
 }
 
 
 @both_shells
-@both_ways
+@pytest.mark.parametrize("look", [read_login, pytest.param(run_login, marks=pytest.mark.slow)])
 def test_each_way_to_edit_path(world, shell, look):
     for script, expected in CASES.items():
         world.write(FILES[shell], script + "\n")
         found = changes(world, look(using(world, shell)))
         assert found == [f"~/{FILES[shell]}:{each}" for each in expected], script
+
+
+@both_shells
+def test_each_way_to_edit_path_in_one_real_login(world, shell):
+    files = [world.write(f"case{at}", script + "\n") for at, script in enumerate(CASES)]
+    world.write(FILES[shell], "".join(f"PATH=/usr/bin:/bin\n. ~/{file.name}\n" for file in files))
+    found = changes(world, run_login(using(world, shell)))
+    expected = [f"~/case{at}:{each}" for at, case in enumerate(CASES.values()) for each in case]
+    assert [change for change in found if change.startswith("~/case")] == expected
+
+
+@both_shells
+def test_a_doubt_inside_a_condition_is_a_doubt_about_its_branch(world, shell):
+    script = "if sh -c : || false; then PATH=/a:$PATH; fi\n[ -t 0 ] && true || PATH=/b:$PATH\n"
+    file = str(world.write(FILES[shell], script))
+    login = read_login(using(world, shell))
+    mine = [(entry, origin.certain) for entry, origin in login.changes if origin.file == file]
+    assert mine == [("/a", False), ("/b", False)]
+    assert [gap.line for gap in login.gaps if gap.file == file] == [1, 2]
+
+
+def test_a_variable_that_a_gap_may_have_set_is_not_taken_for_empty(world):
+    script = 'eval "$(sh -c :)"\nPATH=$GOROOT/bin:${XDG_BIN:-/default}:$PATH\n'
+    world.write(".bash_profile", script)
+    assert changes(world, read_login(using(world, "bash"))) == ["~/.bash_profile:2 added /default"]
+
+
+def test_an_unknown_zdotdir_is_a_gap(world):
+    world.write(".zshenv", "ZDOTDIR=$(sh -c :)\n")
+    world.write(".zshrc", "PATH=/no:$PATH\n")
+    login = read_login(msgspec.structs.replace(world, env=world.env.changed(SHELL="zsh")))
+    assert "/no" not in login.path and any("ZDOTDIR" in gap.cause for gap in login.gaps)
+
+
+def test_zsh_does_not_take_its_own_name_for_the_file(world):
+    file = str(world.write(".zshrc", 'PATH="$(dirname "$0")/bin:$PATH"\n'))
+    login = read_login(msgspec.structs.replace(world, env=world.env.changed(SHELL="zsh")))
+    assert "./bin" not in login.path and file in [gap.file for gap in login.gaps]
 
 
 @pytest.mark.needs("zsh")
@@ -125,7 +166,8 @@ def test_bash_reads_only_its_first_profile(world, look):
 
 
 @both_shells
-def test_the_reading_agrees_with_the_shell_on_random_files(world, shell):
+@pytest.mark.parametrize("seeds", [2, pytest.param(12, marks=pytest.mark.slow)])
+def test_the_reading_agrees_with_the_shell_on_random_files(world, shell, seeds):
     lines = [
         "export PATH={0}:$PATH",
         'PATH="$PATH:{0}"',
@@ -137,7 +179,7 @@ def test_the_reading_agrees_with_the_shell_on_random_files(world, shell):
         "PATH={0}:/usr/bin:/bin",
         ". ~/other",
     ]
-    for seed in range(12):
+    for seed in range(seeds):
         rng = random.Random(seed)
         for file, choices in ((FILES[shell], lines), ("other", lines[:-1])):
             body = [rng.choice(choices).format(f"/{rng.choice('abcde')}") for _ in range(8)]
@@ -183,7 +225,7 @@ def survivors(world):
     ("line", "cause"),
     [
         ("sleep 600", "timed out"),
-        ("until read -r answer; do :; done", "timed out"),
+        pytest.param("until read -r answer; do :; done", "timed out", marks=pytest.mark.slow),
         ('[ -z "$TMUX" ] && exec {tmux}', "with tmux"),
         ("exec sh", "another program"),
         ("exit 3", "exits"),
@@ -301,6 +343,21 @@ def test_the_usual_lines_of_fish(world, script):
     if fish := shutil.which("fish"):
         real = world.run(f"{fish} -c 'string join : $PATH'", PATH="/usr/bin:/bin")
         assert ":".join(login.path) == real.stdout.strip()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'export PATH="/a:$PATH"',
+        "test -d /nowhere; and set PATH /a $PATH",
+        "set A 1; set PATH /a $PATH",
+        ". ~/more.fish",
+    ],
+)
+def test_a_line_of_fish_that_is_not_followed_for_certain_is_a_gap(world, line):
+    world.write(".config/fish/config.fish", f"set EDITOR vi\n{line}\n")
+    login = read_login(msgspec.structs.replace(world, env=world.env.changed(SHELL="fish")))
+    assert [gap.line for gap in login.gaps] == [2]
 
 
 @pytest.mark.needs("fish")

@@ -212,6 +212,17 @@ def test_a_leftover_shim_is_a_note_with_a_fix(world):
         ('#!/bin/sh\nset -u\nexec "$TOOL"\n', "hops.gives-up", None),
         ('#!/bin/sh\nexec "$TOOL"\n', "hops.gives-up", None),
         ("#!/bin/sh -e\ncd /nowhere\nexec true\n", "hops.gives-up", None),
+        (
+            '#!/bin/sh\n[ -x /no/real ] && exec /no/real "$@"\n',
+            "hops.missing-dependency",
+            "/no/real",
+        ),
+        (
+            "#!/bin/sh\nfor x in 1; do break 2; done\nexec absent\n",
+            "hops.missing-dependency",
+            "absent",
+        ),
+        ("#!/bin/bash\n(return 0) || exec absent\n", "hops.missing-dependency", "absent"),
     ],
 )
 def test_broken_scripts_really_fail(world, text, code, missing):
@@ -259,6 +270,11 @@ def test_a_script_that_hands_over_to_nothing_is_the_target(world, text):
         "if then fi (",
         r"[ \( -z a -o -n a \) -a -n a ] && exec true",
         "exec true\r\n",
+        'exec nice -n "$(helper)" absent',
+        'exec perl "$(helper)/gone.pl"',
+        "exec env -C /nowhere true",
+        "unused() { names=(a b); }; exec true",
+        "helper <(helper); exec true",
     ],
 )
 def test_what_needs_a_run_is_unknown_at_its_line_and_nothing_runs(world, lines):
@@ -337,6 +353,53 @@ def test_what_runs_after_the_wrapped_program_is_not_taken_for_it(world):
     assert trace("tool", world).target == str(real)
     tool(world, '#!/bin/sh\nreal "$@"\nnotify done\n')
     assert (trace("tool", world).status, trace("tool", world).line) == ("unknown", 3)
+
+
+def test_an_unknown_option_or_operand_hides_the_command_after_it(world):
+    tool(world, LEAF, "helper")
+    for line in ('exec -a "$(helper)" absent', 'exec timeout "$(helper)" absent'):
+        tool(world, f"#!/bin/bash\n{line}\n")
+        assert trace("tool", world).status == "unknown", line
+
+
+def test_a_function_that_does_not_parse_stops_the_script_though_it_is_never_called(world):
+    tool(world, "#!/bin/sh\n" + ":\n" * 40 + "unused() { echo ${a; }\nexec true\n")
+    assert (trace("tool", world).status, trace("tool", world).line) == ("unknown", 42)
+    assert world.run("tool").status != 0
+
+
+def test_a_missing_program_is_named_though_the_script_goes_on(world):
+    notify = tool(world, LEAF, "notify")
+    file = tool(world, "#!/bin/sh\nabsent --setup\nexec notify\n")
+    result = trace("tool", world)
+    helper = finding(result, "hops.missing-helper")
+    assert (result.target, helper.file, helper.line) == (str(notify), str(file), 2)
+    tool(world, '#!/bin/sh\nabsent "$@"\nnotify done\n')
+    result = trace("tool", world)
+    assert result.status == "unknown" and codes(result, "warning") == ["hops.missing-helper"]
+    tool(world, '#!/bin/sh\nabsent "$@" || notify\n')
+    assert trace("tool", world).target == str(notify) and not codes(trace("tool", world), "warning")
+
+
+def test_a_function_defined_in_a_string_stands_on_that_strings_line(world):
+    tool(world, "#!/bin/sh\n\nexec sh -c 'f() { exec absent; }; f'\n")
+    result = trace("tool", world)
+    assert (result.missing, result.line) == ("absent", 3)
+
+
+def test_a_stub_in_the_interpreters_place_breaks_the_script(world):
+    stub = tool(world, '#!/bin/sh\necho "install it first" >&2\nexit 1\n', "language")
+    tool(world, "#!/usr/bin/env language\n")
+    result = trace("tool", world)
+    assert (result.status, result.file, result.line) == ("broken", str(stub), 3)
+    assert world.run("tool").status == 1
+
+
+def test_the_fix_links_the_newest_of_nvms_versions(world):
+    for version in ("v8.17.0", "v22.3.0"):
+        world.write(f".nvm/versions/node/{version}/bin/only", LEAF, executable=True)
+    world.run(trace("only", world).findings[0].fix)
+    assert "/v22.3.0/" in trace("only", world).target
 
 
 def test_env_may_skip_a_crlf_script_for_the_next_on_path(world):
@@ -471,22 +534,29 @@ def test_a_c_locale_gives_the_same_answer(world):
     assert cli_json(world, "which", "tool", LANG="C", LC_ALL="C")[1]["target"] == str(real)
 
 
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "while :; do :; done",
-        "f() { f; }; f",
-        '. "$0"',
-        'x=ab; while :; do x=$x$x; done; exec "$x"',
-        "set -- a; while :; do set -- $@ $@; done",
-        "( " * 5000 + ":" + " )" * 5000,
-        "exec " + "${a:-" * 3000 + "}" * 3000,
-        "#" * limits.SCRIPT_BYTES,
-        "".join(f"[ -t {n} ] && x=$x{n}\n" for n in range(40)) + "exec true",
-    ],
-    ids=range(9),
-)
-def test_past_a_limit_the_answer_is_unknown(world, lines):
+PAST_A_LIMIT = [
+    "while :; do :; done",
+    "f() { f; }; f",
+    '. "$0"',
+    'x=ab; while :; do x=$x$x; done; exec "$x"',
+    "set -- a; while :; do set -- $@ $@; done",
+    "( " * 5000 + ":" + " )" * 5000,
+    "exec " + "${a:-" * 3000 + "}" * 3000,
+    "#" * limits.SCRIPT_BYTES,
+    "".join(f"[ -t {n} ] && x=$x{n}\n" for n in range(40)) + "exec true",
+]
+
+
+def test_past_a_limit_the_answer_is_unknown(world, monkeypatch):
+    monkeypatch.setattr(limits, "TRACE_SECONDS", 0.1)
+    for lines in PAST_A_LIMIT:
+        tool(world, f"#!/bin/sh\n{lines}\n")
+        assert "hops.unknown" in codes(trace("tool", world)), lines[:40]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lines", PAST_A_LIMIT, ids=range(len(PAST_A_LIMIT)))
+def test_the_real_limits_hold_under_a_cap_on_memory_and_time(world, lines):
     tool(world, f"#!/bin/sh\n{lines}\n")
     memory = "ulimit -v 1000000;" if psutil.LINUX else ""  # macOS refuses such a cap
     done = world.run(f"{memory} ulimit -t 20; panelore which tool")

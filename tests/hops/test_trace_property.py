@@ -11,8 +11,6 @@ import pytest
 from panelore import trace
 from panelore.core.text import quote
 
-CHAINS = 200  # for each seed
-
 # NEXT is the next hop's bare name, FOLDER its folder, FILE its path, and UP the way to FOLDER from
 # the wrapper's own. DECOY is a program that must not be reported unless it really runs.
 BY_PATH = [
@@ -188,10 +186,13 @@ def really_run(name, env, args, cwd):
 
 
 @pytest.mark.needs("bash", "awk", "perl")
-@pytest.mark.parametrize("seed", range(3))
-def test_trace_agrees_with_the_run(seed, tmp_path):
+@pytest.mark.parametrize(
+    ("seed", "chains"),
+    [(1, 100), *(pytest.param(n, 200, marks=pytest.mark.slow) for n in range(3))],
+)
+def test_trace_agrees_with_the_run(seed, chains, tmp_path):
     statuses, wrong = Counter(), []
-    for number in range(CHAINS):
+    for number in range(chains):
         root = tmp_path.resolve() / str(number)
         name, env, args = Builder(root, random.Random(f"{seed} {number}")).build()
         result = trace(name, env=env, cwd=root, args=args)
@@ -201,5 +202,5 @@ def test_trace_agrees_with_the_run(seed, tmp_path):
             wrong.append((str(root), ran, result.target))
     print(dict(statuses))
     assert not wrong
-    assert statuses["unknown"] <= 0.05 * CHAINS
-    assert statuses["ok"] > CHAINS / 2 and statuses["broken"] > CHAINS / 10
+    assert statuses["unknown"] <= 0.05 * chains
+    assert statuses["ok"] > chains / 2 and statuses["broken"] > chains / 10

@@ -25,6 +25,12 @@ ARGS = ("first", "two words", "")
 SHOW = "exec /usr/bin/printf '<%s>' start"
 
 
+def rounds(many):
+    """Run a test for a fifth of its random rounds, and for all of them among the slow tests."""
+    slow = pytest.param(many, marks=pytest.mark.slow)
+    return pytest.mark.parametrize("rounds", [many // 5, slow])
+
+
 def dialect_of(shell):
     return "bash" if shell == "bash" else "sh"
 
@@ -82,6 +88,10 @@ PORTABLE = [
     'f() { [ "$1" = go ] || return 3; v=went; }; f stay; v=$?',
     "for v in a b c; do [ $v = b ] && break; done",
     "for x in 1 2; do for y in a b; do v=$v$x$y; continue 2; done; done",
+    "for x in 1 2; do v=$x; break 2; done; v=$v-after",
+    "for x in 1 2; do for y in a b; do v=$v$x$y; continue 3; done; done",
+    "for x in 1 2; do while break; do :; done; v=$v$x; done",
+    "f() { local u=1; export u; }; u=outer; f; v=$u$(f; echo $u)",
     'while [ $# -gt 1 ]; do v="$v$1"; shift; done',
     'v=; until [ "$v" = xx ]; do v=x$v; done',
     "false && v=1 || v=2",
@@ -126,6 +136,8 @@ BASH_ONLY = [
     "if (( ${#a} > 3 )); then v=long; fi",
     "v=$'a\\tb'; v+=c",
     "v=$(<file.sh)",
+    "x=(a b); f() { local x=(c); }; f; v=${x[1]}",
+    "[[ -n $a ]] && (return 0 2>/dev/null) && v=sourced || v=run",
     "f() { declare v=inner; }; v=outer; f",
     "set -o pipefail; false | true || v=failed",
     'v="$(type -P sh)"',
@@ -135,6 +147,8 @@ BASH_ONLY = [
 ]
 
 NOT_IMITATED = [
+    "break; v=1",
+    "f() { continue; }; for x in 1 2; do f; v=$x; done",
     "if ! echo a | grep -q b; then v=absent; fi",
     "if ! echo a | grep -q a; then v=absent; else v=present; fi",
     'v=$(echo "$c" | tr : "\\n" | grep -v "^q$" | sed "s/p/P/" | head -n 3 | paste -sd, -)',
@@ -174,17 +188,18 @@ def test_bash_features_are_unknown_in_another_shell(lines, folder):
 
 @pytest.mark.needs("bash")
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_random_runs_of_statements_do_what_a_real_shell_does(shell, folder):
+@rounds(150)
+def test_random_runs_of_statements_do_what_a_real_shell_does(shell, folder, rounds):
     rng, answered = random.Random(shell), 0
     pool = PORTABLE + BASH_ONLY * (shell == "bash")
     frames = ["%s", "%s", "if true; then\n%s\nfi", "g() {\n%s\n}\ng 1 2", "(\n%s\n)"]
-    for _ in range(150):
+    for _ in range(rounds):
         lines = [rng.choice(frames) % each for each in rng.sample(pool, 3)]
         text = "\nall=$all$v\n".join([*lines, f'{SHOW} "$all"\n'])
         if (ours := read(text, shell, folder)) is not None:
             answered += 1
             assert ours == run(text, shell, folder), text
-    assert answered > 120
+    assert answered > 0.8 * rounds
 
 
 def random_word(rng, depth=0):
@@ -221,10 +236,11 @@ def random_word(rng, depth=0):
 
 @pytest.mark.needs("bash")
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_random_words_expand_as_in_a_real_shell(shell, folder):
+@rounds(400)
+def test_random_words_expand_as_in_a_real_shell(shell, folder, rounds):
     rng, answered, wrong = random.Random(shell), 0, []
     old = run("echo ${BASH_VERSION%%.*}", shell, folder) == "3\n"
-    for _ in range(400):
+    for _ in range(rounds):
         word = random_word(rng)
         text = rng.choice([f"{SHOW} {word}\n", f'v={word}\n{SHOW} "$v"\n'])
         if old and text.startswith("v=") and "$@" in word:
@@ -234,12 +250,13 @@ def test_random_words_expand_as_in_a_real_shell(shell, folder):
             if ours != (real := run(text, shell, folder)):
                 wrong.append(f"{text!r}: {ours!r}, really {real!r}")
     assert not wrong, "\n".join(wrong)
-    assert answered > 270
+    assert answered > 0.675 * rounds
 
 
 @pytest.mark.needs("bash")
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_random_conditions_go_as_in_a_real_shell(shell, folder):
+@rounds(300)
+def test_random_conditions_go_as_in_a_real_shell(shell, folder, rounds):
     rng, answered = random.Random(shell), 0
     operands = ['"$a"', '"$e"', "sub", "link", "x", '"$o"', '"$n"']
 
@@ -247,17 +264,17 @@ def test_random_conditions_go_as_in_a_real_shell(shell, folder):
         shape = rng.choice(["{0}", "-n {0}", "-z {0}", "-d {0}", "{0} = {1}", "{0} != {1}"])
         return rng.choice(["", "", "! "]) + shape.format(*rng.choices(operands, k=2))
 
-    for _ in range(300):
+    for _ in range(rounds):
         parts = [single() + rng.choice([" -a ", " -o "]) for _ in range(rng.randrange(3))]
         text = f"o=-V n=--; test {''.join(parts)}{single()}\n{SHOW} $?\n"
         if (ours := read(text, shell, folder)) is not None:
             answered += 1
             real = run(text, shell, folder)
             assert ours == real or real == "<start><2>", text  # the shell itself is confused
-    assert answered > 270
+    assert answered > 0.9 * rounds
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_damaged_scripts_never_crash_the_reader(seed, world):
     rng = random.Random(seed)
     sources = [shims.OLD, shims.NEW, shims.SIBLING, shims.CLI]

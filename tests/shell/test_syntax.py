@@ -28,7 +28,14 @@ def test_a_tree_keeps_its_text_after_the_time_limit_has_passed(monkeypatch):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="caps memory with RLIMIT_AS")
-@pytest.mark.parametrize("script", ["'a|' * 30_000", "'a[ ' * 600_000", "'a\\n' * 2_000_000"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "'a|' * 30_000",
+        pytest.param("'a[ ' * 600_000", marks=pytest.mark.slow),
+        "'a\\n' * 2_000_000",
+    ],
+)
 def test_a_script_past_a_limit_is_refused_under_a_cap(script):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))

@@ -192,7 +192,8 @@ def rewrite(text: str, entry: str, home: str) -> tuple[str, str] | None:
         lead, front, rest = filter(None, found.groups())
         parts = front.split(":")[:-1]
         moved = [part for part in parts if tidy(expand_home(part, home)) == entry]
-        if moved or (len(parts) == 1 and len(PREPEND.findall(text)) == 1):
+        by_variable = len(parts) == 1 and "$" in expand_home(front, home)
+        if moved or (by_variable and len(PREPEND.findall(text)) == 1):
             stay = [part for part in parts if moved and part not in moved]
             return found[0], lead + ":".join([*stay, rest, *(moved or parts)])
     return None
@@ -211,7 +212,11 @@ def edit_line(file: str, line: int | None, old: str, new: str) -> str | None:
         return None
     old, new = re.sub(r"[\\.$*^[,]", r"\\\g<0>", old), re.sub(r"[\\&,]", r"\\\g<0>", new)
     real = os.path.realpath(file)  # sed would replace a link with a copy
-    return command("sed", "-i.bak", f"{line}s,{old},{new},g", real)
+    suffix, tries = ".bak", 1
+    while os.path.lexists(real + suffix):
+        tries += 1
+        suffix = f".bak{tries}"
+    return command("sed", f"-i{suffix}", f"{line}s,{old},{new},g", real)
 
 # %% ../../../nbs/hops/path/blame.ipynb #d443f184
 CULPRIT = Code(
@@ -228,7 +233,8 @@ def lines_at_fault(tmux: Trace, origins: Mapping[str, list[Origin]]) -> Iterator
     for entry in in_the_way(tmux):
         for origin in (found for found in origins.get(entry, ()) if found.in_front):
             file, line = origin.file, origin.line
-            edit = not file.startswith("/etc/") and rewrite(line_at(file, line), entry, tmux.home)
+            editable = not file.startswith("/etc/") and not file.endswith(".fish")
+            edit = editable and rewrite(line_at(file, line), entry, tmux.home)
             yield CULPRIT.found(
                 f"This line {'puts' if origin.certain else 'may put'} {entry} in front. The tmux "
                 "there is then found before the shim, and teammate spawns fail.",
@@ -333,7 +339,8 @@ def blame_path(
     origins = gather_origins(login, read_others(here, login), configs, here)
     resolution = resolve(name, login, home) if name else None
     findings += _gap_findings(unread, "")
-    findings += lines_at_fault(trace("tmux", here), origins)
+    with suppress(Unavailable):  # its own variables: no line is at fault for an agent's settings
+        findings += lines_at_fault(trace("tmux", here, env=here.process_env()), origins)
     findings += judge((side, caller), whose)
     findings += judge_path(Question("", whose, Environment(side.variables), home))
     if resolution and resolution.status == "not-found":

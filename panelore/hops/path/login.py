@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PathAction', 'CLEAN_PATH', 'PR_SET_CHILD_SUBREAPER', 'BASH_TRAP', 'BASH', 'ZSH', 'LEAVING', 'KEPT', 'differences',
-           'Origin', 'PathGap', 'Login', 'PathStep', 'replay', 'tidy', 'expand_home', 'main', 'supervised',
-           'system_zsh', 'read_reports', 'clean_env', 'run_login']
+           'Origin', 'PathGap', 'Login', 'puts_in_front', 'PathStep', 'replay', 'tidy', 'expand_home', 'main',
+           'supervised', 'system_zsh', 'read_reports', 'clean_env', 'run_login']
 
 # %% ../../../nbs/hops/path/login.ipynb #30c5f7af
 import json
@@ -86,6 +86,16 @@ class Login(msgspec.Struct, frozen=True):
 
 CLEAN_PATH = "/usr/bin:/bin"
 
+# %% ../../../nbs/hops/path/login.ipynb #b2624f00
+def puts_in_front(entry: str, before: list[str], after: list[str]) -> bool:
+    """Whether some entry of `before` has more copies of `entry` ahead of it in `after`."""
+
+    def copies_ahead(other: str, path: list[str]) -> int:
+        return path[: path.index(other) if other in path else None].count(entry)
+
+    others = set(before) - {entry}
+    return any(copies_ahead(other, after) > copies_ahead(other, before) for other in others)
+
 # %% ../../../nbs/hops/path/login.ipynb #cb7e9f64
 class PathStep(msgspec.Struct, frozen=True):
     """PATH as a line left it."""
@@ -103,8 +113,7 @@ def replay(start: str, steps: Sequence[PathStep], gaps: Sequence[PathGap] = ()) 
         if following is None or (following.file, following.line) != (step.file, step.line):
             before, path = path, step.path.split(":")
             for entry, action in differences(before, path):
-                others = set(before) - {entry}
-                in_front = entry in path and bool(others - _ahead(entry, path))
+                in_front = entry in path and puts_in_front(entry, before, path)
                 origin = Origin(step.file, step.line, action, in_front, step.certain)
                 changes.append((entry, origin))
     return Login(tuple(path), tuple(changes), tuple(dict.fromkeys(gaps)))

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['CONTINUES', 'UNKNOWN', 'CONCERNS_PATH', 'UNIQUE', 'CANNOT', 'statements', 'respell', 'note_path', 'skip',
-           'after_doubt', 'in_time', 'members', 'brew_shellenv', 'path_helper', 'imitate', 'StartupShell']
+           'doubt_unset', 'after_doubt', 'in_time', 'members', 'brew_shellenv', 'path_helper', 'imitate',
+           'StartupShell']
 
 # %% ../../../nbs/hops/path/reading.ipynb #7f5c2ccf
 import glob
@@ -35,7 +36,7 @@ from panelore.shell.evaluate.calls import (
 )
 from ...shell.evaluate.expansion import expand, fields, matches
 from ...shell.evaluate.interpreter import Shell
-from ...shell.evaluate.state import ExitStatus, Handover, Leave, find_program
+from ...shell.evaluate.state import ExitStatus, Handover, Leave, editor_mark, find_program
 from ...shell.syntax import glued, line_of, parse, parse_exactly, source
 
 # %% ../../../nbs/hops/path/reading.ipynb #d36e49af
@@ -109,6 +110,13 @@ def skip(reader: "StartupShell", node: Node, place: tuple[str, int]) -> None:
         reader.gaps.append(PathGap(*place, CANNOT))
     for name in set(re.findall(r"\b(\w+)\+?=", source(node))) - {"PATH", "path"}:
         reader.assign(name, Unknown(CANNOT))
+
+# %% ../../../nbs/hops/path/reading.ipynb #8cffc5ed
+def doubt_unset(reader: "StartupShell", value: Node) -> None:
+    """Make unknown the unset variables that a value uses with no default."""
+    for bare, braced in re.findall(r"\$([A-Z_]\w*)|\$\{([A-Z_]\w*)\}", source(value)):
+        if not reader.items(bare or braced):
+            reader.assign(bare or braced, Unknown(CANNOT))
 
 # %% ../../../nbs/hops/path/reading.ipynb #50bccc9b
 def after_doubt(reader: "StartupShell", node: Node, before: dict[str, Value], steps: int) -> None:
@@ -208,7 +216,6 @@ class StartupShell(Shell):
             self.place = self.file, self.line if self.fixed_line else line_of(node)
         place, sure, steps = self.place, not self.doubted, len(self.steps)
         before = dict(self.variables)
-        state = (self.file, self.fixed_line, self.in_function, self.args, self.frames[:])
         status: ExitStatus = Unknown(CANNOT)
         try:
             if node.type == "declaration_command" and UNIQUE.match(source(node)):
@@ -225,18 +232,19 @@ class StartupShell(Shell):
                 raise
             cause = "ends the shell" if ends_shell else "may skip what follows"
             self.gaps.append(PathGap(*place, cause))
-        self.file, self.fixed_line, self.in_function, self.args, self.frames = state
         self.place = place
         note_path(self)
         if sure and self.doubted:
             after_doubt(self, node, before, steps)
+            status = Unknown(CANNOT)
+        self.status = status
         return status
 
     def decide(self, nodes: Iterable[Node]) -> bool:
         nodes = list(nodes)
         if self.in_subshell:
             return super().decide(nodes)
-        with self.testing():
+        with self.using(tested=True):
             status = self.block(nodes)
         if isinstance(status, int):
             return status == 0
@@ -244,6 +252,9 @@ class StartupShell(Shell):
         return _next_sign(nodes[-1]) != "||"
 
     def source(self, script: str, file: str, line: int | None = None) -> ExitStatus:
+        if mark := editor_mark(script):
+            cause = f"{mark[0]}, so a shell does not read it as it was meant"
+            self.gaps.append(PathGap(file, line, cause))
         try:
             with self.inside(file, line):
                 return self.block(in_time(self, statements(respell(script, self.dialect))))
@@ -254,15 +265,15 @@ class StartupShell(Shell):
 
     def assignment(self, node: Node) -> ExitStatus:
         name, value = source(node.children[0]), node.child_by_field_name("value")
-        self.lenient = name == "PATH" or (name == "path" and self.dialect == "zsh")
-        try:
-            if self.lenient and name == "path" and value:
-                kept = [self.last_path] if node.children[1].type == "+=" else []
+        if name in ("PATH", "path") and value and self.gaps:
+            doubt_unset(self, value)
+        if name == "path" and self.dialect == "zsh" and value:
+            kept = [self.last_path] if node.children[1].type == "+=" else []
+            with self.using(lenient=True):
                 self.assign("PATH", Text(":".join([*kept, *members(self, value)])))
-                return 0
+            return 0
+        with self.using(lenient=name == "PATH"):
             return super().assignment(node)
-        finally:
-            self.lenient = False
 
     def get(self, name: str) -> Text | None:
         try:

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['USUAL_PLACES', 'NOT_FOUND', 'MISSING_DEPENDENCY', 'FAULTS', 'NO_PANE', 'INHERITED_GUARD', 'UNKNOWN', 'EXITS',
-           'Question', 'is_cmux_shim', 'is_shim', 'find_elsewhere', 'link_fix', 'split_path', 'cause_of', 'judge_stop']
+           'MISSING_HELPER', 'Question', 'is_cmux_shim', 'is_shim', 'find_elsewhere', 'link_fix', 'split_path',
+           'cause_of', 'judge_stop']
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #c7ccd14f
 import glob
@@ -23,7 +24,7 @@ from ...core.findings import Code, Finding
 from ...core.privacy import Environment
 from ...core.text import command, quote
 from .chains import Chain, follow
-from .managers import GUARD
+from .managers import GUARD, version_order
 from ...multiplexers import tmux
 from panelore.shell.evaluate.calls import (
     WITHHELD,
@@ -85,7 +86,8 @@ def find_elsewhere(name: str, chain: Chain, question: Question) -> str | None:
     folders = [os.path.dirname(question.env.get("CMUX_BUNDLED_CLI_PATH", ""))]
     folders += [os.path.dirname(hop.path) for hop in chain.hops if not hop.interpreter]
     for place in USUAL_PLACES:
-        folders += sorted(glob.glob(place.replace("~", glob.escape(question.home))), reverse=True)
+        matching = glob.glob(place.replace("~", glob.escape(question.home)))
+        folders += sorted(matching, key=version_order, reverse=True)
     passed = {os.path.realpath(hop.path) for hop in chain.hops}
     for folder in filter(os.path.isabs, folders):
         file = os.path.join(folder, name)
@@ -302,6 +304,12 @@ EXITS = Code(
     "With the arguments given, the script exits with an error and runs nothing else.",
     "Pass `args=` to `trace`, to follow the way that it takes with them.",
 )
+MISSING_HELPER = Code(
+    "hops.missing-helper",
+    "warning",
+    "A script runs a program, or enters a folder, that is not there, and goes on without it.",
+    "Supply what the named line needs, or have the line test for it first.",
+)
 
 # %% ../../../nbs/hops/tracing/breaks.ipynb #5648f0f4
 def cause_of(chain: Chain, question: Question, subject: str | None = None) -> Finding:
@@ -327,7 +335,7 @@ def cause_of(chain: Chain, question: Question, subject: str | None = None) -> Fi
 
 
 def judge_stop(chain: Chain, question: Question) -> Iterator[Finding]:
-    """Why the chain ends early, if it does."""
+    """Why the chain ends early, if it does, and what its scripts miss on the way."""
     stop = chain.stop
     if guarded := _inherited_guard(chain, question):
         yield guarded
@@ -341,6 +349,12 @@ def judge_stop(chain: Chain, question: Question) -> Iterator[Finding]:
         place = f" past {_culprit(stop, question)}" if stop.file else ""
         seen = f"`{question.name}` cannot be followed{place}: {stop.reason}."
         yield UNKNOWN.found(seen, file=stop.file, line=stop.line, reason=stop.reason)
-    elif chain.failed_at:
+    elif failed_at := chain.ending.failed_at:
         seen = f"With these arguments, {chain.target} exits with an error and runs nothing else."
-        yield EXITS.found(seen, line=chain.failed_at)
+        yield EXITS.found(seen, file=failed_at[0], line=failed_at[1])
+    for absent in () if isinstance(stop, Broken) else chain.absent.values():
+        seen = (
+            f"{_culprit(absent, question)} {absent.reason} `{absent.missing}`, which is not found"
+        )
+        seen += f" for {question.whose}. The script goes on without it."
+        yield MISSING_HELPER.found(seen, file=absent.file, line=absent.line, missing=absent.missing)

@@ -58,7 +58,7 @@ class Chain(msgspec.Struct):
     hops: list[Hop] = []
     target: str | None = None
     stop: Halt | None = None
-    failed_at: int | None = None  # the line at which the target, a script, exits with an error
+    ending: Ending = Ending()  # where the target, if it is a script, exits with an error
     absent: dict[str, Broken] = {}  # programs that its scripts run, untested, and do not find
     held: list[str] = []  # scripts that wait for their interpreters
     deadline: float = float("inf")
@@ -133,10 +133,9 @@ def _given(chain: Chain, call: Call, script: str) -> str:
     return _record(chain, named, [Candidate(script, None)])
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #d2483417
-def _end(chain: Chain, file: str, failed_at: int | None = None) -> None:
+def _end(chain: Chain, file: str) -> None:
     last = chain.held[0] if chain.held else file
     chain.target = os.path.realpath(os.path.join(chain.last.cwd, last))
-    chain.failed_at = None if chain.held else failed_at
 
 
 def _shell(chain: Chain, call: Call, script: ShellScript) -> Call | None:
@@ -150,7 +149,10 @@ def _shell(chain: Chain, call: Call, script: ShellScript) -> Call | None:
         script = msgspec.structs.replace(script, file=file or os.path.realpath(script.file))
     outcome = handover(script, call, chain.deadline, chain.absent)
     if isinstance(outcome, Ending):
-        _end(chain, chain.hops[-1].path if script.line else script.file, outcome.failed_at)
+        if outcome.failed_at and chain.held:  # a stub in the interpreter's place
+            raise Broken("gives-up", "exits with an error, as an interpreter", *outcome.failed_at)
+        chain.ending = outcome
+        _end(chain, chain.hops[-1].path if script.line else script.file)
         return None
     if all(isinstance(word, Text) for word in outcome.args):  # a script stays held if passed on
         passed = [known(word).value for word in outcome.args]

@@ -69,7 +69,9 @@ def env(call: Call) -> Call | None:
             args = (*_split_string(text, call), *call.args[at + 1 :])
             return env(call.then(call.name, args, call.via, env=variables, cwd=cwd))
         if name in ("-C", "--chdir"):
-            cwd = os.path.realpath(os.path.join(cwd, value.replace("\0", "")))
+            if not os.path.isdir(cwd := os.path.join(cwd, value)):
+                raise Unknown("it has `env` change to a folder that does not exist yet")
+            cwd = os.path.realpath(cwd)
         elif name in ("-u", "--unset"):
             variables.pop(value, None)
         elif name == "-P":
@@ -91,6 +93,8 @@ def prefixed(call: Call, program: str) -> Call | None:
     """What `nice`, `timeout` and the like run."""
     wrapper = WRAPPERS[program]
     _, operands = options_of(call.args, wrapper.flags, wrapper.valued)
+    for own in operands[: wrapper.operands]:
+        known(own)  # an unknown word stands for the command too
     rest = operands[wrapper.operands :]
     return call.then(known(rest[0]), tuple(rest[1:]), program) if rest else None
 
@@ -167,8 +171,6 @@ def _operands(runner: Runner, words: list[Value], cwd: str) -> tuple[list[Value]
     for option in line.options:
         if option.name not in runner.valued.split() and not re.fullmatch(runner.flags, option.name):
             return [], cwd
-    if not all(isinstance(word, Text) for word in words[: line.start]):
-        return [], cwd
     return operands, os.path.join(cwd, line.get("--directory", "--cwd") or "")
 
 
@@ -177,8 +179,9 @@ def script_of(runner: Runner, words: list[Value], cwd: str) -> str | None:
     words, cwd = _operands(runner, words, cwd)
     if runner.has_commands and first_is(words, "run"):
         words, cwd = _operands(runner, words[1:], cwd)
-    if not words or isinstance(script := words[0], Unknown) or script.value == "-":
+    if not words or first_is(words, "-"):
         return None
+    script = known(words[0])
     if runner is RUNNERS["uv"] and runner_named(script.value) is RUNNERS["python"]:
         return script_of(RUNNERS["python"], words[1:], cwd)
     if runner.has_commands and not WRITTEN_AS_FILE.fullmatch(script.value):

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['HARMLESS_HOOKS', 'MISE_FILES', 'MISE_UNREAD', 'TOOL_NAMES', 'GUARD', 'VOLTA_TOOLS', 'Choice', 'upwards', 'rows',
-           'folders_in', 'newest', 'run_from', 'path_without', 'from_system', 'not_provided', 'pyenv', 'rbenv',
-           'settings', 'asdf', 'mise', 'volta']
+           'folders_in', 'version_order', 'newest', 'run_from', 'path_without', 'from_system', 'not_provided', 'pyenv',
+           'rbenv', 'settings', 'asdf', 'mise', 'volta']
 
 # %% ../../../nbs/hops/tracing/managers.ipynb #b9facea5
 import glob
@@ -68,12 +68,17 @@ def folders_in(folder: str) -> list[str]:
     return []
 
 
+def version_order(name: str) -> tuple[list[int], str]:
+    """A key for sorting, by which 22 comes after 8."""
+    return [int(part) for part in re.findall(r"\d+", name)], name
+
+
 def newest(prefix: str, installed: list[str]) -> str:
     """`prefix` if it is installed, else the latest release that it begins."""
     fitting = [name for name in installed if re.fullmatch(rf"{re.escape(prefix)}([-.]\d+)+", name)]
     if prefix in installed or not fitting:
         return prefix
-    return max(fitting, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
+    return max(fitting, key=version_order)
 
 # %% ../../../nbs/hops/tracing/managers.ipynb #38e2dace
 def run_from(call: Call, manager: str, file: str, choice: Choice, *first: str) -> Call:
@@ -292,8 +297,10 @@ TOOL_NAMES = {"nodejs": "node", "golang": "go"}
 def _mise_choices(call: Call) -> dict[str, Choice]:
     if any(call.get(variable) for variable in MISE_UNREAD):
         raise Unknown("it runs mise with variables that panelore does not evaluate")
-    default = f"{_mise_folder(call, 'CONFIG', '.config')}/config.toml"
-    user_config = call.get("MISE_GLOBAL_CONFIG_FILE") or default
+    folder = _mise_folder(call, "CONFIG", ".config")
+    if extra := sorted(glob.glob(f"{glob.escape(folder)}/conf.d/*.toml")):
+        raise Unknown("it has mise settings that panelore does not evaluate", extra[0])
+    user_config = call.get("MISE_GLOBAL_CONFIG_FILE") or f"{folder}/config.toml"
     choices = {}
     for name in call.env:
         if found := re.fullmatch(r"MISE_(?!INSTALL_)([A-Z]+)_VERSION", name):

@@ -224,7 +224,7 @@ def cd(shell: ShellState, words: list[Value]) -> ExitStatus:
             raise Unknown("it depends on a folder that it makes")
         if not shell.tested:
             name = goal.shown if "/" in goal.shown else f"./{goal.shown}"
-            shell.notes.lacking[name] = Broken(
+            shell.notes.untested[name] = Broken(
                 "missing", "changes to", shell.file, shell.line, name
             )
         return 1
@@ -244,21 +244,19 @@ def _pwd(shell: ShellState, words: list[Value]) -> ExitStatus:
     return 0
 
 # %% ../../../nbs/shell/evaluate/builtins.ipynb #0a2ab92c
-def _echo(words: list[Text]) -> list[Text]:
-    newline = not first_is(words, "-n")
-    if not newline:
-        words = words[1:]
-    if any("\\" in word.value for word in words) or (words and words[0].value.startswith("-")):
+def _echo(words: list[Value]) -> list[Text]:
+    texts, ending = [known(word) for word in words], Text("\n")
+    if first_is(texts, "-n"):
+        texts, ending = texts[1:], EMPTY
+    if any("\\" in text.value for text in texts) or (texts and texts[0].value.startswith("-")):
         raise Unknown("it depends on how `echo` treats options and backslashes")
-    printed = words[:1]
-    for word in words[1:]:
-        printed += [Text(" "), word]
-    if newline:
-        printed.append(Text("\n"))
-    return printed
+    printed = texts[:1]
+    for text in texts[1:]:
+        printed += [Text(" "), text]
+    return [*printed, ending]
 
 
-def _printf(words: list[Text]) -> list[Text]:
+def _printf(words: list[Value]) -> list[Text]:
     layout, *rest = [known(word) for word in options_of(words, "")[1]] or [EMPTY]
     parts, printed = layout.value.split("%s"), list[Text]()
     if "%" in "".join(parts):
@@ -270,12 +268,12 @@ def _printf(words: list[Text]) -> list[Text]:
 
 
 def _print(
-    text: Callable[[list[Text]], list[Text]], shell: ShellState, words: list[Value]
+    text: Callable[[list[Value]], list[Text]], shell: ShellState, words: list[Value]
 ) -> ExitStatus:
     if text is _printf and first_is(words, "-v"):
         raise Unknown("it uses `printf -v`, which panelore does not evaluate")
     try:
-        shell.stdout += text([known(word) for word in words])
+        shell.stdout += text(words)
     except Unknown as unknown:
         shell.stdout.append(unknown)
     return 0
@@ -317,7 +315,7 @@ def _shift(shell: ShellState, words: list[Value]) -> ExitStatus:
     by = number(known(words[0]).value) if words else 1
     if by and shell.item("@", by - 1) is None:
         if shell.dialect == "sh":
-            raise Leave("exit", 2)
+            raise Leave("exit", 2, shell.file, shell.line)
         return 1
     shell.args = shell.args[by:]
     return 0
@@ -373,7 +371,23 @@ def _hash(shell: ShellState, words: list[Value]) -> ExitStatus:
     shell.notes.sought = next((name for name in names if not find_program(shell, name)), None)
     return 1 if shell.notes.sought else 0
 
-# %% ../../../nbs/shell/evaluate/builtins.ipynb #87197005
+# %% ../../../nbs/shell/evaluate/builtins.ipynb #6d0b1013
+def _exit(word: str, shell: ShellState, words: list[Value]) -> ExitStatus:
+    at_top = shell.hidden is None and shell.file == shell.main
+    if word == "return" and at_top and shell.dialect == "bash":
+        return 2
+    given = words[0] if words else shell.status
+    status = number(given.value) % 256 if isinstance(given, Text) else given
+    raise Leave(word, status, shell.file, shell.line)
+
+
+def _break(word: str, shell: ShellState, words: list[Value]) -> ExitStatus:
+    loops = min(number(known(words[0]).value) if words else 1, shell.loops)
+    if loops < 1:
+        raise Unknown(f"it uses `{word}` with no loop to leave, which shells treat differently")
+    raise Leave(word, loops, shell.file, shell.line)
+
+# %% ../../../nbs/shell/evaluate/builtins.ipynb #e3cb90f6
 def _test(shell: ShellState, words: list[Value]) -> ExitStatus:
     try:
         return int(not holds(shell, plain_terms(words)))
@@ -399,20 +413,11 @@ def _shopt(shell: ShellState, words: list[Value]) -> ExitStatus:
     return 0
 
 
-def _leave(word: str, shell: ShellState, words: list[Value]) -> ExitStatus:
-    ends = word in ("exit", "return")
-    default = shell.variables["?"] if ends else Text("1")
-    given = words[0] if words else default
-    if isinstance(given, Unknown) and ends:
-        raise Leave(word, given)
-    raise Leave(word, number(known(given).value) % 256)
-
-
 def _prints_a_setting(shell: ShellState, words: list[Value]) -> ExitStatus:
     shell.stdout.append(unknown := Unknown("it depends on a setting of the process"))
     return unknown
 
-# %% ../../../nbs/shell/evaluate/builtins.ipynb #5e06b8e6
+# %% ../../../nbs/shell/evaluate/builtins.ipynb #8331bfa7
 BUILTINS: dict[str, Callable[[ShellState, list[Value]], ExitStatus]] = {
     **dict.fromkeys((":", "true"), lambda shell, words: 0),
     "false": lambda shell, words: 1,
@@ -428,7 +433,8 @@ BUILTINS: dict[str, Callable[[ShellState, list[Value]], ExitStatus]] = {
     "shopt": _shopt,
     "test": _test,
     "type": look_up,
-    **{word: partial(_leave, word) for word in ("exit", "return", "break", "continue")},
+    **{word: partial(_exit, word) for word in ("exit", "return")},
+    **{word: partial(_break, word) for word in ("break", "continue")},
     **dict.fromkeys(("trap", "umask", "ulimit", "wait", "unalias", "disown"), _prints_a_setting),
 }
 # Every other word that a shell keeps for itself must never be looked for on PATH.

@@ -171,6 +171,8 @@ def options_of(
     accepted = f"{flags} {valued}".split()
     if flags is not None and any(option.name not in accepted for option in line.options):
         raise Unknown("it uses an option that panelore does not evaluate")
+    for word in words[: line.start]:
+        known(word)  # an unknown value stands for all the words after it too
     return line, list(words[line.start :])
 
 # %% ../../../nbs/shell/evaluate/calls.ipynb #967ef89c
