@@ -302,10 +302,12 @@ def take_census(machine: Machine, also: Iterable[str] = ()) -> Census:
     findings += [SANDBOXED.found(message, socket=socket) for socket in hidden]
 
     everyone = {found.process.pid: found for found in processes_in(servers, table)}
+    examined = {pane.id for server in servers for pane in server.panes if pane.tty}
     unread_stores: list[InputError] = []
     for tracked in tracked_agents(machine, unread_stores):
         found = everyone.get(tracked.process.pid)
-        found = found or replace(describe_process(tracked.process), pane=tracked.pane)
+        pane = None if tracked.pane.id in examined else tracked.pane
+        found = found or replace(describe_process(tracked.process), pane=pane)
         if found.agent:
             everyone[tracked.process.pid] = replace(found, tracked_session=tracked.session)
     findings += [UNREADABLE_STORE.found(f"{error}.", file=error.source) for error in unread_stores]

@@ -64,7 +64,9 @@ def keep_watching(given: Options) -> None:
     for now, fresh in watch(scope(socket=given.socket)):
         steady = [replace(row, memory=None) for row in now.agents], now.findings
         if sys.stdout.isatty() and not given.json:
-            rows = as_text(now).split("\n")[: get_terminal_size().lines - 1]
+            rows, room = as_text(now).split("\n"), get_terminal_size().lines - 1
+            if len(rows) > room > 0:
+                rows[room - 1 :] = [f"and {len(rows) - room + 1} more lines"]
             print("\x1b[H" + "".join(f"{row}\x1b[K\n" for row in rows), end="\x1b[J", flush=True)
         elif steady != shown:
             print(json.dumps(now.to_dict()) if given.json else f"{as_text(now)}\n", flush=True)

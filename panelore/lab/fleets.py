@@ -38,7 +38,7 @@ class StandIn(msgspec.Struct, frozen=True):
 # %% ../../nbs/lab/fleets.ipynb #0f1c4b2b
 SHELL = "PS1='$ ' exec /bin/sh"
 
-
+# %% ../../nbs/lab/fleets.ipynb #fe18e4db
 class Fleet(World, frozen=True):
     """A world with a tmux server. Its first pane, `%0`, holds a shell and has the focus."""
 
@@ -52,11 +52,10 @@ class Fleet(World, frozen=True):
 
     def start(self) -> None:
         """Start the server: again, if it was killed."""
-        size = ("-x", "200", "-y", "50")
-        pid = self.tmux("new-session", "-d", "-s", "fleet", *size, "-PF", "#{pid}", SHELL)
-        self.adopt(int(pid))
+        new = ("new-session", "-d", "-s", "fleet", "-x", "200", "-y", "50", "-PF", "#{pid}", SHELL)
+        default = ("set", "-g", "default-command", SHELL)
         title = ("select-pane", "-t", "%0", "-T", "shell")
-        self.tmux("set", "-g", "default-command", SHELL, ";", *title)
+        self.adopt(int(self.tmux(*new, ";", *default, ";", *title)))
 
     def stop(self) -> None:
         """Kill the server, and wait until it has gone."""

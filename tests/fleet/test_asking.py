@@ -224,6 +224,13 @@ def test_a_quiet_wait_reads_no_state_between_looks(fleet, monkeypatch):
     assert len(looks) == 1
 
 
+def test_the_end_of_a_turn_is_seen_between_looks(fleet, monkeypatch):
+    monkeypatch.setattr(turns, "LOOK_SECONDS", 600)
+    fleet.agent("api")
+    asked = panelore.ask("api", "Go.\nSLOW: 0.5\nSAY: Done.", timeout=30, machine=fleet)
+    assert asked.answer == "Done."
+
+
 def test_an_answer_given_while_subagents_work_says_that_more_may_come(fleet):
     agent = fleet.agent("api")
     with ThreadPoolExecutor() as pool:

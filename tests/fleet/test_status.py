@@ -380,6 +380,8 @@ def test_watch_rings_and_survives_a_restart_until_ctrl_c(fleet):
             watcher.stdout.read()
     assert watcher.returncode == 130
     lab.wait_for(lambda: fleet.screen(screen).startswith("1 agent: 1 waiting"))
+    fleet.tmux("resize-window", "-t", screen, "-y", "4")
+    lab.wait_for(lambda: fleet.screen(screen).endswith(" more lines"))
 
 
 def test_states_next_and_notices_behind_the_stand_in_cmux(fleet):
@@ -394,3 +396,11 @@ def test_states_next_and_notices_behind_the_stand_in_cmux(fleet):
     assert len(cmux.notifications()) == len(KINDS) and all(row.address for row in now.agents)
     assert [panelore.focus_next(cmux).pane for _ in "ab"] == [agent.pane for agent in agents[:2]]
     assert max(map(len, status_text(now, 45, colour=False).splitlines())) <= 45
+
+
+def test_an_agent_that_only_inherited_a_surface_of_the_stand_in_cmux_is_in_no_pane(fleet):
+    cmux = behind_cmux(fleet)
+    pid = cmux.spawn([cmux.script("editor/claude", "input()")], CMUX_SURFACE_ID=cmux.first)
+    record = {"sessionId": "s1", "surfaceId": cmux.first, "pid": pid, "updatedAt": time.time()}
+    cmux.write(".cmuxterm/claude-hook-sessions.json", json.dumps({"sessions": {"s": record}}))
+    assert [(row.pid, row.pane) for row in panelore.status(cmux).agents] == [(pid, None)]
