@@ -60,7 +60,7 @@ def read_claim(found: PaneProcess, pane: Pane, server: Server) -> Claim | None:
             return None
         verdict = "unreadable"
     else:
-        claim, verdict = env.get("TMUX_PANE") or None, agreement(env, pane, server)
+        claim, verdict = env.get("TMUX_PANE") or None, agreement(env, pane.tmux_id, server.pid)
     return Claim(process.pid, process.name, found.agent, pane.tmux_id, claim, verdict, pane.socket)
 
 

@@ -36,7 +36,7 @@ Certainty = Literal["verified", "unverified", "none"]
 class Source(msgspec.Struct, frozen=True):
     """One source's answer."""
 
-    name: str  # ancestry, terminal, focus, session, or the variable's name
+    name: str  # ancestry, terminal, TMUX_PANE, focus or session; or surface, a tab of cmux
     pane: str | None  # the pane that it names
     note: str = ""  # why it has no answer, or is not believed
 
@@ -191,27 +191,27 @@ def judge(sources: Sequence[Source]) -> tuple[Certainty, str | None, list[Findin
 Agreement = Literal["agrees", "differs", "other server", "unset", "hidden", "unreadable"]
 
 
-def agreement(env: Mapping[str, str], pane: Pane, server: Server) -> Agreement:
-    """How the `TMUX_PANE` in these variables stands to the pane that they are found in."""
+def agreement(env: Mapping[str, str], pane: str, server_pid: int) -> Agreement:
+    """How the `TMUX_PANE` in these variables stands to the pane, such as %1, that they are in."""
     claim = env.get("TMUX_PANE")
     _, pid = tmux.named_server(env.get("TMUX", ""))
     if not claim:
         return "unset"
-    if pid not in (None, server.pid):
+    if pid not in (None, server_pid):
         return "other server"
-    return "agrees" if claim == pane.tmux_id else "differs"
+    return "agrees" if claim == pane else "differs"
 
 
-def stale_variable(evidence: Evidence, pane: Pane, server: Server) -> Iterator[Finding]:
+def stale_variable(evidence: Evidence, pane: str, server_pid: int) -> Iterator[Finding]:
     """A warning, if the process is in this pane and its `TMUX_PANE` names another."""
-    verdict, claim = agreement(evidence.env or {}, pane, server), evidence.get("TMUX_PANE")
+    verdict, claim = agreement(evidence.env or {}, pane, server_pid), evidence.get("TMUX_PANE")
     if verdict in ("differs", "other server"):
         elsewhere = " (of another server)" if verdict == "other server" else ""
         yield STALE_VARIABLE.found(
-            f"TMUX_PANE is {claim}{elsewhere}, but the process is in {pane.tmux_id}."
+            f"TMUX_PANE is {claim}{elsewhere}, but the process is in {pane}."
             " Whatever trusts the variable will miss it.",
-            fix=command("export", f"TMUX_PANE={pane.tmux_id}") if claim != pane.tmux_id else None,
-            lives_in=pane.tmux_id,
+            fix=command("export", f"TMUX_PANE={pane}") if claim != pane else None,
+            lives_in=pane,
             claims=claim,
         )
 

@@ -4,9 +4,8 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'CAPABILITY', 'TERMINAL', 'COMMAND', 'FIELDS', 'METHODS', 'uuid', 'backstage', 'AppError', 'Terminal',
-           'list_terminals', 'surface_named_by', 'top', 'focused', 'render_grid', 'MethodCall', 'paste', 'send_key',
-           'focus', 'notify', 'create_workspace', 'create_tab', 'split', 'rename', 'answer', 'serve', 'CmuxFleet',
-           'behind_cmux']
+           'list_terminals', 'top', 'identify', 'focused', 'render_grid', 'MethodCall', 'paste', 'send_key', 'focus',
+           'notify', 'create_workspace', 'create_tab', 'split', 'rename', 'answer', 'serve', 'CmuxFleet', 'behind_cmux']
 
 # %% ../../nbs/lab/surfaces.ipynb #2986d8e5
 import json
@@ -15,7 +14,6 @@ import re
 import signal
 import socketserver
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -30,7 +28,7 @@ from ..core.items import StrPath, group
 from ..core.text import quote
 from ..host import processes, programs
 from .fleets import SHELL, Fleet
-from .worlds import PATIENCE, processes_of, wait_for
+from .worlds import PATIENCE, wait_for
 from ..multiplexers.tmux import listener, literal
 
 # %% ../../nbs/lab/surfaces.ipynb #19138790
@@ -86,9 +84,8 @@ class Terminal(msgspec.Struct):
     session: str
     workspace_title: str
     title: str
-    tty: str  # as its shell last reported it
+    tty: str
     pid: int
-    app: int  # the backstage's pid, which is the parent of every terminal as cmux's own is
     active: bool
     selected: bool  # its workspace is the one in front
 
@@ -103,9 +100,8 @@ FIELDS = {
     "session": "session_id",
     "workspace_title": "?@title,#{@title},#{session_name}",
     "title": "?@renamed,#{@renamed},#{pane_title}",
-    "tty": "?@reported-tty,#{@reported-tty},#{pane_tty}",
+    "tty": "pane_tty",
     "pid": "pane_pid",
-    "app": "pid",
     "active": "&&:#{pane_active},#{window_active}",
     "selected": "==:#{session_id},#{@selected}",
 }
@@ -118,37 +114,40 @@ def list_terminals(root: Path) -> list[Terminal]:
     rows = [dict(zip(FIELDS, line.split("│"), strict=True)) for line in lines]
     return msgspec.convert(rows, list[Terminal], strict=False)
 
-# %% ../../nbs/lab/surfaces.ipynb #e3f9abd3
-def surface_named_by(process: processes.Process) -> str | None:
-    """The surface in a process's variables, if they can be read."""
-    with suppress(Unavailable):
-        return processes.environment(process.pid).get("CMUX_SURFACE_ID")
-    return None
-
-
-def top(root: Path) -> dict[str, Any]:
+# %% ../../nbs/lab/surfaces.ipynb #7135dff2
+def top(terminals: list[Terminal]) -> dict[str, Any]:
     """The answer to `cmux top --all`."""
-    terminals, everyone = list_terminals(root), processes_of(root)
-    on_tty = group(everyone, lambda process: process.tty)
-    carrying = group(everyone, surface_named_by)
+    on_tty = group(processes.ProcessTable().by_pid.values(), lambda process: process.tty)
     workspaces = []
     for first, *others in group(terminals, lambda terminal: terminal.session).values():
         panes = []
         for terminal in (first, *others):
-            surface_id = terminal.ids()["surface_id"]
             surface = {
-                "id": surface_id,
+                "id": terminal.ids()["surface_id"],
                 "type": "terminal",
                 "title": terminal.title,
                 "focused": terminal.active,
+                "top_level_pids": [terminal.pid],
                 "tty_process_pids": [process.pid for process in on_tty.get(terminal.tty, ())],
-                "cmux_process_pids": [process.pid for process in carrying.get(surface_id, ())],
                 "foreground_pgids": [front.pid for front in processes.foreground(terminal.pid)[:1]],
             }
             panes.append({"id": terminal.ids()["pane_id"], "surfaces": [surface]})
         facts = {"title": first.workspace_title, "selected": first.selected, "panes": panes}
         workspaces.append({"id": first.ids()["workspace_id"], **facts})
-    return {"windows": [{"app_process_pids": [terminals[0].app], "workspaces": workspaces}]}
+    return {"windows": [{"workspaces": workspaces}]}
+
+
+def identify(terminals: list[Terminal], env: dict[str, str]) -> dict[str, Any]:
+    """The answer to `cmux identify`: by the tty that the caller names, else by its two ids."""
+    callers = [
+        one for one in terminals if os.path.basename(one.tty) == env.get("CMUX_CLI_TTY_NAME")
+    ]
+    for terminal in terminals:
+        ids = terminal.ids()
+        in_workspace = env.get("CMUX_WORKSPACE_ID") in (None, ids["workspace_id"])
+        if in_workspace and env.get("CMUX_SURFACE_ID") == ids["surface_id"]:
+            callers.append(terminal)
+    return {"caller": callers[0].ids() if callers else None, "focused": focused(terminals).ids()}
 
 
 def focused(terminals: list[Terminal]) -> Terminal:
@@ -288,7 +287,9 @@ def answer(root: Path, words: list[str], env: dict[str, str]) -> object:
         case ["capabilities"]:
             return {"protocol": "cmux-socket", "version": 2, "methods": methods}
         case ["top", "--all"]:
-            return top(root)
+            return top(list_terminals(root))
+        case ["identify"]:
+            return identify(list_terminals(root), env)
         case ["rpc", method, given] if method in methods:
             return METHODS[method](MethodCall(root, json.loads(given))) or {}
     raise AppError("method_not_found: Unknown method")

@@ -223,32 +223,13 @@ def test_another_terminal_is_verified_only_if_the_pane_shows_it(fleet, app, unde
     assert bool(me.address) == (status == "verified")
 
 
-def test_a_terminal_that_cmux_did_not_open_is_no_surfaces_though_it_says_so(app):
-    app, _, _ = app
-    pane = app.open("origin")
-    pid = started_in(app, pane, f"{app.script('editor', OPEN_A_TERMINAL)} detached waiter")
-    app.tmux("set-option", "-p", "-t", pane, "@reported-tty", processes.process(pid).tty)
-    assert panelore.whoami(app, pid=pid).status != "verified"
-    assert panelore.whoami(app, pid=started_in(app, pane, "waiter")).status == "verified"
-
-
-def test_a_terminal_name_from_before_a_restart_misplaces_no_one(app):
-    app, _, _ = app
-    panes = [app.open("stale"), app.open("owner")]
-    pids = [started_in(app, pane, "waiter") for pane in panes]
-    app.tmux("set-option", "-p", "-t", panes[0], "@reported-tty", processes.process(pids[1]).tty)
-    addresses = [panelore.whoami(app, pid=pid).address for pid in pids]
-    assert addresses == [f"pl1:cmux:{pane}" for pane in panes]
-
-
 def test_cmux_answers_from_the_caller_and_not_from_the_launchers_variable(app):
     app, focused, mine = app
-    launched = "TMUX=/tmp/cmux-claude-teams/default,0,0 TMUX_PANE={} panelore whoami --json"
-    me = json.loads(app.ask(mine.id, launched.format(focused.alias)))
-    assert (me["status"], me["pane"], me["surface"]) == ("verified", mine.alias, mine.id)
+    env = {"CMUX_SURFACE_ID": mine.id, "TMUX": "/tmp/cmux-claude-teams/default,0,0"}
+    status, me = cli_json(app, "whoami", **env, TMUX_PANE=focused.alias)
+    assert (status, me["status"], me["pane"], me["surface"]) == (0, "verified", mine.alias, mine.id)
     assert [finding["code"] for finding in me["findings"]] == ["identity.stale-variable"]
-    assert {source["name"]: source["pane"] for source in me["sources"]}["focus"] == focused.alias
-    assert json.loads(app.ask(mine.id, launched.format(mine.alias)))["findings"] == []
+    assert cli_json(app, "whoami", **env, TMUX_PANE=mine.alias)[1]["findings"] == []
     assert panelore.Address.parse(me["address"]).resolve(app).pane.id == mine.id
     assert not (app.home / "shim-ran").exists()
 
@@ -259,15 +240,13 @@ def test_a_moved_cmux_tab_is_placed_by_its_terminal(app):
     assert "%none" in app.ask(mine.id, f"CMUX_SURFACE_ID={focused.id} panelore whoami")
 
 
-@pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"windows\": 3}'"])
+@pytest.mark.parametrize("script", [None, "exit 1", f"echo {SECRET}", "echo '{\"caller\": 3}'"])
 def test_cmux_never_falls_back_to_the_focus(app, script):
     app, _, _ = app
     other = script and str(app.write("other/cmux", f"#!/bin/sh\n{script}", executable=True))
-    pid = app.spawn(["python3", "-c", "input()"], CMUX_SURFACE_ID="CLOSED")
-    env = app.env.changed(CMUX_BUNDLED_CLI_PATH=other)
-    me = panelore.whoami(panelore.Machine(app.home, env, None, pid))
-    assert (me.status, me.pane) == ("none", None)
-    assert "cmux" in me.findings[0].message.lower() and SECRET not in me.to_json()
+    done = cli(app, "whoami", CMUX_SURFACE_ID="CLOSED", CMUX_BUNDLED_CLI_PATH=other)
+    assert (done.returncode, done.stdout) == (1, "%none\n")
+    assert "cmux" in done.stderr and SECRET not in done.stderr
 
 
 def test_real_tmux_inside_cmux_answers_as_tmux(app, fleet):

@@ -4,18 +4,17 @@
 
 # %% auto #0
 __all__ = ['BUNDLED', 'T', 'UUID', 'LONGEST_CALL', 'NEEDS', 'NEVER', 'is_namesake', 'binary', 'MethodFailed', 'explain_failure',
-           'Capabilities', 'CmuxClient', 'TopSurface', 'TopPane', 'TopWorkspace', 'TopWindow', 'Top',
-           'first_on_terminal', 'first_processes', 'as_pane', 'read_app', 'GridStyle', 'GridSpan', 'GridCursor', 'Grid',
-           'capture', 'Cmux']
+           'Capabilities', 'CmuxClient', 'TopSurface', 'TopPane', 'TopWorkspace', 'TopWindow', 'Top', 'as_pane',
+           'read_app', 'GridStyle', 'GridSpan', 'GridCursor', 'Grid', 'capture', 'Cmux', 'SurfaceIds', 'Identified',
+           'identify']
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #71d8c4dd
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, TypeVar
 
 import msgspec
@@ -25,15 +24,15 @@ from ...core.files import convert, is_program, parse_json
 from ...core.items import group
 from ...host import processes
 from ...host.machine import Machine
-from ...host.processes import Process
 from ...host.programs import on_path, run
-from .environment import SURFACE_ID, pane_number
+from .environment import SURFACE_ID, app_socket, is_remote, pane_number
 from panelore.multiplexers.interface import (
     Capture,
     Denied,
     Key,
     Multiplexer,
     Pane,
+    Placement,
     ScreenGuard,
     Server,
     Size,
@@ -97,9 +96,9 @@ class CmuxClient:
     def __init__(self, machine: Machine, socket: str) -> None:
         self.machine, self.socket = machine, socket
 
-    def ask(self, shape: type[T], *words: str) -> T:
+    def ask(self, shape: type[T], *words: str, **variables: str | None) -> T:
         """The answer to one command, with UUIDs, as the record `shape`."""
-        env = self.machine.env.changed(CMUX_SOCKET_PATH=self.socket, CMUX_SOCKET=None)
+        env = self.machine.env.changed(CMUX_SOCKET_PATH=self.socket, CMUX_SOCKET=None, **variables)
         name = f"`{words[1] if words[0] == 'rpc' else words[0]}`"
         try:
             output = run([binary(self.machine), "--json", "--id-format", "both", *words], env)
@@ -140,9 +139,9 @@ class TopSurface(msgspec.Struct):
     type: str = "terminal"  # or a browser, a preview and so on
     title: str = ""
     focused: bool = False  # within its workspace
-    tty_process_pids: list[int] = []  # on the terminal device that its shell last reported
-    cmux_process_pids: list[int] = []  # with its id in their variables
-    foreground_pgids: list[int] = []  # those of either kind that have a keyboard
+    top_level_pids: list[int] = []  # the top of each of its process trees
+    tty_process_pids: list[int] = []
+    foreground_pgids: list[int] = []
 
 
 class TopPane(msgspec.Struct):
@@ -159,7 +158,6 @@ class TopWorkspace(msgspec.Struct):
 
 class TopWindow(msgspec.Struct):
     workspaces: list[TopWorkspace] = []
-    app_process_pids: list[int] = []  # the app's own, in one of its windows
 
 
 class Top(msgspec.Struct):
@@ -176,45 +174,13 @@ class Top(msgspec.Struct):
                     yield from ((workspace, pane, surface) for surface in terminals)
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #a9c3102c
-def first_on_terminal(pid: int, app: int) -> Process | None:
-    """The first process on the terminal that `pid` is on, if the app opened that terminal."""
-    ancestry = processes.ancestry(pid)
-    if not (ancestry and ancestry[0].tty):
-        return None
-    on_terminal = list(takewhile(lambda process: process.tty == ancestry[0].tty, ancestry))
-    if on_terminal[-1].parent != app:
-        return None
-    return next((process for process in reversed(on_terminal) if process.name != "login"), None)
-
-# %% ../../../nbs/multiplexers/cmux/cli.ipynb #91a0d896
-def first_processes(surfaces: Sequence[TopSurface], app: int) -> dict[str, Process]:
-    """The first process of each surface that has one, by the surface's id."""
-    both, reported, named = [], [], []
-    for surface in surfaces:
-        on_device, carrying = surface.tty_process_pids, surface.cmux_process_pids
-        both += [(surface.id, pid) for pid in on_device if pid in carrying]
-        reported += [(surface.id, pid) for pid in on_device]
-        named += [(surface.id, pid) for pid in carrying]
-    firsts: dict[str, Process] = {}
-    for surface_id, pid in (*both, *reported, *named):
-        first = None if surface_id in firsts else first_on_terminal(pid, app)
-        if first and all(first.tty != taken.tty for taken in firsts.values()):
-            firsts[surface_id] = first
-    return firsts
-
-# %% ../../../nbs/multiplexers/cmux/cli.ipynb #9713a58e
-def as_pane(
-    cmux: "Cmux",
-    workspace: TopWorkspace,
-    holder: TopPane,
-    surface: TopSurface,
-    first: Process | None,
-) -> Pane:
-    """One terminal, in the interface's terms. With no first process it is `dead`."""
-    front = first
-    for leader in processes.running(surface.foreground_pgids):
-        if first and leader.tty == first.tty and leader.name != "login":
-            front = leader
+def as_pane(cmux: "Cmux", workspace: TopWorkspace, holder: TopPane, surface: TopSurface) -> Pane:
+    """One terminal, in the interface's terms. It is `dead` until cmux has started its shell."""
+    pids = surface.tty_process_pids or surface.top_level_pids
+    running = [process for process in map(processes.process, pids) if process]
+    running = [process for process in running if process.name != "login"]
+    first = min(running, key=lambda process: (process.born, process.pid), default=None)
+    front = next((process for process in running if process.pid in surface.foreground_pgids), first)
     directory = ""
     with suppress(Unavailable):
         directory = processes.directory(front.pid) if front else ""
@@ -240,17 +206,11 @@ def as_pane(
 
 def read_app(cmux: "Cmux") -> Server:
     """Every terminal of the app."""
-    top = cmux.client.ask(Top, "top", "--all")
-    app = max((pid for window in top.windows for pid in window.app_process_pids), default=0)
-    if top.windows and not app:
-        raise Unavailable("cmux does not name its own process, so no terminal is known to be its")
-    if app and not processes.process(app):
+    terminals = list(cmux.client.ask(Top, "top", "--all").terminals())
+    panes = tuple(as_pane(cmux, *terminal) for terminal in terminals)
+    listed = sum(bool(surface.top_level_pids) for _, _, surface in terminals)
+    if listed > 1 and all(pane.dead for pane in panes):
         raise Sandboxed("the processes in cmux")
-    firsts = first_processes([surface for _, _, surface in top.terminals()], app)
-    panes = tuple(
-        as_pane(cmux, workspace, holder, surface, firsts.get(surface.id))
-        for workspace, holder, surface in top.terminals()
-    )
     return Server(cmux, 0, 0, panes)
 
 # %% ../../../nbs/multiplexers/cmux/cli.ipynb #10d0d6ed
@@ -426,3 +386,36 @@ class Cmux(Multiplexer):
 
     def close(self, pane: Pane) -> None:
         self.client.act(pane, "surface.close")
+
+# %% ../../../nbs/multiplexers/cmux/cli.ipynb #0b6faec5
+class SurfaceIds(msgspec.Struct, frozen=True):
+    """A surface, and the pane that holds it now."""
+
+    surface_id: str = ""
+    pane_id: str = ""
+
+
+class Identified(msgspec.Struct, frozen=True):
+    """What `cmux identify` says."""
+
+    caller: SurfaceIds = SurfaceIds()
+    focused: SurfaceIds = SurfaceIds()
+
+
+def identify(machine: Machine, variables: Mapping[str, str], tty: str | None = None) -> Placement:
+    """Where cmux places a process that has these variables and this terminal."""
+    if is_remote(variables):
+        raise Unsupported(
+            "under `cmux ssh` the cmux command is a relay that cannot place a process"
+        )
+    told = {name: variables.get(name) for name in (SURFACE_ID, "CMUX_WORKSPACE_ID")}
+    told |= dict.fromkeys(("CMUX_TTY_NAME", "TTY", "SSH_TTY"))  # ours, which it would try next
+    told["CMUX_CLI_TTY_NAME"] = os.path.basename(tty) if tty else variables.get("CMUX_CLI_TTY_NAME")
+    client, surface = CmuxClient(machine, app_socket(machine, variables)), variables[SURFACE_ID]
+    answer = client.ask(Identified, "identify", **told)
+    own, focused = pane_number(answer.caller.pane_id), pane_number(answer.focused.pane_id)
+    is_same = answer.caller.surface_id.upper() == surface.upper()
+    if own and is_same and re.fullmatch(r"[\w-]{1,64}", surface, re.A):
+        return Placement(surface, own, focused)
+    doubt = f"cmux does not confirm {SURFACE_ID} {surface}: it was closed or moved."
+    return Placement(surface, None, focused, doubt)
