@@ -230,7 +230,7 @@ def said_since_model(history: Sequence[tuple[str, str]]) -> tuple[str, ...]:
 
 
 def respond(api: Api, body: Json, headers: dict[str, str], model: str) -> Exchange:
-    """ModelReply one request. The token counts are made up, and differ with its length."""
+    """Answer one request. The token counts are made up, and differ with its length."""
     history = tuple(turns(body))
     new = said_since_model(history)
     aside = not body.get("tools") or "format" in (body.get("text") or {})
