@@ -28,8 +28,5 @@ website:
       - { text: Tutorial, href: identity/index.ipynb }
       - { text: Diagnose, href: diagnose.ipynb }
       - { text: Reference, href: reference/api.ipynb }
-  sidebar:
-    style: docked
-    collapse-level: 1
 
 metadata-files: [sidebar.yml]  # written by tools/site_steps.py, from the links of the index pages

@@ -12,6 +12,7 @@ REFERENCE = ["api", "findings", "recipes", "formats", "limits", "benchmarks"]
 SOURCE = ["fleet", *STORIES, "linting", "agents", "multiplexers", "shell"]
 SOURCE += ["host", "core", "views", "cli", "lab"]
 MANUAL = ["fleet", *STORIES, "linting", "lab"]  # the folders whose index page is for users
+RULE = {"text": "---"}
 
 
 def html_as_markdown(cell):
@@ -53,24 +54,37 @@ def entry(path):
 
 
 def sidebar():
-    """The whole sidebar: the manual, then the source."""
-    rule = {"text": "---"}
+    """The manual's sidebar, which lists every page: the manual, then the source."""
     stories = [
         {"text": f"{number}. {name.capitalize()}", "href": f"{name}/index.ipynb"}
         for number, name in enumerate(STORIES, 1)
     ]
     source = ["doctor.ipynb", *(entry(NBS / name) for name in SOURCE)]
     return [
-        *({"text": "Overview", "href": "index.ipynb"}, "fleet/index.ipynb", rule),
-        *(*stories, "linting/index.ipynb", "diagnose.ipynb", rule),
+        *({"text": "Overview", "href": "index.ipynb"}, "fleet/index.ipynb", RULE),
+        *(*stories, "linting/index.ipynb", "diagnose.ipynb", RULE),
         *(f"reference/{name}.ipynb" for name in REFERENCE),
-        *("lab/index.ipynb", rule, {"section": "The source", "contents": source}),
+        *("lab/index.ipynb", RULE, {"section": "The source", "contents": source}),
     ]
 
 
+def folder_sidebar(name):
+    """The sidebar of one folder's source pages. The whole one would double their time to render.
+
+    A page gets the first sidebar with its exact address, so these links to the manual avoid that.
+    """
+    section = {"href": f"/{name}/", **entry(NBS / name)}
+    return [{"text": "All pages", "href": "/#"}, RULE, section]
+
+
 def before():
-    """Write the sidebar."""
-    config = {"website": {"sidebar": {"contents": sidebar()}}}
+    """Write the sidebars."""
+    listed = {name: folder_sidebar(name) for name in SOURCE} | {"manual": sidebar()}
+    sidebars = [
+        {"id": name, "style": "docked", "collapse-level": 1, "contents": contents}
+        for name, contents in listed.items()
+    ]
+    config = {"website": {"sidebar": sidebars}}
     (NBS / "sidebar.yml").write_text(json.dumps(config, indent=1) + "\n")  # JSON is YAML
 
 

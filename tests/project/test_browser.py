@@ -24,11 +24,14 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    # No network. Playwright's own routing would turn the cache off, and slow every page.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 SURVEY = """() => ({
   links: [...document.querySelectorAll('a[href]')].map(a => a.href),
   ids: [...document.querySelectorAll('[id]')].map(e => e.id),
+  sidebar: document.querySelectorAll('#quarto-sidebar a.active').length,
   empty: [...document.querySelectorAll('.cell-output')]
     .filter(e => !e.innerText.trim() && !e.querySelector('img')).length,
   broken: [...document.images].filter(image => !image.naturalWidth).length,
@@ -50,28 +53,36 @@ SHADES = """() => {
 }"""
 
 
-@pytest.fixture
-def page():
-    """A page whose `problems` collect console errors and attempts to use the network."""
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page()
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A page whose `problems` collect console errors and attempts to use the network."""
+
+    def note_failure(request):
+        if urlparse(request.url).hostname != "127.0.0.1":
+            problems.append(f"{page.url} needs the network: {request.url}")
+
+    with browser.new_context() as context:
+        page = context.new_page()
         problems = page.problems = []
-
-        def refuse(route):
-            problems.append(f"{page.url} needs the network: {route.request.url}")
-            route.abort()
-
-        page.route(lambda url: urlparse(url).hostname != "127.0.0.1", refuse)
+        page.on("requestfailed", note_failure)
         page.on("pageerror", lambda error: problems.append(f"{page.url}: {error}"))
         page.on("console", lambda m: m.type == "error" and problems.append(f"{page.url}: {m.text}"))
         yield page
-        browser.close()
 
 
 class Files(http.server.SimpleHTTPRequestHandler):
+    def end_headers(self):
+        self.send_header("Cache-Control", "max-age=3600")
+        super().end_headers()
+
     def log_message(self, *_):
         pass
 
@@ -81,9 +92,16 @@ def site():
     assert (SITE / "index.html").exists(), "run `make docs` first"
     handler = functools.partial(Files, directory=SITE)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"
         server.shutdown()
+
+
+def test_a_page_reaches_no_other_host(page, site):
+    """The other host is the test's own server, by a name."""
+    with pytest.raises(Exception, match="ERR_NAME_NOT_RESOLVED"):
+        page.goto(site.replace("127.0.0.1", "localhost"))
+    lab.wait_for(lambda: page.wait_for_timeout(10) or "needs the network" in str(page.problems))
 
 
 def test_every_page_is_whole_on_a_phone(page, site):
@@ -110,6 +128,8 @@ def test_every_page_is_whole_on_a_phone(page, site):
             if target is None or (fragment and fragment not in target["ids"]):
                 page.problems.append(f"{name}: broken link to {link}")
     assert not page.problems, "\n".join(page.problems[:40])
+    for name, survey in surveys.items():
+        assert survey["sidebar"], f"{name} is not marked in its own sidebar"
     linked = set(surveys["index.html"]["links"])
     assert {site + name.removesuffix("index.html") for name in names} <= linked, (
         "not in the sidebar"
