@@ -8,6 +8,9 @@ FOUND_PYTHON = $(shell for p in $(CANDIDATES); do $$p $(NEW_ENOUGH) && echo $$p 
 NO_PYTHON = Python 3.11 or later is missing: install it, or pass PYTHON=/path/to/python
 require = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
+# The tests start Python thousands of times, and each would compile panelore again.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN = .venv/bin
 AGENTS = pinned
 AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
@@ -15,6 +18,8 @@ AGENTS_AT = $(CURDIR)/.venv/agents-$(AGENTS)
 IN_LAB = PATH="$$PWD/$(BIN):$$PATH" PANELORE_LAB=1 $(BIN)/python tools/isolated.py
 # The same, with the real agents, and with loopback as the whole network.
 OFFLINE = PANELORE_AGENTS="$(AGENTS_AT)" $(IN_LAB) sh tools/offline.sh
+# One worker more than the cores of a small machine, since tests often wait for a process.
+WORKERS = -n 3 --dist worksteal
 MAC_TESTS = tests/foundation tests/identity tests/restore/test_live.py \
   $(addprefix tests/hops/test_,$(addsuffix .py,blame checkup environments startup story triage))
 MAC_PAGES = (host/|hops/path/|(hops|identity)/index)
@@ -28,13 +33,14 @@ demo: tools .venv/with-base
 
 test: tools .venv/with-dev
 	$(IN_LAB) nbdev-test --n-workers 2
-	$(IN_LAB) pytest -n 3 -m 'not (slow or release or agents)'
+	$(IN_LAB) pytest $(WORKERS) -m 'not (slow or release or agents)'
 
 test-slow: tools .venv/with-dev
-	$(IN_LAB) pytest -n auto -m 'slow and not (release or agents)'
+	$(IN_LAB) pytest $(WORKERS) -m 'slow and not (release or agents)'
 
+# Tests that share a running agent are one group, which stays on one worker.
 test-agents: agents
-	$(OFFLINE) pytest -n 2 --dist loadfile -m agents
+	$(OFFLINE) pytest -n 3 --dist loadgroup -m agents
 
 # AGENTS=newest installs the latest release of each agent, in place of the tested one.
 agents: tools .venv/with-dev
@@ -44,10 +50,10 @@ agents: tools .venv/with-dev
 
 test-mac: tools .venv/with-dev
 	$(IN_LAB) python tools/mac.py nbdev-test --n-workers 2 nbs --path-re '$(MAC_PAGES)'
-	$(IN_LAB) python tools/mac.py pytest -n auto -m 'not (slow or release or agents)' $(MAC_TESTS)
+	$(IN_LAB) python tools/mac.py pytest $(WORKERS) -m 'not (slow or release or agents)' $(MAC_TESTS)
 
 test-release: tools docs .venv/with-browser
-	$(IN_LAB) pytest -n auto -m release
+	$(IN_LAB) pytest $(WORKERS) -m release
 
 notebook: .venv/with-jupyter
 	$(BIN)/panelore notebooks my-notebooks
@@ -76,7 +82,7 @@ docs: .venv/with-dev
 	$(call require,quarto,install it from quarto.org or conda-forge)
 	rm -rf _proc _docs
 	$(BIN)/python tools/site_steps.py before
-	PYTHONPATH="$$PWD/tools" $(IN_LAB) nbdev-docs --n-workers 1
+	PYTHONPATH="$$PWD/tools" $(IN_LAB) nice nbdev-docs --n-workers 1
 	$(BIN)/python tools/site_steps.py after
 
 bench: tools .venv/with-dev
@@ -98,4 +104,4 @@ $(BIN)/pip:
 .venv/with-%: settings.ini setup.py pyproject.toml | $(BIN)/pip
 	@echo "Installing panelore into .venv ($*) ..."
 	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.$(if $(filter-out base,$*),[$*])'
-	@touch $@
+	@touch $@ .venv/with-base

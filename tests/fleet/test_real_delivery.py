@@ -169,6 +169,7 @@ def test_an_ending_is_not_completed_or_acted_on(agent, kind, text, arrives):
     agent(kind).gets(text, arrives)
 
 
+@pytest.mark.xdist_group("codex")
 def test_codex_is_typed_to_when_it_has_no_queue(agent, monkeypatch):
     monkeypatch.setattr(handover, "queue_to_agent", lambda *_: False)
     codex = agent("codex")
@@ -189,6 +190,7 @@ def test_an_open_completion_is_seen(agent, kind):
     one.back("C-u")
 
 
+@pytest.mark.xdist_group("claude")
 def test_a_line_that_claude_would_turn_into_an_image_is_taken_back(agent, home):
     (image := home.home / "app/pixel.png").write_bytes(base64.b64decode(PIXEL))
     claude = agent("claude")
@@ -283,8 +285,8 @@ def test_a_dialog_is_refused_and_named(home, agent, running, kind, prompt, shown
 
 
 def dismiss(running, kind):
-    """Be rid of a dialog. OpenCode is slow to start, so it is kept."""
-    if kind.startswith("opencode"):
+    """Be rid of a dialog. OpenCode and Copilot CLI are slow to start, so they are kept."""
+    if kind in ("opencode", "opencode2", "copilot"):
         running[kind].back()
     else:
         running[kind].fleet.tmux("kill-pane", "-t", running.pop(kind).pane)
@@ -346,12 +348,11 @@ def test_a_paste_that_stalls_between_two_lines_is_still_one_message(agent, kind,
     one.gets("Before\nthe stall\n1\n!ls\n\n\tafter it.")
 
 
-@pytest.mark.parametrize("total", [3, pytest.param(25, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.flaky(reruns=0)
-def test_asks_in_a_row_each_get_their_own_answer(home, agent, kind, total):
+def test_asks_in_a_row_each_get_their_own_answer(home, agent, kind):
     one = agent(kind)
-    for number in range(total):
+    for number in range(25):
         if number % 4 == 1:
             panelore.send(one.pane, "Be busy.\nSLOW: 2\nSAY: busy", wait=60, machine=home)
         asked = panelore.ask(one.pane, f"Well?\nSAY: answer {number}", timeout=LONG, machine=home)
@@ -441,6 +442,7 @@ def test_claude_viewing_a_subagent_is_refused(home):
     home.tmux("kill-pane", "-t", claude.pane)
 
 
+@pytest.mark.xdist_group("codex")
 def test_codex_viewing_a_subagent_is_refused(agent, home):
     codex = agent("codex")
     codex.gets("The last turn has ended.")
@@ -473,6 +475,7 @@ def test_a_busy_agent_queues_or_is_waited_for_and_its_reply_is_not_cut_off(agent
     assert answers[1] == answers[0] + 1
 
 
+@pytest.mark.xdist_group("codex")
 def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
     codex = agent("codex")
     codex.keys("half")
@@ -485,17 +488,7 @@ def test_codex_takes_a_message_without_keys_and_keeps_its_draft(agent):
     codex.back("C-u")
 
 
-@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
-def test_a_small_pane_takes_short_and_long_messages(agent, home, running, kind):
-    one = agent(kind)
-    home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
-    try:
-        for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
-            one.gets(text)
-    finally:
-        home.tmux("kill-pane", "-t", running.pop(kind).pane)
-
-
+@pytest.mark.xdist_group("gemini")
 def test_gemini_takes_a_message_under_a_title_that_it_left_behind(agent, home):
     """It leaves that title when its pane is resized as a turn ends. Here the test sets it."""
     one = agent("gemini")
@@ -505,6 +498,7 @@ def test_gemini_takes_a_message_under_a_title_that_it_left_behind(agent, home):
     one.gets("Under the old title.")
 
 
+@pytest.mark.xdist_group("copilot")
 def test_a_paste_that_copilot_would_put_in_a_file_is_taken_back(agent, home):
     copilot = agent("copilot")
     with pytest.raises(panelore.Refused, match=r"^Not sent: the text was taken back"):
@@ -512,6 +506,7 @@ def test_a_paste_that_copilot_would_put_in_a_file_is_taken_back(agent, home):
     copilot.gets("The next one arrives.")
 
 
+@pytest.mark.xdist_group("claude")
 def test_claudes_config_keeps_its_settings(agent, home):
     claude, settings = agent("claude"), home.home / ".claude/settings.json"
     before = settings.read_bytes()
@@ -522,6 +517,18 @@ def test_claudes_config_keeps_its_settings(agent, home):
     claude.refuses("dialog", "menu")
     claude.back()
     assert settings.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "opencode2", "copilot"])
+def test_a_small_pane_takes_short_and_long_messages(agent, home, running, kind):
+    """This ends the agent, so it comes after the tests that share one."""
+    one = agent(kind)
+    home.tmux("resize-window", "-t", one.pane, "-x", "44", "-y", "16")
+    try:
+        for text in ("Short.", "漢字 words " * 12, "a line\n" * 300):
+            one.gets(text)
+    finally:
+        home.tmux("kill-pane", "-t", running.pop(kind).pane)
 
 
 # These end or leave the conversation, or change a setting at once, and show no screen.

@@ -90,6 +90,8 @@ def test_each_state(real, line):
 
     real.tell(pane, "SLOW: 600")
     becomes(real, "working")
+    if kind.startswith("opencode"):  # its title was replaced, so only these words will tell of it
+        real.shows(pane, "esc interrupt")
     for pid in take_census(real).agents[0].agent_pids:
         os.kill(pid, signal.SIGKILL)
     crashed = becomes(real, "crashed")

@@ -10,6 +10,7 @@ from support import SECRET, cli_json, codes, every_form
 
 from panelore import diagnose, lab, triage_spawn
 from panelore.agents.census import take_census
+from panelore.agents.recognise import AGENTS
 
 TEAMS = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"
 NVM = ".nvm/versions/node/v22.1.0/bin"
@@ -71,7 +72,7 @@ def test_a_broken_hook_and_a_broken_server_heal_with_the_printed_fixes(real):
 LINGERS = f"""
 import signal, time
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
-open("serving", "w")
+print(file=open("serving", "a"), flush=True)
 {SERVER}
 time.sleep(600)
 """
@@ -81,27 +82,6 @@ def orphans(real):
     found = [finding for finding in diagnose(real)["stale"].findings if finding.severity != "info"]
     assert {finding.code for finding in found} <= {"hops.orphan"}
     return found
-
-
-@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "copilot"])
-def test_a_killed_agent_leaves_its_server_behind(real, kind):
-    real.script(".local/bin/docs-server", LINGERS)
-    docs = {"docs": {"command": "docs-server"}}
-    merge(real, ".claude.json", mcpServers=docs)
-    merge(real, ".gemini/settings.json", mcpServers=docs)
-    real.write(".copilot/mcp-config.json", json.dumps({"mcpServers": docs}))
-    local = {"docs": {"type": "local", "command": ["docs-server"]}}
-    merge(real, ".config/opencode/opencode.json", mcp=local)
-    real.launch(kind)
-    lab.wait_for((real.home / "app/serving").exists)
-    assert not orphans(real)
-    for pid in reversed(take_census(real).agents[0].agent_pids):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    (finding,) = lab.wait_for(lambda: orphans(real))
-    assert "`docs`" in finding.message and finding.evidence["memory"] > 1e6
-    real.run(finding.fix)
-    lab.wait_for(lambda: not orphans(real))
 
 
 def test_codex_leaves_its_daemon_behind_and_fails_without_its_key(real):
@@ -216,8 +196,8 @@ def test_an_ask_rule_is_waiting_and_another_product_s_shim_is_shadowed(real):
     assert triage_spawn(pid, real).verdict == "waiting"
 
 
-def test_a_healthy_fleet_gets_no_warning_and_a_lost_server_is_seen_by_all(real):
-    program = real.script(".local/bin/docs-server", SERVER)
+def furnish(real):
+    real.script(".local/bin/docs-server", LINGERS)
     docs = {"docs": {"command": "docs-server"}}
     status = {"type": "command", "command": "cat | wc -c"}
     merge(real, ".claude/settings.json", hooks=hooks("git status >/dev/null"), statusLine=status)
@@ -228,10 +208,42 @@ def test_a_healthy_fleet_gets_no_warning_and_a_lost_server_is_seen_by_all(real):
     config = real.home / ".codex/config.toml"
     real.write(config, f'{config.read_text()}\n[mcp_servers.docs]\ncommand = "docs-server"\n')
     real.write(".copilot/mcp-config.json", json.dumps({"mcpServers": docs}))
-    for kind in ("claude", "codex", "gemini", "opencode", "copilot"):
-        real.launch(kind)
-    check = diagnose(real)["hops"]
+
+
+@pytest.fixture(scope="module")
+def furnished(real_agents):
+    """One of each agent, with hooks, and with a server that outlasts it."""
+    with lab.real_fleet() as real:
+        furnish(real)
+        serving = real.write("app/serving", "")
+        for kind in AGENTS:
+            before = serving.read_text()
+            real.launch(kind)
+            lab.wait_for(lambda before=before: serving.read_text() != before, f"{kind}'s server")
+        yield real
+
+
+@pytest.mark.xdist_group("furnished")
+def test_a_healthy_fleet_gets_no_warning_and_a_lost_server_is_seen_by_all(furnished):
+    check = diagnose(furnished)["hops"]
     assert not codes(check, "warning", "error")
     assert [each.status for each in check.results[0].started] == ["ok"] * 8
-    program.unlink()
-    assert codes(diagnose(real)["hops"], "warning", "error") == ["hops.broken-server"] * 5
+    program = furnished.home / ".local/bin/docs-server"
+    lost = program.rename(furnished.root / "lost")
+    loud_codes = codes(diagnose(furnished)["hops"], "warning", "error")
+    lost.rename(program)
+    assert loud_codes == ["hops.broken-server"] * 5
+
+
+@pytest.mark.xdist_group("furnished")
+@pytest.mark.parametrize("kind", ["claude", "gemini", "opencode", "copilot"])
+def test_a_killed_agent_leaves_its_server_behind(furnished, kind):
+    assert not orphans(furnished)
+    (agent,) = [agent for agent in take_census(furnished).agents if agent.agent == kind]
+    for pid in reversed(agent.agent_pids):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    (finding,) = lab.wait_for(lambda: orphans(furnished))
+    assert "`docs`" in finding.message and finding.evidence["memory"] > 1e6
+    furnished.run(finding.fix)
+    lab.wait_for(lambda: not orphans(furnished))

@@ -1,5 +1,6 @@
 """A fleet of the real agents is saved, killed and rebuilt. The scripted model is the witness."""
 
+import pytest
 from msgspec.structs import replace
 from support import SECRET, cli_json, codes
 
@@ -68,6 +69,7 @@ def rebuild(line, *servers):
     return done.status, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_each_agent_goes_on_with_its_own_history_limits_and_layout(real):
     crew = replace(real, socket=real.socket.replace("default", "crew"))
     crew.start()

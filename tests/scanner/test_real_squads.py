@@ -94,6 +94,7 @@ def squad(real_agents):
         yield fleet, lead, workers, person
 
 
+@pytest.mark.xdist_group("squad")
 def test_eight_workers_are_linked_and_a_person_is_not(squad):
     fleet, lead, workers, person = squad
     result = settled(fleet)
@@ -110,6 +111,7 @@ def test_eight_workers_are_linked_and_a_person_is_not(squad):
         assert member.tokens.output == sum(own)
 
 
+@pytest.mark.xdist_group("squad")
 def test_a_ledger_outlasts_real_transcripts_and_holds_no_prompt(squad):
     fleet, ledger = squad[0], squad[0].home / "ledger.db"
     plain = settled(fleet).to_dict()
