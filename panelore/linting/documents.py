@@ -172,6 +172,8 @@ def markdown_calls(text: str) -> list[TmuxCall]:
                 introduction = lead[-_REACH:] if listed and lead.endswith(":") else ""
                 calls += _in_prose(content, first, introduction)
             lead = lead if listed and count_verbs(content) else content
+    if len({call.verb for call in calls if call.target == "missing"}) > 3:  # a reference card
+        return [replace(call, wants=call.wants or "focus") for call in calls]
     return calls
 
 # %% ../../nbs/linting/documents.ipynb #4e81ca1b
@@ -196,8 +198,8 @@ LANGUAGES = {
 }
 PLAIN_FENCES = ("", "shell", "console", "shell-session", "text", "!")
 STARTUP_FILE = re.compile(
-    r"(^|[._])((ba|z|k)?shrc|zshenv|zlogin|(z|bash_)?profile|(ba|z)sh_\w+)([._]local|\.tmpl)?$"
-    r"|^\.(aliases|functions)$"
+    r"(^|[._])((ba|z|k)?shrc|zshenv|zlogin|(z|bash_)?profile|(ba|z)sh_\w+)"
+    r"([._]local|\.(tmpl|symlink))?$|^\.(aliases|functions)$"
 )
 BY_PATH = {
     "markdown": re.compile(r"\.md\.(j2|tmpl|template)$|/commands/([^/]+/)?[^/]+\.toml$"),

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['IGNORE', 'UNREAD', 'FOREIGN', 'FOREIGN_CALL', 'DATA', 'PARTS', 'is_waved_through', 'not_read', 'Linted', 'Lint',
-           'scripts_of', 'hook_scripts', 'LintRun', 'judge_calls', 'read_code', 'lint_other', 'lint_file', 'is_data',
-           'lint_root', 'lint', 'lint_command', 'check']
+           'scripts_of', 'hook_scripts', 'by_real_path', 'LintRun', 'judge_calls', 'read_code', 'lint_other',
+           'lint_file', 'is_data', 'lint_root', 'lint', 'lint_command', 'check']
 
 # %% ../../nbs/linting/linter.ipynb #4eed8b74
 import os
@@ -26,13 +26,14 @@ from ..core import limits
 from ..core.errors import InputError, LimitError, NothingToCheck, too_large
 from ..core.files import file_key, list_folder, naming, open_regular, read_text
 from ..core.findings import Code, Finding, Result
-from ..core.items import Paths, StrPath, flat
+from ..core.items import Paths, StrPath, flat, group
 from ..core.text import count
 from ..host.machine import Machine, scope
 from . import runners
 from .documents import READERS, language_of
+from .intent import NAMES
 from .rules import RunBy, TmuxCall, judge, subject
-from .scripts import NAMES, count_verbs, read_other
+from .scripts import count_verbs, read_other
 from ..shell import syntax as shell
 
 # %% ../../nbs/linting/linter.ipynb #22882d5a
@@ -94,41 +95,43 @@ class Lint(Result, frozen=True, kw_only=True):
         return f"{count(len(self.files), 'file')} read: {found or otherwise}.{ignored}"
 
 # %% ../../nbs/linting/linter.ipynb #36f68226
-def scripts_of(hook: ConfiguredCommand, machine: Machine) -> dict[Path, int]:
-    """The scripts that a command names, at a distance of 1, and their helpers."""
+def scripts_of(hook: ConfiguredCommand, machine: Machine) -> list[Path]:
+    """The files that a command names."""
     words, search_path = runners.words_in(hook.script), hook.env.get("PATH", "")
     with suppress(InputError, ValueError):
         for argv in shell.commands(shell.parse(hook.script)):
             words |= {re.sub(r"^\$\{?HOME\b\}?", "~", word.text) for word in argv}
             words.add(shutil.which(argv[0].text, path=search_path) or "")
     exact = [word for word in words if "*" not in word[1:]]
-    found: dict[Path, int] = {}
-    for script in runners.files_named(exact, [Path(hook.cwd), Path(hook.file).parent], machine):
-        target = runners.real(script)
-        first = [(target, runners.own_lines(runners.text_of(target)))]
-        inside = Path(hook.plugin or target.parent)
-        helpers = runners.reached(first, inside, machine, keep=runners.own_lines)
-        found = {path: far + 1 for path, far in helpers.items()} | found | {script: 1}
-    return {path: found[path] for path in found if language_of(path) not in ("json", "markdown")}
+    return list(runners.files_named(exact, [Path(hook.cwd), Path(hook.file).parent], machine))
 
 
 def hook_scripts(contexts: Sequence[AgentContext], machine: Machine) -> dict[Path, int]:
-    """The scripts of every hook, status line and server of these agents."""
+    """The scripts of these agents' commands, at a distance of 1, and their helpers at more."""
     commands = (hook for agent in contexts for hook in agent.config.commands)
     hooks = {(hook.script, hook.cwd, hook.env.get("PATH")): hook for hook in commands}
-    found: dict[Path, int] = {}
-    for hook in hooks.values():
-        for path, distance in scripts_of(hook, machine).items():
-            found[path] = min(distance, found.get(path, distance))
-    return found
+    plugins = {path: hook.plugin for hook in hooks.values() for path in scripts_of(hook, machine)}
+    targets = {runners.real(script): plugin for script, plugin in plugins.items()}
+    found = dict.fromkeys(plugins, 1)
+    for folder, scripts in group(targets, lambda path: Path(targets[path] or path.parent)).items():
+        first = [(script, runners.own_lines(runners.text_of(script))) for script in scripts]
+        for helper, far in runners.reached(first, folder, machine, keep=runners.own_lines).items():
+            found[helper] = min(far + 1, found.get(helper, far + 1))
+    return {path: found[path] for path in found if language_of(path) not in ("json", "markdown")}
 
 # %% ../../nbs/linting/linter.ipynb #18481c9e
+def by_real_path(distances: dict[Path, int]) -> dict[Path, int]:
+    """The same files with their links resolved, each at its shortest distance."""
+    farthest_first = sorted(distances, key=lambda path: -distances[path])
+    return {runners.real(path): distances[path] for path in farthest_first}
+
+
 class LintRun(msgspec.Struct):
     """One run of lint, so far."""
 
     machine: Machine
     for_doctor: bool = False  # nobody named the files, and their folders may be large
-    hooks: dict[Path, int] | None = None  # as `hook_scripts` gives them
+    hooks: dict[Path, int] | None = None  # the distance of each hook script, by its real path
     findings: list[Finding] = []
     files: dict[object, Linted] = {}  # by `file_key`, so that each is read once
     ignored: int = 0
@@ -137,15 +140,14 @@ class LintRun(msgspec.Struct):
     def run_by(self, path: Path, root: Path, text: str) -> RunBy:
         """Who runs a file under `root`."""
         if self.hooks is None:
-            self.hooks = hook_scripts(agent_contexts(self.machine), self.machine)
-        hooks = {runners.real(script): distance for script, distance in self.hooks.items()}
-        if hooks.get(runners.real(path)) == 1:
+            self.hooks = by_real_path(hook_scripts(agent_contexts(self.machine), self.machine))
+        if self.hooks.get(runners.real(path)) == 1:
             return "agent"
         folder = runners.repository_of(path) or root
         if folder not in self.projects:
             deep = folder != path
             project = runners.survey(folder if deep else path.parent, self.machine, deep=deep)
-            self.projects[folder] = replace(project, by_agent=hooks | project.by_agent)
+            self.projects[folder] = replace(project, by_agent=project.by_agent | self.hooks)
         return runners.run_by(path, text, self.projects[folder])
 
     def result(self) -> Lint:
@@ -169,7 +171,7 @@ def judge_calls(
             continue
         if whole_file or is_waved_through(call, lines):
             run.ignored += 1
-        elif call.written and finding.severity == "info":
+        elif call.written and "TMUX_PANE" not in call.written:
             found.setdefault(call.written, replace(finding, line=call.lines[0]))
         else:
             key = (call.lines[0], call.verb, subject(call))
@@ -193,9 +195,13 @@ def read_code(path: Path, named: bool) -> tuple[str | None, str]:
 def lint_other(run: LintRun, path: Path, root: Path, shown: str, text: str) -> None:
     """Add a file in another language. It is not counted as read, whatever is found in it."""
     is_code = count_verbs(text) and not runners.TMUX_CONFIG.search(str(path))
-    if is_code and (call := FOREIGN_CALL.search(text)):
-        run.findings.append(not_read(shown, FOREIGN, True, text.count("\n", 0, call.start()) + 1))
-        found = judge_calls(run, read_other(text), text, lambda: run.run_by(path, root, ""))
+    calls = read_other(text) if is_code else []
+    lines = [call.lines[0] for call in calls]
+    if is_code and (named := FOREIGN_CALL.search(text)):
+        lines.append(text.count("\n", 0, named.start()) + 1)
+    if lines:
+        run.findings.append(not_read(shown, FOREIGN, True, min(lines)))
+        found = judge_calls(run, calls, text, lambda: run.run_by(path, root, ""))
         run.findings += [replace(finding, file=shown) for finding in found]
     elif path == root and not run.for_doctor:
         run.findings.append(not_read(shown, FOREIGN, True))
@@ -219,14 +225,7 @@ def lint_file(run: LintRun, path: Path, root: Path, shown: str) -> None:
         calls = READERS[language](text) if worth_parsing else []
     except RecursionError:
         raise LimitError(path, "holds an expression that is nested too deeply") from None
-    bare_verbs = {call.verb for call in calls if call.target == "missing"}
-    is_card = language == "markdown" and len(bare_verbs) > 3
-
-    def run_by() -> RunBy:
-        runner = run.run_by(path, root, text)
-        return "anyone" if is_card and runner == "agent" else runner
-
-    found = judge_calls(run, calls, text, run_by)
+    found = judge_calls(run, calls, text, lambda: run.run_by(path, root, text))
     run.findings += [replace(finding, file=shown) for finding in found]
     run.files[file_key(path)] = Linted(shown, language, len(calls))
 
@@ -309,7 +308,7 @@ def lint_command(run: LintRun, hook: ConfiguredCommand) -> None:
 def check(machine: Machine, contexts: Sequence[AgentContext]) -> list[Lint]:
     """The doctor's check of all that these agents run for the user."""
     scripts = hook_scripts(contexts, machine)
-    run, roots = LintRun(machine, for_doctor=True, hooks=scripts), sorted(scripts)
+    run, roots = LintRun(machine, for_doctor=True, hooks=by_real_path(scripts)), sorted(scripts)
     configs = [agent.config for agent in contexts]
     unread = [error for config in configs for error in config.unreadable]
     for skipped in (skipped for config in configs for skipped in config.skipped):

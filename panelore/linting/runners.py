@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Ignores', 'NOT_YOURS', 'TMUX_CONFIG', 'FOR_TMUX', 'SETS_HOOKS', 'FOR_AGENT', 'TESTS', 'SKILL', 'SCRIPT_NAME',
-           'MANIFEST', 'SDK', 'IN_AGENTS_FOLDER', 'HOOK_INPUT', 'CALLS_ITSELF_A_HOOK', 'ignores_of', 'is_ignored',
+           'PLUGIN_SDK', 'IN_AGENTS_FOLDER', 'SPEAKS_TO_AN_AGENT', 'CALLS_ITSELF_A_HOOK', 'ignores_of', 'is_ignored',
            'repository_of', 'real', 'files_under', 'words_in', 'files_named', 'installed_name', 'alike', 'text_of',
-           'reached', 'Project', 'own_lines', 'packaged', 'survey', 'run_by']
+           'reached', 'Project', 'own_lines', 'survey', 'run_by']
 
 # %% ../../nbs/linting/runners.ipynb #0f75f6c1
 import glob
@@ -28,8 +28,8 @@ from ..core.items import group
 from ..host.git import checkout, git
 from ..host.machine import Machine
 from .documents import STARTUP_FILE, language_of
+from .intent import NAMES
 from .rules import RunBy
-from .scripts import NAMES
 
 # %% ../../nbs/linting/runners.ipynb #49a0856d
 Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
@@ -201,7 +201,7 @@ SETS_HOOKS = re.compile(r"""hooks["']?\s*[:=]|\[hooks\.|statusLine|mcpServers|\b
 FOR_AGENT = re.compile(r"""\b(command|bash|args|notify)["']?\s*[:=]""")
 TESTS = re.compile(r"/(\w+-)?(tests?|__tests__)/|/test[_-][^/]+$|[._-](test|spec)(\.\w+)?$|\.bats$")
 SKILL = re.compile(
-    rf"(?i)(/(skill|agents|{NAMES})(\.local)?|/(?-i:{NAMES.upper()})-\w+|[.-](prompt|instructions))\.md(\.\w+)?$|\.mdc$"
+    rf"(?i)(/(skill|agents|{NAMES})(\.local)?|/(?-i:{NAMES.upper()})-\w+|(\.prompt|[.-]instructions))\.md(\.\w+)?$|\.mdc$"
     r"|/(skills|commands?|agents?|prompts|rules|instructions|roles)(/[^/]+){0,2}"
     r"/(?!readme)[^/]+\.md(\.\w+)?$|/commands/([^/]+/)?[^/]+\.toml$"
 )
@@ -209,11 +209,7 @@ SCRIPT_NAME = re.compile(
     r"(?m)[^\s`(]*(?:\w\.(?:ba)?sh\b|/[\w.-]+\.(?:py|m?js|ts)\b|(?:bin|scripts)/[\w-]+)"
     r"|(?:^|(?<=[`(]))\w+[_-][\w-]+(?= )"  # a command, with its arguments
 )
-MANIFEST = re.compile(r"/(SKILL\.md|gemini-extension\.json|\.\w+-plugin/plugin\.json)$")
-SDK = re.compile(
-    r"@opencode-ai/plugin|opencode-plugin\"|@modelcontextprotocol/s|pi-coding-agent"
-    r"|\bfastmcp\b|\bmcp\.server\b|\"mcp(\[cli\])?[>=~]"
-)
+PLUGIN_SDK = re.compile(r'@opencode-ai/plugin|opencode-plugin"|pi-coding-agent')
 
 
 class Project(msgspec.Struct, frozen=True):
@@ -222,7 +218,7 @@ class Project(msgspec.Struct, frozen=True):
     folder: Path
     by_tmux: set[Path]
     by_agent: dict[Path, int]  # 1 if a hook names it, and more for its helpers
-    for_agents: set[Path]  # what a skill names, and the files of a skill, a plugin or a server
+    for_agents: set[Path]  # what a skill names, and the files of a plugin
 
 
 def _lines_with(pattern: re.Pattern[str], text: str) -> str:
@@ -236,18 +232,6 @@ def own_lines(text: str) -> str:
     return "\n".join(line for line in text.split("\n") if not FOR_TMUX.search(line))
 
 # %% ../../nbs/linting/runners.ipynb #2ca38564
-def packaged(path: Path, text: str, files: Sequence[Path]) -> list[Path]:
-    """The files of a skill, a plugin or an MCP server, if `path` is its manifest."""
-    language = {"package.json": "javascript", "pyproject.toml": "python"}.get(path.name)
-    if not (SDK.search(text) if language else MANIFEST.search(str(path))):
-        return []
-    top = str(path.parent) if language else MANIFEST.sub("", str(path))
-    inside = [file for file in files if str(file).startswith(f"{top}/")]
-    if language:
-        return [file for file in inside if language_of(file) == language]
-    return [] if any(file.suffix == ".tmux" for file in inside) else inside
-
-
 def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
     """Look through a folder if `deep`, and at the tmux configurations around it and in the home."""
     listed = islice(files_under(folder, machine), limits.LINT_FILES if deep else 0)
@@ -256,7 +240,9 @@ def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
     for_agents: set[Path] = set()
     for path in files:
         text, name = text_of(path), f"/{path.relative_to(folder.parent)}"
-        for_agents.update(map(real, packaged(path, text, files)))
+        if path.name == "package.json" and PLUGIN_SDK.search(text):
+            package = (file for file in files if file.is_relative_to(path.parent))
+            for_agents.update(real(file) for file in package if language_of(file) == "javascript")
         if TMUX_CONFIG.search(name):
             configs.add(real(path))
             for_tmux.append((path, text))
@@ -271,7 +257,7 @@ def survey(folder: Path, machine: Machine, *, deep: bool) -> Project:
         around = [path for path in list_folder(up, unread=[]) if TMUX_CONFIG.search(path.name)]
         inside = machine.home if up.is_relative_to(machine.home / ".config") else up
         by_tmux.update(reached([(path, text_of(path)) for path in around], inside, machine))
-    for_agents.update(reached(skills, folder, machine, files, own_lines))
+    for_agents.update(reached(skills, folder, machine, files, keep=lambda text: ""))
     return Project(folder, by_tmux, reached(hooks, folder, machine, files, own_lines), for_agents)
 
 # %% ../../nbs/linting/runners.ipynb #b4a1bbee
@@ -279,12 +265,14 @@ IN_AGENTS_FOLDER = re.compile(
     rf"(/\.|dot[_-])({NAMES})(/[^/]+){{1,2}}$|({NAMES}|agent)/(plugins?|extensions)/[^/]+$"
     r"|((?<![/._]tmux)/hooks(?!/use[A-Z])|/skills)(/[^/]+){1,3}$"
 )
-HOOK_INPUT = re.compile(
+SPEAKS_TO_AN_AGENT = re.compile(
     r"hook_event_name|stop_hook_active|notification_type|agent-turn-complete|\.tool_input"
     r"|hookSpecificOutput|\.model\.display_name|CLAUDE_(PLUGIN_ROOT|SKILL_DIR)"
+    rf"|{PLUGIN_SDK.pattern}|@modelcontextprotocol/s|\bfastmcp\b|\bmcp\.server\b"
 )
 CALLS_ITSELF_A_HOOK = re.compile(
-    rf"(?i)\b({NAMES})\b[\w' \xa0/-]{{0,40}}\b(hooks?|skill|status.?line|notification)\b|agent.hook"
+    rf"(?i)\b({NAMES})\b[\w' \xa0/-]{{0,40}}\b(hooks?|skill|status.?line|notif(y|ication))\b"
+    rf"|agent.hook|\bhook (script )?for (\w+ )?({NAMES})\b"
     r"|\b(?-i:Session(Start|End)|(Pre|Post)ToolUse|UserPromptSubmit|SubagentStop|PreCompact)\b"
 )
 
@@ -302,16 +290,16 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):
         return "anyone"
-    if distance == 1 or (distance == 2 and by_tmux):
+    if distance in (1, 2):
         return "agent"
     if by_tmux:
         return "anyone" if distance else "tmux"
     if TESTS.search(f"/{os.path.relpath(path, project.folder)}"):
         return "test"
     text = f"{path.name}\n{text}"
-    says_so = HOOK_INPUT.search(text) or SDK.search(text) or CALLS_ITSELF_A_HOOK.search(text[:400])
+    says_so = SPEAKS_TO_AN_AGENT.search(text) or CALLS_ITSELF_A_HOOK.search(text[:400])
     belongs = says_so or real(path) in project.for_agents
     started_by_hand = re.search("install|setup|launch|demo", path.name)
-    if distance or IN_AGENTS_FOLDER.search(str(path)) or (belongs and not started_by_hand):
+    if IN_AGENTS_FOLDER.search(str(path)) or (belongs and not started_by_hand):
         return "agent"
     return "anyone"

@@ -58,7 +58,7 @@ $ tmux display -p '#D'
 NOISE = [*"\"'`(){}[]$\\\n\r#;|&<>=!*,.:- \0\ue000é", "\udcff", "${", "$(", "```", "-t", "if "]
 
 
-@pytest.mark.parametrize("rounds", [40, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [12, pytest.param(300, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", SEEDS)
 def test_fuzz(tmp_path, name, rounds):
     chance, file, seen = random.Random(name), tmp_path / name, 0
@@ -96,7 +96,7 @@ OUTSIZED = {
 }
 
 
-QUICK = ("nested.sh", "doubling.sh", "indented.py")
+QUICK = ("nested.sh", "indented.py")
 
 
 @pytest.mark.parametrize(

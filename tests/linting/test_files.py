@@ -121,11 +121,19 @@ def test_a_call_in_another_language_is_reported(world):
         ('Command("tmux", "display", "-p", "#D", "-t", pane)', []),
         ('new("tmux").args(["display", "-p", "#D"])\n.args(["-t", &pane])', []),
         ('Command("tmux", "display", "-p", "#{client_tty}")', []),
+        ('Command("tmux", "display", "-p", format)', [("lint.bare-query", "info")]),
+        ('Command("tmux", "rename-window", name)', [("lint.untargeted-command", "info")]),
+        ("tmux send-keys -l $text", [("lint.untargeted-command", "info")]),
+        ("tmux set -p @folder $here", [("lint.untargeted-command", "info")]),
+        ("tmux send-keys -l -t $pane $text", []),
+        ('Errorf("tmux send-keys -l failed")', []),
         ('  // Command("tmux", "display", "-p", "#D")', []),
     ],
 )
-def test_a_query_that_is_written_out_in_another_language(world, code, expected):
-    unread, *found = panelore.lint(world.write("app/a.go", code), machine=world).findings
+def test_a_call_that_is_written_out_in_another_language(world, code, expected):
+    folder = world.write("app/a.go", code).parent
+    named = folder if expected else folder / "a.go"  # with no call, a folder's file is not named
+    unread, *found = panelore.lint(named, machine=world).findings
     assert unread.code == "lint.not-read"
     assert [(finding.code, finding.severity) for finding in found] == expected
 
@@ -315,7 +323,7 @@ def test_the_doctor_follows_the_config_variable_and_links(world):
     (world.home / "config/skills").mkdir(parents=True)
     (world.home / "config/skills/sign").symlink_to(world.home / "dotfiles/sign")
     _, report = cli_json(world, "doctor", CLAUDE_CONFIG_DIR=str(world.home / "config"))
-    assert {each["name"]: each["status"] for each in report["checks"]}["lint"] == "error"
+    assert {check["name"]: check["status"] for check in report["checks"]}["lint"] == "error"
 
 
 def test_the_doctor_skips_when_there_is_nothing_and_is_quiet_when_all_is_well(world):
@@ -327,6 +335,7 @@ def test_the_doctor_skips_when_there_is_nothing_and_is_quiet_when_all_is_well(wo
     assert codes(check(world, agent_contexts(world))[0]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.needs("pre-commit")
 def test_the_pre_commit_hook(world):
     """The real tool, with the real hook file. The installed panelore stands in for a download."""

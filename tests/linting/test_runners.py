@@ -119,7 +119,15 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         (".zshrc", 'named() { "$@"; tmux set -pu @name; }', "warning"),
         (".zshrc", 'claude() { tmux renamew busy; command claude "$@"; }', "info"),
         (".zshrc", "c() { if f; then claude; return; fi; tmux renamew busy; }", "info"),
-        ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "warning"),
+        ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "info"),
+        (".zshrc", 'ssh() { command ssh "$@"; tmux renamew idle; }', "info"),
+        (".zshrc", 'run() { command "$tool" "$@"; tmux renamew idle; }', "warning"),
+        ("zshrc.symlink", "precmd() { tmux renamew idle; }", "warning"),
+        ("a.sh", "export PANE=$(tmux display -p '#D')", "info"),
+        ("a.sh", f"# Hook script for Codex\n{BARE}", "error"),
+        ("codex-notify", BARE, "error"),
+        ("BUILD-PROMPT.md", SHOWN, "info"),
+        ("hooks/a.sh", f'{BARE}[ "$pane" = "$1" ] && exit', "info"),
         ("a.sh", "tmux list-panes | grep claude", "info"),
         ("a.ts", 'import "@opencode-ai/plugin"; sh("tmux", "rename-window", "x")', "warning"),
         ("a.py", "import fastmcp\nrun(['tmux', 'rename-window', 'x'])", "warning"),
@@ -141,7 +149,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("hooks/a.js", "if (sh(`tmux display -p '#D'`) === process.env.TMUX_PANE) f()", "info"),
         ("hooks/a.sh", f'{BARE}[ "$pane" = "$(tmux display -pt %3 "#D")" ] && exit', "info"),
         ("hooks/a.sh", "active=$(tmux display -p '#D')", "info"),
-        ("hooks/a.sh", "active=$(tmux display -p '#{window_active}')", "warning"),
+        ("hooks/a.sh", "active=$(tmux display -p '#{window_active}')", "info"),
         ("hooks/a.sh", "if f; then tmux selectw -t 2; else tmux renamew idle; fi", "warning"),
         ("hooks/a.sh", '[ -n "$window" ] || window=$(tmux display -p "#I")', "warning"),
         ("hooks/a.sh", "mark_active() { tmux renamew busy; }", "warning"),
@@ -187,9 +195,30 @@ def test_a_script_that_a_key_and_a_hook_both_run(world, settings):
     assert grades(world, "dots") == {"notes.sh": "error", "shared.sh": "info"}
 
 
-def test_a_chain_of_any_shape_is_followed_and_no_further(world):
+@pytest.mark.parametrize(
+    ("file", "text", "loud"),
+    [
+        ("settings.json", '{"hooks": [{"command": "~/bin/first.sh"}]}', {"first.sh", "second.sh"}),
+        ("SKILL.md", "Run `first.sh`.", {"first.sh"}),
+    ],
+)
+def test_far_down_an_agents_chain_is_a_note(world, file, text, loud):
+    world.write(f"dots/{file}", text)
+    for name, following in (("first", "second"), ("second", "third"), ("third", "none")):
+        world.write(f"dots/bin/{name}.sh", f"{BARE}~/bin/{following}.sh")
+    found = grades(world, "dots")
+    assert len(found) == 3 and {name for name in found if found[name] != "info"} == loud
+
+
+def test_a_persons_layout_script_gets_no_note(world):
+    script = world.write("app/dev.sh", "tmux new-session -d\ntmux splitw\ntmux send make Enter")
+    assert grades(world, script) == {}
+
+
+@pytest.mark.parametrize("rounds", [4, pytest.param(15, marks=pytest.mark.slow)])
+def test_a_chain_of_any_shape_is_followed_and_no_further(world, rounds):
     chance = random.Random(7)
-    for turn in range(15):
+    for turn in range(rounds):
         names = [f"s{number}.sh" for number in range(8)]
         links = {name: chance.sample(names, chance.randint(0, 2)) for name in names}
         for name, others in links.items():
@@ -240,10 +269,11 @@ def test_whatever_an_agent_starts_wants_its_own_pane(world, file, text):
 @pytest.mark.parametrize(
     ("files", "loud"),
     [
-        ({"SKILL.md": ""}, {"name.sh", "name.ts"}),
-        ({".claude-plugin/plugin.json": "{}"}, {"name.sh", "name.ts"}),
-        ({".claude-plugin/plugin.json": "{}", "keys.tmux": ""}, set()),
-        ({"package.json": '{"dependencies": {"@modelcontextprotocol/sdk": "1"}}'}, {"name.ts"}),
+        ({"SKILL.md": "Run `lib/name.sh`."}, {"name.sh"}),
+        ({"SKILL.md": ""}, set()),
+        ({".claude-plugin/plugin.json": "{}"}, set()),
+        ({"package.json": '{"dependencies": {"@opencode-ai/plugin": "1"}}'}, {"name.ts"}),
+        ({"package.json": '{"dependencies": {"@modelcontextprotocol/sdk": "1"}}'}, set()),
         ({"package.json": '{"dependencies": {"react": "1"}}'}, set()),
         ({"other/SKILL.md": ""}, set()),
         ({"commands/done.md": "Then `set_name done`."}, {"set_name"}),

@@ -79,10 +79,11 @@ tmux display -pt "${TMUX_PANE:?}" '#D'
 tmux display -t"$TMUX_PANE" -p '#D'
 tmux display -p '#D' -t "$TMUX_PANE"
 tmux send-keys -t "$(panelore whoami)" Enter
-=== pinned and unguarded, with one note for each variable
+=== pinned and unguarded, with one note for each variable but TMUX_PANE
 tmux display -pt $TMUX_PANE '#D'  «DOUBTFUL
-tmux rename-window -t "${TMUX_PANE}" busy
+tmux rename-window -t "${TMUX_PANE}" busy  «DOUBTFUL
 tmux kill-pane -t "$1"  «DOUBTFUL
+tmux respawn-pane -t "$1"
 tmux killp -t "${WORKER:-}"  «DOUBTFUL
 tmux kill-window -t "$S:$W"  «DOUBTFUL
 tmux respawn-pane -kt "$OTHER"  «DOUBTFUL
@@ -202,11 +203,11 @@ tmux split-window -t %1
 new=$(tmux display -p '#D')  «NOTE
 === a new pane leaves the focus in the same window
 tmux split-window -t %1
-tmux send-keys make Enter
+tmux send-keys make Enter  «SHOWN
 tmux select-layout tiled  «UNTARGETED
 tmux set -w @side 1  «UNTARGETED
 tmux new-window
-tmux rename-window build
+tmux rename-window build  «SHOWN
 === a format that is not known
 for field in "$@"; do tmux display -p "$field"; done  «PROPERTY
 === a script that is written out
@@ -241,15 +242,39 @@ tmux send-keys -X cancel
 tmux display -p '#{client_session} #{pane_id}'
 === a split with no target steers what is typed, and not the next split
 tmux split-window -h  «UNTARGETED
-tmux send-keys make Enter
+tmux send-keys make Enter  «SHOWN
 tmux split-window -v  «UNTARGETED
 === a move to the next pane starts from the focused one
 tmux select-pane -L  «UNTARGETED
 === a layout script steers the focus itself
 tmux new-session -d -s dev
-tmux send-keys vim Enter
-tmux split-window -h
-tmux send-keys make Enter
+tmux send-keys vim Enter  «SHOWN
+tmux split-window -h  «SHOWN
+tmux send-keys make Enter  «SHOWN
+=== a query after going back to the last pane
+tmux last-pane
+tmux display -p '#D'  «NOTE
+=== a command after switching the client
+tmux switch-client -t work
+tmux rename-window build  «SHOWN
+=== more commands on the current pane or window
+tmux resize-window -x 80  «UNTARGETED
+tmux rotate-window  «UNTARGETED
+tmux joinp -s %4  «UNTARGETED
+tmux swap-pane -U  «UNTARGETED
+tmux swap-window -s 3  «UNTARGETED
+tmux copy-mode  «UNTARGETED
+tmux swap-pane -s %4 -t %5
+=== the `send` of another tool
+team-tmux send reviewer hello
+"$TMUX_TOOL" send reviewer hello
+"$TMUX_BIN" send -l hello  «UNTARGETED
+tmux send hello Enter  «UNTARGETED
+=== a call that a syntax error hides from the grammar
+print ${(%):-'%n}
+precmd() {
+  local name=$(tmux display -p '#W')  «NOTE
+}
 === a sourced file may set any variable
 . ./settings.sh
 tmux kill-pane -t "$WORKER"
@@ -506,6 +531,17 @@ await mux(
 === a script that is written out
 writeFileSync(path, `#!/bin/bash
 tmux rename-window idle`);  «UNTARGETED
+=== a helper for another tool that has a `send`
+await runTmux(["send", worker, text]);
+=== an answer that is set beside TMUX_PANE, and one that is only checked
+function places() {
+  const shown = sh("tmux display -p '#D'");  «NOTE
+  return { shown, started: process.env.TMUX_PANE };
+}
+function place() {
+  const id = sh("tmux display -p '#D'");  «ERROR
+  return id === null ? "" : id;
+}
 === a target that the caller may leave out
 const size = (pane) => mux(["display", "-p", ...(pane ? ["-t", pane] : []), "#D"]);  «NOTE
 === JSX
