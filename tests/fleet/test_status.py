@@ -315,7 +315,7 @@ def test_next_goes_to_who_needs_you_and_else_to_who_finished_last(fleet):
 
     assert visits(4) == [late.pane, early.pane, fresh.pane, late.pane]
     say(fleet, fresh, "FAIL: auth")
-    assert visits(3) == [fresh.pane] * 3
+    assert visits(3) == [fresh.pane, late.pane, fresh.pane]
     say(fleet, early, "FAIL: billing")
     assert visits(2) == [early.pane, fresh.pane]
 
