@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_agents" in item.fixturenames:
             item.add_marker("agents")
-        if "running" in item.fixturenames and hasattr(item, "callspec"):
+        if {"real_agents", "running"} <= set(item.fixturenames) and hasattr(item, "callspec"):
             # The tests of one kind share a running agent, so they go to one worker.
             item.add_marker(pytest.mark.xdist_group(item.callspec.params["kind"]))
     items.sort(key=is_long, reverse=True)  # so that no worker is left with one at the end

@@ -57,6 +57,7 @@ def plugin(folder, hook, server):
 
 USER, PROJECT = ".claude/settings.json", "app/.claude/settings.json"
 LOCAL, MCP, MANAGED = "app/.claude/settings.local.json", "app/.mcp.json", "../etc/claude-code"
+GONE = {"command": "no-cwd", "cwd": "/gone"}
 FRONT = "---\nname: r\ndescription: d\nhooks:\n  Stop:\n    - hooks:\n        - {}\n---\nHello\n"
 CLAUDE = {
     "shapes": Run(
@@ -116,6 +117,14 @@ CLAUDE = {
             MCP: servers(a={"command": "~/.local/bin/no-tilde"}, b={"command": "no-words --x"}),
         },
         warns="broken-hook broken-server",
+    ),
+    "dash": Run(  # which is Debian's /bin/sh
+        {
+            USER: hooks("[[ -d /tmp ]] && no-brackets", "no-here-string <<< a", "no-unclosed 'a"),
+            ".claude.json": {"mcpServers": [{"command": "no-list"}]},
+            MCP: servers("yes-beside-list"),
+        },
+        warns="broken-hook entry-ignored",
     ),
     "options": Run(
         {
@@ -184,14 +193,21 @@ def review(place, trusted, more=""):
 
 
 CONFIG, HOOKS, BYPASS = ".codex/config.toml", ".codex/hooks.json", "--dangerously-bypass-hook-trust"
-REVIEWED = [entry("yes-trusted # é", timeout=9), *map(entry, ("no-edited", "no-off", "no-new"))]
+REVIEWED = [
+    entry(
+        "yes-trusted # é", timeout=9, onFailure="continue", additionalContextLimit=10, colour="red"
+    ),
+    entry("no-edited", colour="red"),
+    entry("no-off"),
+    entry("no-new"),
+]
 CODEX = {
     "trust": Run(
         {
             HOOKS: {"hooks": {"SessionStart": [{"matcher": "startup", "hooks": REVIEWED}]}},
             CONFIG: adding(
                 review(0, REVIEWED[0])
-                + review(1, entry("as it was"))
+                + review(1, entry("as it was", colour="red"))
                 + review(2, REVIEWED[2], "enabled = false")
             ),
         },
@@ -202,6 +218,7 @@ CODEX = {
             CONFIG: adding(
                 table("yes-user")
                 + table("no-option")
+                + table("no-cwd", 'cwd = "/gone"')
                 + table("no-camel").replace("mcp_servers", "mcpServers")
                 + '[tui]\nnotify = ["no-in-table"]\n'
             ),
@@ -269,6 +286,7 @@ GEMINI = {
         "-e none --allowed-mcp-server-names yes-allowed,no-switched-off",
         warns="entry-ignored",
     ),
+    "list": Run({SETTINGS: {"mcpServers": [{"command": "yes-list"}, GONE]}}, warns="entry-ignored"),
     "comma": Run({f"app/{SETTINGS}": with_comma(hooks("no-comma"))}, warns="settings-rejected"),
 }
 
@@ -281,6 +299,9 @@ OPENCODE = {
     "places": Run(
         {
             ".config/opencode/config.json": local("yes-config-json"),
+            ".config/opencode/opencode.json": {
+                "mcp": {"a": {"type": "local", "command": ["no-cwd"], "cwd": "/gone"}}
+            },
             "opencode.json": local("no-above-worktree"),
             "app/opencode.json": "// ours\n" + with_comma(local("yes-loose") | servers("no-camel")),
             "more/opencode.json": local("yes-folder"),
@@ -333,7 +354,12 @@ COPILOT = {
             ".copilot/hooks/a.json": alone("no-event", event="onStop"),
             ".copilot/hooks/b.json": with_comma(alone("no-comma")),
             ".copilot/hooks/c.json": {"hooks": {"sessionStart": [{}, {"bash": "yes-beside"}]}},
-            ".copilot/mcp-config.json": servers("yes-server", a={"command": "no-args", "args": 1}),
+            ".copilot/hooks/d.json": {
+                "hooks": {"sessionStart": [{"bash": "no-hook-cwd", "cwd": "gone"}]}
+            },
+            ".copilot/mcp-config.json": servers(
+                "yes-server", a={"command": "no-args", "args": 1}, b=GONE
+            ),
         },
         warns="entry-ignored settings-rejected",
     ),

@@ -13,12 +13,6 @@ pytestmark = pytest.mark.release
 HEAVY = {"pandas", "matplotlib", "ipywidgets", "libtmux", "nbdev"}
 
 
-@pytest.fixture(autouse=True)
-def no_bytecode(monkeypatch):
-    """Half of an install is the compiling of modules, most of which are never imported."""
-    monkeypatch.setenv("PIP_COMPILE", "0")
-
-
 def run(*argv, cwd):
     done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
