@@ -1,10 +1,12 @@
 """Reports get pasted in public. Secrets stay out of them, and outside text stays text."""
 
+import base64
 import csv
 import io
 import json
 import re
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pytest
 from support import HOSTILE, SECRET, cli, every_form
@@ -12,7 +14,7 @@ from support import HOSTILE, SECRET, cli, every_form
 import panelore
 from panelore import lab
 from panelore.lab.histories import Recording, Repository
-from panelore.views.toolkit.markup import page
+from panelore.views.toolkit import markup
 from panelore.views.toolkit.pages import figures_of, tables_of
 from panelore.views.toolkit.terminal import text
 
@@ -47,6 +49,13 @@ def results(machine, pid):
         panelore.forecast_restore(machine=machine),
         panelore.goodhart(machine=machine),
     ]
+
+
+def words_in_figures(html):
+    """What the figures of a page say. They are encoded, so a search of the page would miss it."""
+    images = [base64.b64decode(data) for data in re.findall('base64,(.*?)"', html)]
+    assert images
+    return "".join(word for image in images for word in ElementTree.fromstring(image).itertext())
 
 
 def test_no_planted_secret_reaches_any_output():
@@ -95,7 +104,10 @@ def test_no_planted_secret_reaches_any_output():
         shown = results(machine, agent.pid)
         for result in shown:
             assert SECRET not in every_form(result), result.kind
-        assert SECRET not in page(shown[0]) + (machine.root / "snapshot.json").read_text()
+        page = markup.page(shown[0])
+        page += words_in_figures(page)
+        assert SECRET not in page + (machine.root / "snapshot.json").read_text()
+        assert str(machine.home) not in page
         assert cli(machine, "scan", "--ledger", ledger := machine.root / "ledger.kept").stdout
         assert session.id.encode() in ledger.read_bytes()
         assert SECRET.encode() not in ledger.read_bytes()
@@ -134,17 +146,20 @@ def test_looking_changes_nothing():
 
 
 class Tags(HTMLParser):
-    def __init__(self, markup):
+    def __init__(self, html):
         super().__init__()
         self.attributes = set()
-        self.feed(markup)
+        self.feed(html)
 
     def handle_starttag(self, tag, attrs):
         self.attributes |= {name for name, _ in attrs}
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_hostile_names_stay_inert_everywhere():
+@pytest.mark.parametrize("image", ["svg", pytest.param("png", marks=pytest.mark.slow)])
+def test_hostile_names_stay_inert_everywhere(image, monkeypatch):
+    monkeypatch.setattr(markup, "figure_html", lambda _: "")  # each figure is drawn once, below
+
     def plant(panel, number):
         panel["title"] = panel["customTitle"] = HOSTILE[number]
         panel["directory"] = panel["terminal"]["workingDirectory"] = f"/srv/{HOSTILE[number]}"
@@ -160,13 +175,17 @@ def test_hostile_names_stay_inert_everywhere():
         shown = results(machine, agent.pid)
         for result in shown:
             assert not re.search("[\x00-\x09\x0b-\x1f]", text(result, brief=False)), result.kind
-            assert "onerror" not in Tags(page(result)).attributes
+            assert "onerror" not in Tags(markup.page(result)).attributes
             for draw in figures_of(result).values():
-                assert draw()._repr_png_()
+                if image == "png":
+                    assert draw()._repr_png_()
+                else:
+                    figure = draw()._repr_html_()
+                    assert words_in_figures(figure) and "onerror" not in Tags(figure).attributes
             for table in tables_of(result):
                 rows = csv.reader(io.StringIO(result.to_frame(table.name).to_csv()))
                 assert not [
                     cell for row in rows for cell in row if cell.startswith(("=", "@", "+"))
                 ]
-        assert "&lt;img src=x" in page(shown[0])
+        assert "&lt;img src=x" in markup.page(shown[0])
         assert not list(machine.root.rglob("pwned"))

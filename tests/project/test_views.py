@@ -11,6 +11,7 @@ from rich.cells import cell_len
 
 import panelore
 from panelore import Check, Finding, Report, Result, lab
+from panelore.core.findings import Code
 from panelore.views.toolkit.figures import canvas, labels
 from panelore.views.toolkit.markup import page
 from panelore.views.toolkit.pages import figures_of
@@ -75,6 +76,42 @@ def test_the_page_leads_with_the_worst_and_says_what_to_do(report):
 def test_every_problem_in_the_terminal_has_a_fix_or_a_remedy(report):
     problems = re.split(r"(?m)^  (?:error|warning)  \S+$", str(report))[1:]
     assert len(problems) >= 5 and all(re.search("fix: |remedy: ", each) for each in problems)
+
+
+def test_a_note_does_not_hide_the_remedy_of_a_warning_with_its_code(monkeypatch):
+    monkeypatch.setattr("panelore.core.findings.REMEDIES", {})
+    late = Code("mine.late", "warning", "It is late.", "Hurry.")
+    findings = (late.found("Late."), late.found("Later."), late.found("Soon.", severity="info"))
+    assert str(Result(findings=findings)).count("remedy: Hurry.") == 1
+
+
+def test_a_notebook_folds_the_reports_notes_and_drops_none(report):
+    shown = report._repr_html_()
+    assert any(finding.severity == "info" for finding in report.findings)
+    assert shown.count('<div class="finding">') == len(report.findings)
+
+
+def test_a_long_path_in_a_message_stays_whole():
+    path = "/srv" + "/folder" * 20
+    assert path in str(Result(findings=(Finding("mine.gone", "error", f"{path} is gone."),)))
+
+
+def test_a_mended_line_does_not_spell_the_home():
+    finding = Finding("mine.bare", "error", "Bare.", {"mended": "tmux -S /home/dev/socket ls"})
+    shown = page(Result(findings=(finding,), home="/home/dev"))
+    assert "/home/dev" not in shown and '"fix">tmux -S ~/socket ls<' in shown
+
+
+def test_one_column_is_no_formula_either():
+    jobs = Queue(owner="ops", jobs=(Job("=1+1", 90),)).to_frame()
+    assert jobs["name"].to_csv(index=False) == "name\n'=1+1\n"
+    assert jobs.groupby("name")["minutes"].sum().to_csv() == "name,minutes\n'=1+1,90\n"
+    assert jobs["name"].to_frame().to_csv(index=False) == "name\n'=1+1\n"
+
+
+def test_a_cell_that_holds_several_texts_holds_no_escape_code():
+    frame = Queue(owner="ops", jobs=(Job(("\x1b[2J", "b"), 90),)).to_frame()
+    assert "\x1b" not in str(frame) and frame["name"][0] == ("\\x1b[2J", "b")
 
 
 def test_every_figure_has_alt_text_and_no_tiny_print(report):

@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import threading
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import msgspec
 import pexpect
@@ -13,15 +15,25 @@ from jupyter_client.manager import start_new_kernel
 from support import ROOT
 
 from panelore import jupyter, lab, status
+from panelore.core import limits
 from panelore.host.processes import process
 from panelore.jupyter import Monitor, Picker
-from panelore.views.jupyter import panels
+from panelore.views.jupyter import panels, widgets
+from panelore.views.toolkit import markup
+
+FIGURE_HTML = markup.figure_html
 
 
 @pytest.fixture(scope="module")
 def machines():
     with lab.stories() as stories, lab.world() as empty:
         yield {"lab": lambda: stories, "empty": lambda: empty}
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    """Drawing is most of a panel's time, and only one test looks at a figure."""
+    monkeypatch.setattr(markup, "figure_html", lambda _: "")
 
 
 def choose(menu, text):
@@ -119,24 +131,30 @@ def test_the_status_widget_shows_an_agent_that_starts_later(fleet):
     assert not live.thread.is_alive()
 
 
-def test_looking_again_finds_a_new_server_and_keeps_every_choice():
-    with lab.stories() as fleet:
-        picker = Picker(msgspec.structs.replace(fleet, socket=None))
-        hops, restore = panels.hops(picker), panels.restore(picker)
-        choose(hops.controls["pid"], "%2")
-        older, newer = restore.controls["before"].options[-2:]
-        restore.controls["before"].value, restore.controls["after"].value = older, newer
-        shown = []
-        for each in (picker.problem, hops.answer):
-            each.observe(lambda change: shown.append(change.new), "value")
-        fleet.run("tmux -L second new-session -d /bin/sh")
-        picker.again.click()
+def test_looking_again_finds_a_new_server_and_keeps_every_choice(machines):
+    fleet = machines["lab"]()
+    picker = Picker(msgspec.structs.replace(fleet, socket=None))
+    hops, restore = panels.hops(picker), panels.restore(picker)
+    choose(hops.controls["pid"], "%2")
+    older, newer = restore.controls["before"].options[-2:]
+    restore.controls["before"].value, restore.controls["after"].value = older, newer
+    shown = []
+    for each in (picker.problem, hops.answer):
+        each.observe(lambda change: shown.append(change.new), "value")
+    fleet.run("tmux -L second new-session -d /bin/sh")
+    picker.again.click()
+    fleet.run("tmux -L second kill-server")
     assert [Path(path).name for _, path in picker.server.options] == ["", "default", "second"]
     assert "%2" in hops.controls["pid"].label and "/" not in older
     assert [box.value for box in restore.controls.values()] == [older, newer]
     firsts = [text.split()[0] for text, _ in hops.controls["pid"].options if "%0" in text]
     assert firsts == ["default:", "second:"]
     assert "<progress" in shown[0] and "<progress" in shown[1] and picker.problem.value == ""
+
+
+def test_a_panel_shows_its_figure(world):
+    with mock.patch.object(markup, "figure_html", FIGURE_HTML):
+        assert "<img alt=" in panels.hops(Picker(world)).answer.value
 
 
 def test_the_command_box_takes_a_path(world):
@@ -175,11 +193,9 @@ def test_leaving_a_lab_closes_it(monkeypatch):
     assert not home.exists()
 
 
-@pytest.fixture
-def kernel(world):
+@pytest.fixture(scope="module")
+def kernel():
     """A real Jupyter kernel, in an empty home."""
-    env = world.env.changed(PANELORE_LAB="1")
-    manager, client = start_new_kernel(env=dict(env), cwd=world.home, startup_timeout=120)
 
     def run(code):
         said = []
@@ -187,9 +203,12 @@ def kernel(world):
         assert reply["content"]["status"] == "ok", reply["content"]
         return "".join(message["content"].get("text", "") for message in said)
 
-    yield SimpleNamespace(run=run, client=client, interrupt=manager.interrupt_kernel)
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
+    with lab.world() as world:
+        env = world.env.changed(PANELORE_LAB="1")
+        manager, client = start_new_kernel(env=dict(env), cwd=world.home, startup_timeout=120)
+        yield SimpleNamespace(run=run, client=client, interrupt=manager.interrupt_kernel)
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
 
 
 def code_cells(page):
@@ -217,30 +236,34 @@ def test_an_interrupted_story_leaves_nothing_after_run_all(kernel):
     lab.wait_for(lambda: not any(process(int(pid)) for pid in pids))
 
 
-def test_running_the_diagnose_notebook_again_leaves_one_lab_and_no_stray_thread(kernel):
+def test_running_the_diagnose_notebook_again_leaves_one_lab_and_every_control_on_it(kernel):
     cells = [cell for cell in code_cells("diagnose") if "import" in cell or "Picker" in cell]
     cells += [cell for cell in code_cells("diagnose") if "jupyter.status" in cell]
     watch = "jupyter.Monitor(picker).start()"
+    run_once = "live = jupyter.status(picker); panel = jupyter.identity(picker)"
     threads = "import threading; print(sum(t.name == 'panelore' for t in threading.enumerate()))"
     homes, counts = [], []
-    for again in ([*cells, watch], [watch], [*cells, watch]):
+    for again in ([*cells, watch, run_once], [watch], [*cells, watch]):
         for cell in again:
             kernel.run(cell)
         homes.append(Path(kernel.run("print(picker.machine.home)").strip()))
         counts.append(int(kernel.run(threads)))
     assert [home.exists() for home in homes] == [False, False, True]
-    assert counts[0] > 0 and counts == counts[:1] * 3
-    assert kernel.run(f"picker.close(); {threads}") == "0\n" and not homes[-1].exists()
+    assert counts == [3, 3, 3]
 
-
-def test_running_the_first_cell_again_keeps_every_control_on_the_picker(kernel):
-    first = code_cells("diagnose")[0]
-    kernel.run(first)
-    kernel.run("live = jupyter.status(picker); panel = jupyter.hops(picker)")
-    kernel.run(first)
     kernel.run("assert live.picker is picker and 'deployer' in live.answer.value")
-    kernel.run("picker.name.value = 'healthy lab'; live.stop(); live.refresh()")
-    kernel.run("assert 'deployer' not in live.answer.value and len(picker.followers) == 2")
+    kernel.run("picker.name.value = 'healthy lab'")
+    kernel.run("assert 'deployer' not in live.answer.value and len(picker.followers) == 4")
+    home = Path(kernel.run("print(picker.machine.home)").strip())
+    assert kernel.run(f"picker.close(); {threads}") == "0\n" and not home.exists()
+
+
+def test_two_pickers_of_one_cell_keep_their_own_followers(world, monkeypatch):
+    made = []
+    for run in ("first run", "second run"):
+        monkeypatch.setattr(widgets, "current_run", lambda run=run: ("a cell", run))
+        made.append([Picker(world), Picker(world)])
+    assert made[0] == made[1] and made[0][0] is not made[0][1]
 
 
 def test_an_interrupted_cell_says_that_its_lab_still_runs(kernel):
@@ -250,6 +273,8 @@ def test_an_interrupted_cell_says_that_its_lab_still_runs(kernel):
         "raise KeyboardInterrupt", timeout=60, output_hook=said.append
     )
     assert f"{root} is still running" in "".join(m["content"].get("text", "") for m in said)
+    lab.wait_for(lambda: kernel.client.execute("", reply=True)["content"]["status"] == "ok")
+    kernel.run("world.close()")
 
 
 def interrupt(**_):
@@ -268,13 +293,49 @@ def test_an_interrupt_leaves_the_true_name_and_no_panel_looking(world):
     assert all(panel.answer.value.startswith("Stopped") for panel in made)
 
 
+def test_an_interrupt_leaves_the_true_server(fleet, monkeypatch):
+    picker = Picker(fleet)
+    monkeypatch.setattr(widgets, "take_census", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        picker.server.index = 1
+    assert picker.server.label == "all"
+
+
+def test_a_bug_in_one_panel_is_shown_there_and_stops_no_other(world):
+    picker = Picker(world)
+    broken, other = panels.doctor(picker), panels.hops(picker)
+    broken.ask = lambda: {}["a secret"]
+    picker.refresh()
+    assert "KeyError" in broken.answer.value and "secret" not in broken.answer.value
+    assert "For " in other.answer.value
+
+
+def test_a_slow_reading_of_the_last_machine_does_not_outlast_the_choice(world, machines):
+    began, answered = threading.Event(), threading.Event()
+
+    def read(machine):
+        if machine.home == world.home:
+            began.set()
+            answered.wait(0.5)  # nothing but a reading that overtakes this one ends the wait early
+        return str(machine.home), ""
+
+    picker = Picker({"slow": lambda: world, "empty": machines["empty"]})
+    live = widgets.Live(picker, "home", read, seconds=600)
+    live.start()
+    began.wait()
+    picker.name.value = "empty"
+    answered.set()
+    live.stop()
+    assert live.answer.value == str(machines["empty"]().home)
+
+
 def test_the_command_box_takes_a_whole_line(world):
     panel = panels.hops(Picker(world))
     panel.controls["name"].value = "git status"
     assert "bin/git" in panel.answer.value and "not on" not in panel.answer.value
 
 
-def test_the_monitor_tells_a_stuck_server_and_two_servers_apart(fleet):
+def test_the_monitor_tells_a_stuck_server_and_two_servers_apart(fleet, monkeypatch):
     fleet.run("tmux -L second new-session -d /bin/sh")
     shell, server = map(int, fleet.tmux("display", "-pt", "%0", "#{pane_pid} #{pid}").split())
     machine = msgspec.structs.replace(fleet, socket=None, pid=shell)
@@ -283,8 +344,10 @@ def test_the_monitor_tells_a_stuck_server_and_two_servers_apart(fleet):
         lab.wait_for(lambda: monitor.refresh() or "server second" in monitor.answer.value)
     assert "They agree" not in monitor.answer.value
     os.kill(server, signal.SIGSTOP)
+    monkeypatch.setattr(limits, "PROBE_SECONDS", 0.3)
     monitor.refresh()
     assert "stopped or stuck" in monitor.answer.value
+    assert "stopped or stuck" in Picker(machine).problem.value  # its panes are in no menu
 
 
 def test_menus_use_the_names_of_status_and_drop_the_dead(fleet):
@@ -300,6 +363,14 @@ def test_menus_use_the_names_of_status_and_drop_the_dead(fleet):
 def test_snapshots_are_offered_by_date_and_pane_count(machines):
     older, newer = panels.snapshot_menu(machines["lab"]())
     assert older.endswith(", 7 panes, cmux") and newer.endswith(", 6 panes, cmux") and older < newer
+
+
+def test_a_snapshot_that_cannot_be_read_is_offered_with_its_cause():
+    with lab.restart() as restart:
+        restart.after.write_bytes(restart.after.read_bytes()[:200])
+        box = (panel := panels.restore(Picker(restart))).controls["before"]
+        (box.value,) = [label for label in box.options if "cannot be read" in label]
+    assert "cut short" in panel.answer.value
 
 
 def test_the_live_table_leaves_its_folds_alone_and_offers_to_stop(fleet):

@@ -28,7 +28,7 @@ from rich.cells import cell_len, set_cell_size
 
 from ...core.text import inert, shorten
 from ...host.machine import Machine
-from .style import document, styled
+from .markup import document, styled
 
 # %% ../../../nbs/views/toolkit/figures.ipynb #3a3c8441
 def label(text: object, home: str = "", width: int = 40) -> str:

@@ -10,16 +10,13 @@ __all__ = ['T', 'KINDS', 'default_tables', 'view_of', 'parts', 'tables_of', 'fig
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from ...core.errors import InputError
-from ...core.findings import SEVERITIES, Finding, Result
+from ...core.findings import Finding, Result
 from .tables import Table, View, cell
-
-if TYPE_CHECKING:
-    from panelore.views.toolkit.figures import Chart
 
 T = TypeVar("T")
 
@@ -63,30 +60,35 @@ def parts(result: Any) -> Sequence[Result]:
 
 def tables_of(result: Any, prefix: str = "") -> list[Table]:
     """A result's tables, each under a name of its own."""
-    tables: dict[str, Table] = {}
-    for table in (table for part in parts(result) for table in view_of(part).tables(part)):
-        name = prefix + table.name + (f"-{len(tables)}" if prefix + table.name in tables else "")
-        tables[name] = msgspec.structs.replace(table, name=name)
-    checks = result.checks if result.kind == "report" else ()
-    return [*tables.values(), *(t for check in checks for t in tables_of(check, f"{check.name}."))]
+    tables: list[Table] = []
+    for part in parts(result):
+        for table in view_of(part).tables(part):
+            name = prefix + table.name
+            if any(earlier.name == name for earlier in tables):
+                name += f"-{len(tables)}"
+            tables.append(msgspec.structs.replace(table, name=name))
+    if result.kind == "report":
+        for check in result.checks:
+            tables += tables_of(check, f"{check.name}.")
+    return tables
 
 # %% ../../../nbs/views/toolkit/pages.ipynb #a467518a
-def _drawn(draw: Callable[[Result], "Chart"], result: Result) -> "Chart":
+def _drawn(draw: Callable[[Result], Any], result: Result) -> Any:
     chart = draw(result)
     chart.alt = chart.alt or cell(result.summary(), result.home)
     return chart
 
 
-def figures_of(result: Result) -> dict[str, Callable[[], "Chart"]]:
+def figures_of(result: Result) -> dict[str, Callable[[], Any]]:
     """The functions that draw a result, by name."""
-    figures: dict[str, Callable[[], Chart]] = {}
+    figures: dict[str, Callable[[], Any]] = {}
     for part in parts(result):
         for name, draw in view_of(part).figures.items():
             figures.setdefault(name, partial(_drawn, draw, part))
     return figures
 
 
-def main_figure(result: Result) -> "Chart | None":
+def main_figure(result: Result) -> Any:
     """A result's first figure, if it has any."""
     return next((draw() for draw in figures_of(result).values()), None)
 
@@ -101,38 +103,38 @@ def choose(offered: dict[str, T], name: str | None, what: str) -> T:
     return offered[name]
 
 
-def plot(result: Result, name: str | None) -> "Chart":
+def plot(result: Result, name: str | None) -> Any:
     """`result.plot(name)`."""
     draw = choose(figures_of(result), name, "figure")
     return draw()
 
 # %% ../../../nbs/views/toolkit/pages.ipynb #9e36740d
 class Section(msgspec.Struct, frozen=True):
-    """A heading, tables, and findings with the worst first. Only a check has a name and status."""
+    """A heading, tables and findings. Only a check has a name and a status."""
 
     result: Result
     name: str
     status: str
     tables: Sequence[Table]
-    findings: Sequence[Finding]
+    problems: Sequence[Finding]  # the errors, then the warnings
+    notes: Sequence[Finding]
 
 
-def section(result: Result, brief: bool = False, prefix: str = "") -> Section:
-    """A brief section keeps the headline tables, and leaves out what is only information."""
-    check: Any = result if result.kind == "check" else None
-    tables = [t for t in tables_of(result, prefix) if (t.headline if brief else t.shown)]
-    findings = [found for found in result.findings if not brief or found.severity != "info"]
-    return Section(
-        result,
-        check.name if check else "",
-        check.status if check else "",
-        [table for table in tables if table.rows],
-        sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)),
-    )
+def section(result: Any, tables: Sequence[Table]) -> Section:
+    """A result, with those of its tables that are meant to be shown and have rows."""
+    name, status = (result.name, result.status) if result.kind == "check" else ("", "")
+    shown = [table for table in tables if table.shown and table.rows]
+    problems = [finding for finding in result.findings if finding.severity != "info"]
+    problems.sort(key=lambda finding: finding.severity != "error")
+    notes = [finding for finding in result.findings if finding.severity == "info"]
+    return Section(result, name, status, shown, problems, notes)
 
 
 def sections(result: Any, brief: bool = False) -> list[Section]:
-    """The sections of any result. Only the doctor's report is ever brief."""
-    if result.kind == "report":
-        return [section(check, brief, f"{check.name}.") for check in result.checks]
-    return [section(result)]
+    """The sections of any result. `brief` leaves the tables out of the doctor's report."""
+    if result.kind != "report":
+        return [section(result, tables_of(result))]
+    return [
+        section(check, [] if brief else tables_of(check, f"{check.name}."))
+        for check in result.checks
+    ]
