@@ -31,8 +31,8 @@ from ..core.text import count
 from ..host.machine import Machine, scope
 from . import runners
 from .documents import READERS, language_of
-from .intent import NAMES
 from .rules import RunBy, TmuxCall, judge, subject
+from .runners import NAMES
 from .scripts import count_verbs, read_other
 from ..shell import syntax as shell
 
@@ -147,7 +147,10 @@ class LintRun(msgspec.Struct):
         if folder not in self.projects:
             deep = folder != path
             project = runners.survey(folder if deep else path.parent, self.machine, deep=deep)
-            self.projects[folder] = replace(project, by_agent=project.by_agent | self.hooks)
+            nearest = dict(project.by_agent)
+            for script, distance in self.hooks.items():
+                nearest[script] = min(distance, nearest.get(script, distance))
+            self.projects[folder] = replace(project, by_agent=nearest)
         return runners.run_by(path, text, self.projects[folder])
 
     def result(self) -> Lint:

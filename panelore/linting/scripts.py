@@ -20,7 +20,7 @@ from tree_sitter import Language, Node
 from ..core import limits
 from ..core.errors import InputError, LimitError
 from . import values
-from .intent import in_context, surely_precedes
+from .intent import in_context
 from .rules import HOLE, SPELLINGS, TmuxCall, hole, tmux_calls
 from .values import ASSIGNMENTS, FUNCTIONS, Script, ancestors, brief, parts, scopes
 from ..shell import syntax
@@ -120,7 +120,9 @@ def verb_at(call: Invocation) -> int | None:
             at = words.index(";", at) + 1  # some other command comes first
         else:
             return None
-    if at >= len(words) or call.name == "ssh":
+    is_remote = call.name.lower().endswith("ssh")
+    has_long_option = any(re.fullmatch(r"--[a-z-]+", word) for word in words[at + 1 : at + 2])
+    if at >= len(words) or is_remote or has_long_option:  # tmux has none, and its imitators do
         return None
     program = [call.name, *words[:at]]
     if words[at] == "send" and not re.match(r"-\w", "".join(words[at + 1 : at + 2])):
@@ -219,6 +221,12 @@ def _reach(call: TmuxCall) -> Literal["pane", "window"]:
     return "window" if whole else "pane"
 
 
+def _surely_precedes(script: Script, earlier: Node, later: Node) -> bool:
+    """Whether one statement has run by the time that a later one in its function does."""
+    same_function = scopes(earlier)[0] == scopes(later)[0]
+    return same_function and not values.may_be_skipped(script, earlier, later)
+
+
 def _swallowed(text: str, found: Sequence[TmuxCall]) -> list[TmuxCall]:
     """The calls on lines where the parser found none. What their code means is not known."""
     parsed = {line for call in found for line in range(call.lines[0], call.lines[1] + 1)}
@@ -238,7 +246,7 @@ def find_calls(script: Script, text: str, nesting: int = 0) -> list[TmuxCall]:
             if call.target in ("missing", "doubtful"):
                 steering = {*moves["window"][-8:], *moves[_reach(call)][-8:]}
                 steering -= astray if call.moves_focus else set()
-                steered = any(surely_precedes(script, move, node) for move in steering)
+                steered = any(_surely_precedes(script, move, node) for move in steering)
                 call = in_context(script, lines, node, call)
                 call = replace(call, steered=call.steered or steered)
             found.append(replace(call, lines=(line_of(node), node.end_point[0] + 1)))

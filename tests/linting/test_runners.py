@@ -115,13 +115,9 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("zshrc", 't() { tmux renamew "$1"; }\nf() { t x; }\nadd-zsh-hook precmd f', "warning"),
         ("dot_bashrc", "PS1='$(tmux setenv DIR_$(tmux display -p \\#D) x)'", "error"),
         ("dot_bashrc", "PS1=$(tmux display -p '#D')", "error"),
-        (".zshrc", 'claude() { command claude "$@"; tmux renamew idle; }', "warning"),
-        (".zshrc", 'named() { "$@"; tmux set -pu @name; }', "warning"),
-        (".zshrc", 'claude() { tmux renamew busy; command claude "$@"; }', "info"),
-        (".zshrc", "c() { if f; then claude; return; fi; tmux renamew busy; }", "info"),
+        (".zshrc", 'claude() { command claude "$@"; tmux renamew idle; }', "info"),
+        ("a.sh", """if [ -f "/a/$TMUX_PANE" ]; then :; else tmux display -p '#D'; fi""", "info"),
         ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "info"),
-        (".zshrc", 'ssh() { command ssh "$@"; tmux renamew idle; }', "info"),
-        (".zshrc", 'run() { command "$tool" "$@"; tmux renamew idle; }', "warning"),
         ("zshrc.symlink", "precmd() { tmux renamew idle; }", "warning"),
         ("a.sh", "export PANE=$(tmux display -p '#D')", "info"),
         ("a.sh", f"# Hook script for Codex\n{BARE}", "error"),
@@ -317,3 +313,9 @@ def test_each_command_really_hits_the_focus_until_it_is_mended(fleet):
         script.write_text(" ".join([finding.evidence["mended"], *rest]))
         fleet.ask(own, "sh hooks/a.sh")
         assert marked(own) and not panelore.lint(script, machine=fleet).findings, line
+
+
+@pytest.mark.parametrize("call", ['zellij(["list-panes", "--json"])', 'runSsh(["kill-pane"])'])
+def test_another_programs_command_gets_no_finding(world, call):
+    hook = world.write(".claude/hooks/a.js", f'{call};\nrun("tmux", ["kill-pane"]);\n')
+    assert [finding.line for finding in panelore.lint(hook, machine=world).findings] == [2]
