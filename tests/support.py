@@ -71,7 +71,7 @@ def codes(result, *severities):
 def every_form(result):
     """Everything that a result can show, as one string."""
     from panelore.views.toolkit.markup import html
-    from panelore.views.toolkit.pages import tables_of
+    from panelore.views.toolkit.tables import tables_of
     from panelore.views.toolkit.terminal import text
 
     names = [table.name for table in tables_of(result)]

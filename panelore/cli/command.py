@@ -31,7 +31,7 @@ Options = argparse.Namespace
 
 def as_text(result: Result, brief: bool = True) -> str:
     """A result, fitted to standard output: its width, its colours and its encoding."""
-    from panelore.views.toolkit.pages import view_of
+    from panelore.views.toolkit.tables import view_of
 
     terminal, env = sys.stdout.isatty(), Machine.here().env
     colour = terminal and not env.get("NO_COLOR") and env.get("TERM") != "dumb"

@@ -123,7 +123,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
     def plot(self, figure: str | None = None) -> "Figure":
         """The main figure, or the one named."""
-        return cast("Figure", _view("pages").plot(self, figure))
+        return cast("Figure", _view("tables").plot(self, figure))
 
     def _repr_html_(self) -> str:
         return str(_view("markup").html(self))

@@ -1,7 +1,7 @@
 # The public names. Each is imported when it is first used.
 
-from .conversations import conversation as conversation
 from .fleets import Fleet as Fleet
+from .fleets import conversation as conversation
 from .fleets import fleet as fleet
 from .histories import history as history
 from .real.fleets import RealFleet as RealFleet

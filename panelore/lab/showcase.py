@@ -11,8 +11,7 @@ from collections.abc import Callable
 import msgspec
 
 from ..host.machine import Machine
-from .conversations import plant_wrong_address
-from .fleets import Fleet, equip
+from .fleets import Fleet, equip, plant_wrong_address
 from .histories import plant_history
 from .restarts import plant_restart
 from .shims import plant_shim_trap

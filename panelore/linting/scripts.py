@@ -233,7 +233,7 @@ def _swallowed(text: str, found: Sequence[TmuxCall]) -> list[TmuxCall]:
     lost = (call for call in read_other(text) if call.lines[0] not in parsed)
     return [replace(call, wants="focus") for call in lost]
 
-
+# %% ../../nbs/linting/scripts.ipynb #dee5f535
 def find_calls(script: Script, text: str, nesting: int = 0) -> list[TmuxCall]:
     """The tmux calls of a parsed text, in order."""
     lines, found = text.split("\n"), []

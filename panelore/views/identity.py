@@ -157,8 +157,10 @@ def status_text(status: "FleetStatus", width: int, colour: bool) -> str:
             if colour and name == "state" and text in COLOURS:
                 padded[-1][place] = f"\x1b[{COLOURS[text]}m{text}\x1b[0m" + " " * (room - len(text))
     lines += ["", *("  ".join(row).rstrip() for row in zip(*padded, strict=True))]
-    fitting = [line for line in map(inert, advice(status)) if cell_len(line) <= width]
-    return "\n".join([*lines, "", fitting[0]] if fitting else lines)
+    if wordings := list(map(inert, advice(status))):
+        fitting = (line for line in wordings if cell_len(line) <= width)
+        lines += ["", next(fitting, min(wordings, key=len))]
+    return "\n".join(lines)
 
 # %% ../../nbs/views/identity.ipynb #643bccb3
 def next_tables(went: "NextAgent") -> list[Table]:

@@ -15,7 +15,7 @@ from panelore.agents.recognise import recognise
 from panelore.core import limits
 from panelore.doctor import run_check
 from panelore.identity.checkup import check
-from panelore.lab.conversations import plant_wrong_address
+from panelore.lab.fleets import plant_wrong_address
 from panelore.multiplexers import tmux
 
 

@@ -15,7 +15,7 @@ import panelore
 from panelore import lab
 from panelore.lab.histories import Recording, Repository
 from panelore.views.toolkit import markup
-from panelore.views.toolkit.pages import figures_of, tables_of
+from panelore.views.toolkit.tables import figures_of, tables_of
 from panelore.views.toolkit.terminal import text
 
 

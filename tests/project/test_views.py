@@ -14,7 +14,7 @@ from panelore import Check, Finding, Report, Result, lab
 from panelore.core.findings import Code
 from panelore.views.toolkit.figures import canvas, labels
 from panelore.views.toolkit.markup import page
-from panelore.views.toolkit.pages import figures_of
+from panelore.views.toolkit.tables import figures_of
 
 
 class Job(msgspec.Struct):

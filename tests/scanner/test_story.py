@@ -11,7 +11,7 @@ import panelore
 from panelore import lab
 from panelore.lab.histories import DAY, PULLS, SKILL, Recording, Repository
 from panelore.scanner.report import check
-from panelore.views.toolkit.pages import figures_of
+from panelore.views.toolkit.tables import figures_of
 
 
 @pytest.fixture(scope="module")

@@ -31,8 +31,7 @@ from ...identity.locate import whoami
 from ...multiplexers.discovery import find_multiplexers
 from ...multiplexers.interface import Pane
 from ..toolkit import markup
-from ..toolkit.pages import main_figure
-from ..toolkit.tables import cell
+from ..toolkit.tables import cell, main_figure
 
 # %% ../../../nbs/views/jupyter/widgets.ipynb #ad5e2f96
 def show(result: Result) -> None:

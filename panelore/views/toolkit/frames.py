@@ -12,8 +12,7 @@ import pandas as pd
 
 from ...core.findings import Result
 from ...core.text import inert
-from .pages import choose, tables_of
-from .tables import Table
+from .tables import Table, choose, tables_of
 
 # %% ../../../nbs/views/toolkit/frames.ipynb #753d8e5b
 def _defuse(value: Any) -> Any:

@@ -14,8 +14,7 @@ from importlib.metadata import version
 
 from ...core.findings import Finding, Result
 from ...core.text import count, inert, shorten_command
-from .pages import Section, main_figure, sections
-from .tables import Table, cell, cells
+from .tables import Section, Table, cell, cells, main_figure, sections
 
 # %% ../../../nbs/views/toolkit/markup.ipynb #0f0e4e09
 def prose(value: object, home: str) -> str:

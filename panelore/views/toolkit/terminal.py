@@ -19,8 +19,7 @@ from rich.text import Text
 
 from ...core.findings import Finding, Result
 from ...core.text import count, inert, shorten_command
-from .pages import Section, sections, view_of
-from .tables import Table, cell, cells
+from .tables import Section, Table, cell, cells, sections, view_of
 
 # %% ../../../nbs/views/toolkit/terminal.ipynb #4194b5e4
 STYLES = {
