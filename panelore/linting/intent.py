@@ -48,7 +48,7 @@ def at_prompt(script: Script, lines: Sequence[str], node: Node, depth: int = 0) 
 # %% ../../nbs/linting/intent.ipynb #943343d1
 AS_ITSELF = re.compile(
     r"(^|_)(my|me|own|self|here|sender|caller|whoami|reply|return_address)(_|$)"
-    r"|^(tmux_pane|from(_pane|_id)?)$"
+    r"|^(tmux_pane|this_(pane|window)(_id)?|from(_pane|_id)?)$"
 )
 AS_FOCUS = re.compile(r"focus|(?<!inter)active|visible|viewing|watching|front|foreground")
 SIGNS_WITH_IT = re.compile(

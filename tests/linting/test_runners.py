@@ -118,6 +118,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         (".zshrc", 'claude() { command claude "$@"; tmux renamew idle; }', "info"),
         ("a.sh", """if [ -f "/a/$TMUX_PANE" ]; then :; else tmux display -p '#D'; fi""", "info"),
         ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "info"),
+        ("a.sh", "this_pane=$(tmux display -p '#D')", "error"),
         ("zshrc.symlink", "precmd() { tmux renamew idle; }", "warning"),
         ("a.sh", "export PANE=$(tmux display -p '#D')", "info"),
         ("a.sh", f"# Hook script for Codex\n{BARE}", "error"),
