@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['T', 'Fate', 'Count', 'REJECTED', 'DECODERS', 'ROOMY_BYTES', 'BATCH_BYTES', 'NEWLINE', 'BRACE', 'RESAVED', 'EPOCH',
-           'LAST_TIME', 'objects', 'shorten', 'decoder_of', 'fit', 'salvage', 'one_by_one', 'next_line', 'bounded',
-           'whole_lines', 'batches', 'resaved', 'decompressed', 'read_lines', 'connect', 'unpack', 'text_of', 'seconds']
+           'LAST_TIME', 'objects', 'cut_long_strings', 'decoder_of', 'fit', 'salvage', 'one_by_one', 'next_line',
+           'bounded', 'whole_lines', 'batches', 'resaved', 'decompressed', 'read_lines', 'connect', 'unpack', 'text_of',
+           'seconds']
 
 # %% ../../nbs/agents/lines.ipynb #e0c7e649
 import codecs
@@ -78,7 +79,7 @@ def objects(text: str) -> tuple[list[dict[str, Any]], bool]:
 _QUOTE, _PLAIN = re.compile(rb'"(?<!\\")'), re.compile(rb"[^\\]{6}")
 
 
-def shorten(line: bytes, keep: int = limits.MIB) -> bytes:
+def cut_long_strings(line: bytes, keep: int = limits.MIB) -> bytes:
     """`line` with only about `keep` bytes left at each end of every long string."""
     pieces, copied, start = [], 0, 0
     for end in chain((quote.start() for quote in _QUOTE.finditer(line)), [len(line)]):
@@ -132,7 +133,7 @@ def salvage(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[T], Fat
     if len(line) >= limits.LINE_BYTES:
         return [], "too long"
     if len(line) > ROOMY_BYTES:
-        line = shorten(line)
+        line = cut_long_strings(line)
     line = line.removeprefix(codecs.BOM_UTF8)
     try:
         return [decoder.decode(line)], None
@@ -140,7 +141,7 @@ def salvage(line: bytes, decoder: msgspec.json.Decoder[T]) -> tuple[list[T], Fat
         well_formed = isinstance(error, msgspec.ValidationError) and b"\0" not in line
     if not line or line.isspace():
         return [], None
-    line = shorten(line).replace(b"\0", b"")
+    line = cut_long_strings(line).replace(b"\0", b"")
     if len(line) > ROOMY_BYTES:
         return [], "lost"
     values, lost = objects(line.decode("utf-8", "replace"))

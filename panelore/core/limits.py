@@ -6,7 +6,7 @@
 __all__ = ['MIB', 'FILE_BYTES', 'SCRIPT_BYTES', 'LINT_SEARCH_BYTES', 'LINT_LINK_BYTES', 'LINE_BYTES', 'MESSAGE_BYTES',
            'OUTPUT_BYTES', 'NESTING', 'PIPES', 'RESPELLINGS', 'HOPS', 'WAYS', 'WORDS', 'HOOK_COMMANDS', 'PATH_ENTRIES',
            'SCAN_STEPS', 'LINT_STEPS', 'LINT_CALLS', 'LINT_FILES', 'PROBE_SECONDS', 'GIT_SECONDS', 'PARSE_SECONDS',
-           'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'READ_SECONDS', 'CONFIRM_SECONDS', 'TURN_SECONDS',
+           'TRACE_SECONDS', 'STATEMENT_SECONDS', 'STARTUP_SECONDS', 'READ_SECONDS', 'CONFIRM_SECONDS', 'LOCK_SECONDS',
            'LEDGER_SECONDS']
 
 # %% ../../nbs/core/limits.ipynb #fb8207ed
@@ -43,5 +43,5 @@ STATEMENT_SECONDS = 1.0  # reading a startup statement and all that it sources, 
 STARTUP_SECONDS = 8.0  # a login shell's startup files
 READ_SECONDS = 10.0  # waiting for a pane's program to read more of a message
 CONFIRM_SECONDS = 15.0  # waiting for a message to appear in an agent's transcript or queue
-TURN_SECONDS = 60.0  # waiting for another sender to finish with a pane
+LOCK_SECONDS = 60.0  # waiting for another sender to finish with a pane
 LEDGER_SECONDS = 30.0  # waiting for another scan to finish writing a ledger

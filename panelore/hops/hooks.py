@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['EDITS', 'CONDITIONAL', 'SHELLS', 'NOT_POSIX', 'FOR_BASH', 'LATE', 'NOT_FILLED', 'VIRTUAL_ENV', 'BROKEN_HOOK',
-           'BROKEN_SERVER', 'LOGIN_PATH', 'commands_under', 'is_provided_for', 'command_ends', 'beginnings',
-           'failing_in_dash', 'unparsed_line', 'leaves_before', 'syntax_fault', 'BadSyntax', 'shell_line',
+           'BROKEN_SERVER', 'LOGIN_PATH', 'commands_under', 'is_silenced', 'is_provided_for', 'command_ends',
+           'beginnings', 'failing_in_dash', 'unparsed_line', 'leaves_before', 'syntax_fault', 'BadSyntax', 'shell_line',
            'fault_in_line', 'fault_in_script', 'calls_of', 'chain_of', 'Varies', 'shared_chain', 'is_installed_program',
            'mend', 'slip_in', 'works_at_login', 'is_forgiven', 'stop_is_forgiven', 'judge_broken']
 
@@ -47,6 +47,12 @@ def commands_under(root: Node) -> Iterator[tuple[Node, list[str]]]:
             yield node, [argument.value(lambda expansion: "") for argument in argv]
 
 
+def is_silenced(node: Node) -> bool:
+    """Whether a statement sends its errors elsewhere."""
+    redirects = map(source, node.children_by_field_name("redirect"))
+    return any(redirect.startswith(("2>", "&>")) for redirect in redirects)
+
+
 def is_provided_for(command: Node) -> bool:
     """Whether the script goes on as its author meant if this command fails."""
     is_probe, is_quiet = source(command).startswith("cd "), False
@@ -57,8 +63,7 @@ def is_provided_for(command: Node) -> bool:
             others = commands_under(parent)
             later = (argv for other, argv in others if other.start_byte > command.start_byte)
             return not any(argv[0] == "exit" and argv[1:] != ["0"] for argv in later)
-        redirects = map(source, parent.children_by_field_name("redirect"))
-        is_quiet |= any(redirect.startswith(("2>", "&>")) for redirect in redirects)
+        is_quiet |= is_silenced(parent)
         is_probe |= bool(node.prev_sibling and node.prev_sibling.type in ("if", "elif"))
         node = parent
     return is_probe and is_quiet
@@ -97,7 +102,7 @@ def failing_in_dash(node: Node) -> Iterator[tuple[Node, str]]:
         yield node, "`==` in a test"
     elif operator and operator.type in EDITS and node.type == "expansion":
         yield node, f"`${{name{operator.type}...}}`"
-    elif node.type not in ("function_definition", "expansion"):
+    elif node.type not in ("function_definition", "expansion") and not is_silenced(node):
         for child in children[:1] if node.type in CONDITIONAL else children:
             yield from failing_in_dash(child)
 
@@ -121,11 +126,12 @@ FOR_BASH = " For bash's syntax, use a script that starts with `#!/usr/bin/env ba
 
 
 def leaves_before(root: Node, line: int) -> bool:
-    """Whether a script has an `exec`, or an `exit` with no condition, above a line."""
+    """Whether a script runs itself again, has an `exec` or surely exits, above a line."""
     for node in walk(root):
         if node.type == "command" and line_of(node) < line:
             name = word(node.children[0]).text
-            if name == "exec" or (name == "exit" and node.parent == root):
+            reruns = name.endswith("bash") and "$0" in source(node)
+            if reruns or name == "exec" or (name == "exit" and node.parent == root):
                 return True
     return False
 
@@ -317,9 +323,10 @@ def is_forgiven(script: str, missing: str, line: int | None = None) -> bool:
                 commands.append((node, argv))
     running = [(node, argv) for node, argv in commands if os.path.basename(argv[0]) == name]
     naming = [(node, argv) for node, argv in commands if name in " ".join(argv)]
+    computed = [(node, argv) for node, argv in commands if not argv[0]]  # as "$NOTIFY" is
     if not commands:
         return False
-    node, argv = (running or naming or commands)[0]
+    node, argv = (running or naming or computed or commands)[0]
     in_inner_shell = argv[1:2] == ["-c"] and is_forgiven("".join(argv[2:3]), missing)
     return in_inner_shell or is_provided_for(node)
 

@@ -306,7 +306,7 @@ def in_words(facts: SpawnFacts, watch: float) -> dict[str, str]:
     """What was looked at, and what was seen."""
     env, setup, tmux = facts.env, facts.setup, facts.tmux
     seen = {"environment": "unreadable"}
-    if env:
+    if env is not None:
         seen = {"TMUX": "set" if "TMUX" in env else "unset"}
         if has_fake_tmux(env):
             launcher = cmux.launcher(env)

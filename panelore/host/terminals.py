@@ -83,9 +83,9 @@ def exclusive(path: str) -> Iterator[TerminalDevice]:
     try:
         terminal = TerminalDevice(os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK))
         try:
-            if not until(terminal.claim, limits.TURN_SECONDS):
+            if not until(terminal.claim, limits.LOCK_SECONDS):
                 raise TimedOut(
-                    f"another sender held {path} for {limits.TURN_SECONDS:g} s (timed out)"
+                    f"another sender held {path} for {limits.LOCK_SECONDS:g} s (timed out)"
                 )
             yield terminal
         finally:

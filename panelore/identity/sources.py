@@ -136,11 +136,13 @@ def is_servers_own(machine: Machine, socket: str, variable: str, value: str | No
 # %% ../../nbs/identity/sources.ipynb #e48cfba8
 def is_shown_in(pane: Pane, evidence: Evidence) -> bool:
     """Whether a descendant of a pane still belongs to it, and not to a window of its own."""
-    opener = next((process for process in evidence.lineage if process.tty == pane.tty), None)
-    if not opener or evidence.tty == pane.tty or describe_process(opener).agent:
+    on_terminal = [process for process in evidence.lineage if process.tty == pane.tty]
+    if not on_terminal or evidence.tty == pane.tty:
+        return True
+    if any(describe_process(process).agent for process in on_terminal):
         return True
     with suppress(Unavailable):  # a macOS sandbox refuses `ps`, and the ancestry then stands
-        return opener.pid in [process.pid for process in processes.foreground(pane.pid)]
+        return on_terminal[0].pid in [process.pid for process in processes.foreground(pane.pid)]
     return True
 
 # %% ../../nbs/identity/sources.ipynb #c1ea067b

@@ -291,7 +291,7 @@ def read_shell(text: str, nesting: int = 0) -> list[TmuxCall]:
         found += _swallowed(text, found)
     return found
 
-
+# %% ../../nbs/linting/scripts.ipynb #b85ff3a3
 @cache
 def _grammar(name: str) -> Language:
     import tree_sitter_python

@@ -282,8 +282,8 @@ def _one_at_a_time(machine: Machine) -> Iterator[None]:
         return False
 
     try:
-        if not terminals.until(claim, limits.TURN_SECONDS):
-            raise TimedOut(f"another restore has run for {limits.TURN_SECONDS:g} s (timed out)")
+        if not terminals.until(claim, limits.LOCK_SECONDS):
+            raise TimedOut(f"another restore has run for {limits.LOCK_SECONDS:g} s (timed out)")
         yield
     finally:
         os.close(handle)

@@ -105,7 +105,7 @@ def compare(found: ScanEvidence, history: History, since: float) -> tuple[Proxy,
     return proxy, [Dimension(name, *counts[name], tuple(gaps.get(name, ()))) for name in counts]
 
 # %% ../../nbs/scanner/report.ipynb #17e25cfa
-def rates(found: ScanEvidence, kinds: Counter[str], people: int) -> dict[str, float]:
+def rates(found: ScanEvidence, kinds: Counter[str], sessions: int) -> dict[str, float]:
     """How much of each kind of work there was for each session of a person's."""
     linked = sum(squad.confidence == "linked" for squad in found.squads)
     counts = {
@@ -114,7 +114,9 @@ def rates(found: ScanEvidence, kinds: Counter[str], people: int) -> dict[str, fl
         "plans": len(found.plans),
         "prs": kinds["pr"],
     }
-    return {name: round(number / people, 3) for name, number in counts.items()} if people else {}
+    return (
+        {name: round(number / sessions, 3) for name, number in counts.items()} if sessions else {}
+    )
 
 # %% ../../nbs/scanner/report.ipynb #3fb2cce4
 def assess(

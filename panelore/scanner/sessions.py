@@ -145,8 +145,8 @@ class WorkSession(msgspec.Struct, frozen=True, kw_only=True):
     member: str
     branch: str
     directory: str
-    workplace: str
-    origin: str
+    workplace: str  # where most of its replies were made
+    origin: str  # the checkout that its worktree was made from, if known
     file: str
     spans: tuple[Span, ...]
     tokens: Tokens

@@ -1,16 +1,19 @@
 """Listing a folder tells missing from unreadable, and JSON reads however it was saved."""
 
 import glob
+import json
 import os
 import random
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from panelore.core.errors import InputError
 from panelore.core.files import exists, list_folder, read_json
+from panelore.core.settings import read_settings
 
 
 @contextmanager
@@ -82,3 +85,12 @@ def test_json_reads_the_same_however_it_was_saved(tmp_path, encoding, end):
     lines = ["{", '"url": "https://café/*x*/", // why', '"none": null,', '"tabs": [1, 2,],', "}"]
     (tmp_path / "a.json").write_bytes(end.join(lines).encode(encoding))
     assert read_json(tmp_path / "a.json", dict) == {"url": "https://café/*x*/", "tabs": [1, 2]}
+
+
+def test_half_an_emoji_in_settings_spoils_no_other_escape(tmp_path):
+    class Wanted(msgspec.Struct):
+        folder: str
+
+    path = tmp_path / "state.json"
+    path.write_text(json.dumps({"folder": "/한/😀", "history": ["cut \ud83d", "\ude00 cut"]}))
+    assert read_settings(path, Wanted).folder == "/한/😀"

@@ -417,6 +417,18 @@ def test_a_failure_that_is_not_provided_for_is_an_error(world, line):
     assert (route.status, finding.severity) == ("broken", "error")
 
 
+def test_a_failure_is_provided_for_though_a_variable_names_the_program(world):
+    save(world, SETTINGS, hook('IN=$(cat); echo "$IN" | "${NOTIFY:-absent}" 2>/dev/null || true'))
+    assert judged(world)[1].severity == "info"
+
+
+def test_a_script_that_ends_in_a_probe_is_no_broken_wrapper(world):
+    text = '#!/bin/sh\nlog() { echo "$@"; }\ncommand -v absent >/dev/null && absent ding\n'
+    world.write("notify", text, executable=True)
+    save(world, SETTINGS, hook("~/notify"))
+    assert judged(world)[1] is None
+
+
 @pytest.mark.parametrize("line", ["./bin/test --changed", "@HOME/app/.venv/bin/python3 -V"])
 def test_a_projects_own_program_is_not_swapped_for_a_namesake(world, line):
     save(world, SETTINGS, hook(line))
@@ -483,6 +495,8 @@ def test_a_hook_that_does_not_parse_is_broken_and_is_not_run(world, line):
         '[ -n "$BASH_VERSION" ] || exec bash "$0"\nnames=(a b)',
         'eval "$(echo :)"\nexec true\n(( not shell',
         "'''exec' \"$(sh -c 'echo true')\"\n' '''\nprint(1)",
+        "if [[ 1 ]] 2>/dev/null; then :; fi",
+        'if [ -z "$BASH_VERSION" ]; then bash "$0"; exit; fi\nnames=(a b)',
         "date\nexit 0\nnotes (for later",
         'f() { date; }; f; echo "${HOME:-/a/b}" ${HOME#/} $((1 == 1)) "[[" [[',
         "bash -c '[[ -d /tmp ]] && cat <<< a'",

@@ -376,9 +376,10 @@ def test_a_missing_program_is_named_though_the_script_goes_on(world):
     assert (result.target, helper.file, helper.line) == (str(notify), str(file), 2)
     tool(world, '#!/bin/sh\nabsent "$@"\nnotify done\n')
     result = trace("tool", world)
-    assert result.status == "unknown" and codes(result, "warning") == ["hops.missing-helper"]
+    assert result.status == "unknown" and "hops.missing-helper" in codes(result, "info")
     tool(world, '#!/bin/sh\nabsent "$@" || notify\n')
-    assert trace("tool", world).target == str(notify) and not codes(trace("tool", world), "warning")
+    assert trace("tool", world).target == str(notify)
+    assert "hops.missing-helper" not in codes(trace("tool", world))
 
 
 def test_a_function_defined_in_a_string_stands_on_that_strings_line(world):

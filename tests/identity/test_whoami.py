@@ -211,12 +211,14 @@ time.sleep(300)"""
         ("terminal child waiter &", "unverified"),
         ("terminal detached waiter", "unverified"),
         ("~/agent/codex child waiter &", "verified"),
+        ("~/agent/claude terminal child waiter &", "verified"),
     ],
 )
 def test_another_terminal_is_verified_only_if_the_pane_shows_it(fleet, app, under, line, status):
     machine = fleet if under == "tmux" else app[0]
     for path in (".local/bin/terminal", "agent/codex"):
         machine.script(path, OPEN_A_TERMINAL)
+    machine.script("agent/claude", "import subprocess\nsubprocess.run(sys.argv[1:])")
     pane = machine.open("origin")
     me = panelore.whoami(machine, pid=started_in(machine, pane, line))
     assert (me.status, me.surface or me.pane) == (status, pane)

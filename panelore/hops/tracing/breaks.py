@@ -306,8 +306,8 @@ EXITS = Code(
 )
 MISSING_HELPER = Code(
     "hops.missing-helper",
-    "warning",
-    "A script runs a program, or enters a folder, that is not there, and goes on without it.",
+    "info",
+    "A script may run a program, or enter a folder, that is not there, and goes on without it.",
     "Supply what the named line needs, or have the line test for it first.",
 )
 

@@ -60,7 +60,7 @@ class Chain(msgspec.Struct):
     stop: Halt | None = None
     ending: Ending = Ending()  # where the target, if it is a script, exits with an error
     absent: dict[str, Broken] = {}  # programs that its scripts run, untested, and do not find
-    held: list[str] = []  # scripts that wait for their interpreters
+    waiting: list[str] = []  # scripts that wait for their interpreters
     deadline: float = float("inf")
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #475b29f1
@@ -109,7 +109,7 @@ def _record(chain: Chain, call: Call, found: list[Candidate]) -> str:
         path=winner.path,
         kind="script",
         via=call.via,
-        interpreter=bool(chain.held),
+        interpreter=bool(chain.waiting),
         position=winner.position,
         shadowed=tuple(beaten),
         file=call.file,
@@ -134,14 +134,14 @@ def _given(chain: Chain, call: Call, script: str) -> str:
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #d2483417
 def _end(chain: Chain, file: str) -> None:
-    last = chain.held[0] if chain.held else file
+    last = chain.waiting[0] if chain.waiting else file
     chain.target = os.path.realpath(os.path.join(chain.last.cwd, last))
 
 
 def _shell(chain: Chain, call: Call, script: ShellScript) -> Call | None:
     if script.line is None:
-        if chain.held and script.zero == Text(chain.held[-1]):
-            chain.held.pop()
+        if chain.waiting and script.zero == Text(chain.waiting[-1]):
+            chain.waiting.pop()
         else:
             _given(chain, call, script.file)
         files = (hop.path for hop in reversed(chain.hops) if hop.kind != "link")
@@ -149,14 +149,14 @@ def _shell(chain: Chain, call: Call, script: ShellScript) -> Call | None:
         script = msgspec.structs.replace(script, file=file or os.path.realpath(script.file))
     outcome = handover(script, call, chain.deadline, chain.absent)
     if isinstance(outcome, Ending):
-        if outcome.failed_at and chain.held:  # a stub in the interpreter's place
+        if outcome.failed_at and chain.waiting:  # a stub in the interpreter's place
             raise Broken("gives-up", "exits with an error, as an interpreter", *outcome.failed_at)
         chain.ending = outcome
         _end(chain, chain.hops[-1].path if script.line else script.file)
         return None
-    if all(isinstance(word, Text) for word in outcome.args):  # a script stays held if passed on
+    if all(isinstance(word, Text) for word in outcome.args):  # a script still waits if passed on
         passed = [known(word).value for word in outcome.args]
-        chain.held = [path for path in chain.held if path in passed]
+        chain.waiting = [path for path in chain.waiting if path in passed]
     return outcome
 
 # %% ../../../nbs/hops/tracing/chains.ipynb #0eb43fcd
@@ -164,7 +164,7 @@ def _script(chain: Chain, call: Call, found: list[Candidate], head: bytes) -> Ca
     file, spelling = chain.hops[-1].path, found[0].path
     if head.startswith(b"\xef\xbb\xbf"):
         raise Unknown("a byte-order mark hides its first line from the kernel", file, 1)
-    chain.held.append(spelling)
+    chain.waiting.append(spelling)
     if not head.startswith(b"#!"):
         if b"\0" in head[:512]:
             raise Unknown("it is neither a script nor a program for this system", file)
@@ -195,7 +195,7 @@ def _compiled(chain: Chain, call: Call, data: bytes) -> Call | None:
     elif dialect := launchers.DIALECTS.get(launchers.shell_family(program)):
         if script := launchers.shell_script(call, dialect):
             return _shell(chain, call, script)
-    elif not chain.held and (runner := launchers.runner_named(program)):
+    elif not chain.waiting and (runner := launchers.runner_named(program)):
         file = _runner(chain, call, runner) or file
     _end(chain, file)
     return None

@@ -144,16 +144,16 @@ def packages(which: str) -> list[str]:
     return [f"{one.package}@{'latest' if newest else one.version}" for one in INSTALLS.values()]
 
 # %% ../../../nbs/lab/real/fleets.ipynb #8862911e
-def quicken(world: World, packages: Path) -> dict[str, str]:
+def quicken(world: World, installed: Path) -> dict[str, str]:
     """Spare the agents the work of a first start, and return the variables for that."""
     daemon = world.home / ".codex/packages/app-server-daemon"
-    for build in packages.glob("@openai/codex-*/vendor/*"):
+    for build in installed.glob("@openai/codex-*/vendor/*"):
         with suppress(OSError):  # no links between file systems: there Codex makes its copy
             shutil.copytree(build, daemon / "releases/linked", copy_function=os.link)
             (daemon / "current").symlink_to(daemon / "releases/linked")
     return {
-        "COPILOT_PKG_CACHE_HOME": str(packages / ".cache/copilot"),
-        "NODE_COMPILE_CACHE": str(packages / ".cache/node"),
+        "COPILOT_PKG_CACHE_HOME": str(installed / ".cache/copilot"),
+        "NODE_COMPILE_CACHE": str(installed / ".cache/node"),
         "BUN_JSC_useFTLJIT": "0",
         "BUN_JSC_thresholdForOptimizeAfterWarmUp": "10000",
         "BUN_JSC_numberOfGCMarkers": "1",
@@ -238,16 +238,16 @@ def real_fleet() -> RealFleet:
         ...     fleet.tell(fleet.launch("claude"), "Hello").agent
         'claude'
     """
-    packages = installed_agents()
+    installed = installed_agents()
     with building(RealFleet) as new:
         (new.root / "bin/node").symlink_to(shutil.which("node") or "node")
         variables = {
             "TERM": "xterm-256color",
             "TMPDIR": str(new.write(new.root / "tmp/.keep", "").parent),
-            **quicken(new, packages),
+            **quicken(new, installed),
         }
         for kind, install in INSTALLS.items():
-            folder = packages / install.package  # not npm's links: two packages have an `opencode`
+            folder = installed / install.package  # not npm's links: two packages have an `opencode`
             program = json.loads((folder / "package.json").read_bytes())["bin"][kind]
             (new.home / ".local/bin" / kind).symlink_to(folder / program)
             variables |= install.set_up(new, new.model.url, new.home / "app")

@@ -413,7 +413,7 @@ def _shopt(shell: ShellState, words: list[Value]) -> ExitStatus:
     return 0
 
 
-def _prints_a_setting(shell: ShellState, words: list[Value]) -> ExitStatus:
+def _unknown_output(shell: ShellState, words: list[Value]) -> ExitStatus:
     shell.stdout.append(unknown := Unknown("it depends on a setting of the process"))
     return unknown
 
@@ -435,7 +435,7 @@ BUILTINS: dict[str, Callable[[ShellState, list[Value]], ExitStatus]] = {
     "type": look_up,
     **{word: partial(_exit, word) for word in ("exit", "return")},
     **{word: partial(_break, word) for word in ("break", "continue")},
-    **dict.fromkeys(("trap", "umask", "ulimit", "wait", "unalias", "disown"), _prints_a_setting),
+    **dict.fromkeys(("trap", "umask", "ulimit", "wait", "unalias", "disown"), _unknown_output),
 }
 # Every other word that a shell keeps for itself must never be looked for on PATH.
 _OTHERS = """. [ [[ alias autoload bg bind builtin caller command compgen complete coproc declare

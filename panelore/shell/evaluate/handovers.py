@@ -24,6 +24,7 @@ from panelore.shell.evaluate.state import (
     UnsetArgument,
     statements_of,
 )
+from ..syntax import parsed, source
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #56833b53
 class ShellScript(msgspec.Struct, frozen=True):
@@ -121,13 +122,19 @@ def _ended(script: ShellScript, notes: Observations, leave: Leave) -> PassResult
     return Ending(place if failed else None)
 
 # %% ../../../nbs/shell/evaluate/handovers.ipynb #5ead0530
+def _ends_as_wrapper(script: ShellScript) -> bool:
+    statements = parsed(os.fsencode(script.text)).named_children
+    texts = [source(statement) for statement in statements if statement.type != "comment"]
+    return bool(texts and WRAPPER.search(texts[-1]))
+
+
 def _one_pass(script: ShellScript, call: Call, notes: Observations) -> PassResult:
     shell = _start(script, call, notes)
     try:
         if os.path.isfile(startup := os.path.join(call.cwd, _startup_file(script, call))):
             include(shell, [Text(startup)])
         status = shell.block(statements_of(shell, script.text))
-        counts = notes.sought and (status in (126, 127) or WRAPPER.search(script.text))
+        counts = notes.sought and (status in (126, 127) or _ends_as_wrapper(script))
         return _ended(script, notes, Leave("exit", status if counts else 0, shell.file, shell.line))
     except Handover as handover:
         return _check_name(handover.call, notes)
