@@ -199,7 +199,7 @@ LANGUAGES = {
 PLAIN_FENCES = ("", "shell", "console", "shell-session", "text", "!")
 STARTUP_FILE = re.compile(
     r"(^|[._])((ba|z|k)?shrc|zshenv|zlogin|(z|bash_)?profile|(ba|z)sh_\w+)"
-    r"([._]local|\.(tmpl|symlink))?$|^\.(aliases|functions)$"
+    r"([._]local|\.(tmpl|symlink|tmux))?$|^\.(aliases|functions)$"
 )
 BY_PATH = {
     "markdown": re.compile(r"\.md\.(j2|tmpl|template)$|/commands/([^/]+/)?[^/]+\.toml$"),

@@ -237,7 +237,7 @@ UNGUARDED = Code(
 SUBJECTS = {
     "client": r"\{client_",
     "address": r"^$|#[DPIW]|\{(pane_(id|index|pid|tty)|window_(id|index|name))\}",
-    "property": r"#[TF]|\{(pane_|window_(?!width|height)|@)",
+    "property": r"#[TF]|\{(pane_|window_|@)",
     "session": r"#S|\{session_",
 }
 

@@ -285,13 +285,14 @@ def run_by(path: Path, text: str, project: Project) -> RunBy:
     if language_of(path) == "markdown":
         if SKILL.search(str(path)) and not re.match("reference|example", path.parent.name):
             return "agent"
-        speaks_of_agents = re.search(rf"(?i)\b({NAMES}|skills)\b", f"{path} {text}")
+        speaks_of_agents = re.search(rf"(?i)\b({NAMES}|agents?|skills)\b", f"{path} {text}")
         return "anyone" if speaks_of_agents else "reader"
     if language_of(path) in ("json", "toml"):
         return "agent" if SETS_HOOKS.search(text) else "anyone"
     if STARTUP_FILE.search(path.name):
         return "anyone"
-    if distance in (1, 2):
+    is_library = os.path.exists(path.with_name("__init__.py"))  # which has other callers too
+    if distance == 1 or (distance == 2 and not is_library):
         return "agent"
     if by_tmux:
         return "anyone" if distance else "tmux"

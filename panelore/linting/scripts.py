@@ -205,7 +205,7 @@ def read_other(text: str) -> list[TmuxCall]:
         for call in tmux_calls([verb[0], *options, asked[1] if asked else hole()]):
             call = replace(call, lines=(number, number))
             if call.format and "TMUX_PANE" in "".join(lines[max(number - 8, 0) : number]):
-                calls.append(replace(call, wants="own", fallback=True))
+                calls.append(replace(call, fallback=True))
             elif call.format:
                 calls.append(call)
             elif call.verb == "display-message" or WRITTEN_OUT.match(line):

@@ -119,6 +119,10 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("a.sh", """if [ -f "/a/$TMUX_PANE" ]; then :; else tmux display -p '#D'; fi""", "info"),
         ("a.sh", "back() { tmux renamew idle; }\ntrap back EXIT", "info"),
         ("a.sh", "this_pane=$(tmux display -p '#D')", "error"),
+        ("zshrc.tmux", "precmd() { tmux renamew idle; }", "warning"),
+        (".claude/hooks/a.sh", "previous=$(tmux display -p '#D')", "info"),
+        (".claude/hooks/a.sh", "rows=$(tmux display -p '#{window_height}')", "warning"),
+        ("agent-notes/layout.md", "```sh\ntmux split-window\n```", "info"),
         ("zshrc.symlink", "precmd() { tmux renamew idle; }", "warning"),
         ("a.sh", "export PANE=$(tmux display -p '#D')", "info"),
         ("a.sh", f"# Hook script for Codex\n{BARE}", "error"),
@@ -320,3 +324,15 @@ def test_each_command_really_hits_the_focus_until_it_is_mended(fleet):
 def test_another_programs_command_gets_no_finding(world, call):
     hook = world.write(".claude/hooks/a.js", f'{call};\nrun("tmux", ["kill-pane"]);\n')
     assert [finding.line for finding in panelore.lint(hook, machine=world).findings] == [2]
+
+
+@pytest.mark.parametrize(("package", "severity"), [(False, "warning"), (True, "info")])
+def test_a_hooks_helper_is_loud_unless_it_is_a_library(world, package, severity):
+    hook = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "bin/stop.sh"}]}]}}
+    world.write("app/.claude/settings.json", json.dumps(hook))
+    world.write("app/bin/stop.sh", "python3 lib/title.py\n")
+    world.write("app/lib/title.py", 'run(["tmux", "rename-window", "done"])\n')
+    if package:
+        world.write("app/lib/__init__.py", "")
+    (finding,) = panelore.lint(world.home / "app", machine=world).findings
+    assert finding.severity == severity
