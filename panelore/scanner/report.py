@@ -114,9 +114,9 @@ def rates(found: ScanEvidence, kinds: Counter[str], sessions: int) -> dict[str, 
         "plans": len(found.plans),
         "prs": kinds["pr"],
     }
-    return (
-        {name: round(number / sessions, 3) for name, number in counts.items()} if sessions else {}
-    )
+    if not sessions:
+        return {}
+    return {name: round(number / sessions, 3) for name, number in counts.items()}
 
 # %% ../../nbs/scanner/report.ipynb #3fb2cce4
 def assess(
