@@ -50,7 +50,9 @@ AS_ITSELF = re.compile(
     r"(^|_)(my|me|own|self|here|sender|caller|whoami|reply|return_address)(_|$)"
     r"|^(tmux_pane|this_(pane|window)(_id)?|from(_pane|_id)?)$"
 )
-AS_FOCUS = re.compile(r"focus|(?<!inter)active|visible|viewing|watching|front|foreground|prev")
+AS_FOCUS = re.compile(
+    r"focus|(?<!inter)active|visible|viewing|watching|front|foreground|prev(?!iew|ent)"
+)
 SIGNS_WITH_IT = re.compile(
     r"(?i)\b(signed|reply.to|I am|my (pane|window)|(grep|awk) .*TMUX_PANE)\b|\[from\b"
 )

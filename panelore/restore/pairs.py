@@ -218,10 +218,10 @@ def kept_pair(machine: Machine, census: Census) -> SnapshotPair | None:
 
 def cmux_pair(machine: Machine, census: Census) -> SnapshotPair | None:
     """cmux's two files, if it has any."""
-    if not (current := cmux_sessions.current_file(machine)):
+    current, after = cmux_sessions.current_file(machine), of_cmux(machine, census)
+    if current is None or after is None:
         return None
     previous = cmux_sessions.previous_file(current)
-    after = of_cmux(machine, census) or read_snapshot(current, machine)
     if not os.path.lexists(previous):
         raise NothingToCheck(f"There is nothing earlier than {current} to compare it with.")
     pair = pair_up(read_snapshot(previous, machine), after, after, machine)

@@ -121,6 +121,7 @@ def test_names_in_comments_installers_and_prompts_start_nothing(world):
         ("a.sh", "this_pane=$(tmux display -p '#D')", "error"),
         ("zshrc.tmux", "precmd() { tmux renamew idle; }", "warning"),
         (".claude/hooks/a.sh", "previous=$(tmux display -p '#D')", "info"),
+        (".claude/hooks/a.sh", "preview=$(tmux display -p '#D')", "error"),
         (".claude/hooks/a.sh", "rows=$(tmux display -p '#{window_height}')", "warning"),
         ("agent-notes/layout.md", "```sh\ntmux split-window\n```", "info"),
         ("zshrc.symlink", "precmd() { tmux renamew idle; }", "warning"),

@@ -415,6 +415,20 @@ def test_on_a_stand_in_cmux_only_the_dropped_tabs_are_made(fleet):
     assert not back.received()
 
 
+def test_an_agent_that_runs_in_a_stand_in_cmux_is_not_gone_whatever_its_file_says(fleet):
+    mac = behind_cmux(fleet)
+    api = mac.agent("api", "--resume", "af7a")
+    for launch, suffix in enumerate(["-previous", ""]):
+        saved = session_file([Tab("api", "api", "fleet", str(mac.home), "af7a")], "0.64.21", launch)
+        (panel,) = saved["windows"][0]["tabManager"]["workspaces"][0]["panels"]
+        text = json.dumps(saved).replace(panel["id"], api.pane)
+        if launch:
+            text = text.replace('"wasAgentRunning": true', '"wasAgentRunning": false')
+            assert '"wasAgentRunning": false' in text
+        mac.write(f"Library/Application Support/cmux/session-com.cmuxterm.app{suffix}.json", text)
+    assert [pane.outcome for pane in diff_restore(machine=mac).panes] == ["restored"]
+
+
 def test_a_program_that_is_no_agent_is_named_and_not_started(fleet):
     pane = fleet.open("logs")
     fleet.tmux("send-keys", "-t", pane, "sleep 600", "Enter")
